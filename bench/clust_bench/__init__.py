@@ -1,0 +1,1 @@
+"""Speed and quality suites, run beside their peers."""

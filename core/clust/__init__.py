@@ -1,0 +1,81 @@
+"""Finds the groups in unlabelled images, tables and embeddings.
+
+The public names load on first use, so that importing the package costs next to nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from clust.axes import Axis, Choice, Float, Int, SearchSpace
+    from clust.components import (
+        Assigner,
+        Assignment,
+        Encoder,
+        Metric,
+        Optimizer,
+        Proposals,
+        Refiner,
+    )
+    from clust.context import Context
+    from clust.errors import ClustWarning, InputError
+    from clust.estimator import Pipeline, load
+    from clust.features import Features
+    from clust.hooks import Descriptor, hookimpl
+    from clust.items import Images, Table, Vectors
+    from clust.options import option
+    from clust.space import Space
+
+__all__ = [
+    "Assigner",
+    "Assignment",
+    "Axis",
+    "Choice",
+    "ClustWarning",
+    "Context",
+    "Descriptor",
+    "Encoder",
+    "Features",
+    "Float",
+    "Images",
+    "InputError",
+    "Int",
+    "Metric",
+    "Optimizer",
+    "Pipeline",
+    "Proposals",
+    "Refiner",
+    "SearchSpace",
+    "Space",
+    "Table",
+    "Vectors",
+    "hookimpl",
+    "load",
+    "option",
+]
+
+# Lightest first: the search stops at the first module that has the name.
+_HOMES = (
+    "hooks",
+    "errors",
+    "axes",
+    "options",
+    "components",
+    "items",
+    "context",
+    "space",
+    "features",
+    "estimator",
+)
+
+
+def __getattr__(name: str) -> Any:
+    if name in __all__:
+        for home in _HOMES:
+            if hasattr(module := import_module(f"clust.{home}"), name):
+                return getattr(module, name)
+    raise AttributeError(f"module 'clust' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,21 @@
+"""The failures that a user can put right."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """A mistake in the input or the options. The command line prints it and exits with 2."""
+
+
+class ClustWarning(UserWarning):
+    """The result stands, but deserves a second look."""
+
+
+def unknown_name(what: str, name: str, known: Iterable[str]) -> InputError:
+    """The error for a misspelt name, with the nearest match and the valid choices."""
+    choices = sorted(known)
+    close = get_close_matches(name, choices, n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    listing = f"Choose from: {', '.join(choices)}." if choices else "There are none."
+    return InputError(f"Unknown {what} {name!r}.{hint} {listing}")

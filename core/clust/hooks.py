@@ -1,0 +1,62 @@
+"""The five hooks through which a plugin announces its components."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import pluggy
+
+Kind = Literal["encoder", "refiner", "assigner", "optimizer", "metric"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+hookspec = pluggy.HookspecMarker("clust")
+hookimpl = pluggy.HookimplMarker("clust")
+
+
+@dataclass(frozen=True)
+class Descriptor:
+    """Names a component without importing it.
+
+    Parameters
+    ----------
+    name : str
+        What users type, as in ``--refiner gat``.
+    summary : str
+        One line for ``clust plugins list``.
+    target : str
+        The class, as ``"package.module:Class"``.
+    """
+
+    name: str
+    summary: str
+    target: str
+
+
+@hookspec
+def clust_encoders() -> Iterable[Descriptor]:
+    """Components that turn items into vectors."""
+    return ()
+
+
+@hookspec
+def clust_refiners() -> Iterable[Descriptor]:
+    """Components that turn vectors into better vectors."""
+    return ()
+
+
+@hookspec
+def clust_assigners() -> Iterable[Descriptor]:
+    """Components that turn vectors into labels."""
+    return ()
+
+
+@hookspec
+def clust_optimizers() -> Iterable[Descriptor]:
+    """Components that propose populations of settings."""
+    return ()
+
+
+@hookspec
+def clust_metrics() -> Iterable[Descriptor]:
+    """Components that score a partition."""
+    return ()

@@ -1,0 +1,102 @@
+"""What an encoder is given: vectors, a table or images."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, Literal, Self, TypeVar
+
+import numpy as np
+
+from clust.threads import map_ordered
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from PIL.Image import Image
+
+ItemKind = Literal["vectors", "table", "images"]
+T = TypeVar("T")
+
+
+class Items(ABC):
+    """The things to be clustered, in input order."""
+
+    kind: ClassVar[ItemKind]
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def take(self, rows: np.ndarray) -> Self:
+        """The items at these positions."""
+
+
+@dataclass(frozen=True, eq=False)
+class Vectors(Items):
+    """Finite numbers, one row per item."""
+
+    kind = "vectors"
+    values: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, rows: np.ndarray) -> Self:
+        return type(self)(self.values[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Table(Items):
+    """Named columns of numbers, dates and text, which may have gaps."""
+
+    kind = "table"
+    frame: pd.DataFrame
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def take(self, rows: np.ndarray) -> Self:
+        return type(self)(self.frame.iloc[rows])
+
+
+class UnreadableImageError(Exception):
+    """A picture cannot be decoded; the message is the reason."""
+
+
+class Images(Items):
+    """Pictures that are decoded only when read. Each comes upright, as 8-bit RGB."""
+
+    kind = "images"
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = names
+        #: Position -> reason, for each picture that `read` has passed over.
+        self.unreadable: dict[int, str] = {}
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @abstractmethod
+    def open(self, row: int, min_side: int | None = None) -> Image:
+        """Decode one picture, perhaps reduced, but never to a short side under `min_side`."""
+
+    @abstractmethod
+    def digest(self, row: int) -> bytes:
+        """A hash of the picture's content. Like `open`, it may raise `UnreadableImageError`."""
+
+    def read(self, prepare: Callable[[Image], T], min_side: int | None = None) -> Iterator[T]:
+        """Yield `prepare(picture)` for every readable picture, in order, working on all threads."""
+
+        def attempt(row: int) -> T | UnreadableImageError:
+            try:
+                picture = self.open(row, min_side)
+            except UnreadableImageError as error:
+                return error
+            return prepare(picture)
+
+        for row, result in enumerate(map_ordered(attempt, range(len(self)), ahead=16)):
+            if isinstance(result, UnreadableImageError):
+                self.unreadable[row] = str(result)
+            else:
+                yield result

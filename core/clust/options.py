@@ -1,0 +1,99 @@
+"""Typed options: how a component declares them, and how given values are checked."""
+
+import dataclasses
+import math
+import numbers
+import os
+import types
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+
+from clust.axes import Axis
+from clust.errors import InputError, unknown_name
+
+_WORDS = {"true": True, "yes": True, "false": False, "no": False}
+_TYPE_NAMES = {
+    bool: "true or false",
+    int: "a whole number",
+    float: "a number",
+    str: "text",
+    type(None): "none",
+}
+
+
+def option(
+    default: Any,
+    help: str,
+    *,
+    low: float | None = None,
+    high: float | None = None,
+    search: Axis | None = None,
+) -> Any:
+    """Declare an option of a component.
+
+    `low` and `high` bound the values that are accepted, both included. `search` is the range
+    that an optimizer explores unless the user sets the option.
+    """
+    metadata = {"help": help, "low": low, "high": high, "search": search}
+    return dataclasses.field(default=default, metadata=metadata)
+
+
+def checked_options(component: type, name: str, given: dict[str, Any]) -> dict[str, Any]:
+    """`given` in the declared types. Text, as it comes from ``--set``, is parsed."""
+    fields = {field.name: field for field in dataclasses.fields(component)}
+    hints = get_type_hints(component) if given else {}
+    checked = {}
+    for key, raw in given.items():
+        if key not in fields:
+            raise unknown_name(f"{name} option", key, fields)
+        try:
+            value = convert(raw, hints[key])
+        except ValueError:
+            raise InputError(f"{name}.{key} must be {describe(hints[key])}, not {raw!r}.") from None
+        low, high = fields[key].metadata.get("low"), fields[key].metadata.get("high")
+        if isinstance(value, int | float):
+            if low is not None and value < low:
+                raise InputError(f"{name}.{key} must be at least {low}, not {value}.")
+            if high is not None and value > high:
+                raise InputError(f"{name}.{key} must be at most {high}, not {value}.")
+        checked[key] = value
+    return checked
+
+
+def convert(value: Any, hint: Any) -> Any:
+    """`value` as the type `hint`, or a ValueError."""
+    text = value.strip().lower() if isinstance(value, str) else None
+    origin, choices = get_origin(hint), get_args(hint)
+    if origin in (Union, types.UnionType):
+        for choice in sorted(choices, key=lambda member: member is str):
+            try:
+                return convert(value, choice)
+            except ValueError:
+                continue
+    elif origin is Literal:
+        for choice in choices:
+            if str(choice).lower() == str(value).strip().lower():
+                return choice
+    elif hint is type(None):
+        if value is None or text == "none":
+            return None
+    elif hint is bool:
+        if isinstance(value, bool) or text in _WORDS:
+            return _WORDS.get(text or "", value)
+    elif hint in (int, float):
+        kind = numbers.Integral if hint is int else numbers.Real
+        is_number = isinstance(value, kind) and not isinstance(value, bool)
+        if (text is not None or is_number) and math.isfinite(number := hint(value)):
+            return number
+    elif hint is str:
+        if isinstance(value, str | os.PathLike):
+            return os.fspath(value)
+    else:
+        raise TypeError(f"An option must be a bool, int, float, str, Literal or None, not {hint}.")
+    raise ValueError(value)
+
+
+def describe(hint: Any) -> str:
+    """The values that `hint` allows, in words."""
+    if get_origin(hint) is Literal:
+        return "one of " + ", ".join(map(str, get_args(hint)))
+    return " or ".join(map(describe, get_args(hint))) or _TYPE_NAMES[hint]

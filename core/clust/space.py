@@ -1,0 +1,6 @@
+from typing import Literal
+
+Distance = Literal["cosine", "euclidean"]
+
+
+class Space: ...

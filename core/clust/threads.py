@@ -1,0 +1,123 @@
+"""The one place that decides how many threads run, and a pool whose results ignore that number."""
+
+import os
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
+from functools import cache
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
+
+
+def thread_count() -> int:
+    """The threads that work started here may use: the limit in force, else every core."""
+    if limit := _limit.get():
+        return limit
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@contextmanager
+def limit_threads(count: int | None) -> Iterator[None]:
+    """Hold kernels and pools to `count` threads. None keeps the present limit."""
+    token = _limit.set(count or _limit.get())
+    try:
+        yield
+    finally:
+        _limit.reset(token)
+
+
+class _SerialLibraries:
+    """Holds BLAS to one thread until the last of any overlapping holders leaves."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._holders = 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._holders:
+                self._limits = _controller(len(sys.modules)).limit(limits=1, user_api="blas")
+            self._holders += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._holders -= 1
+            if not self._holders:
+                self._limits.restore_original_limits()
+
+
+@cache
+def _controller(_modules_loaded: int):  # type: ignore[no-untyped-def]
+    # Finding the libraries takes milliseconds, so look again only after an import.
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+#: BLAS orders its sums by its thread count. Inside this context it runs on one thread, and
+#: `map_blocks` supplies the parallelism in blocks of a fixed size.
+serial_blas = _SerialLibraries()
+
+
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    """Run torch on `count` threads. With 1, its results do not depend on the machine's cores."""
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@cache
+def _pool(workers: int, _process: int) -> ThreadPoolExecutor:
+    # Keyed by process, as a forked child inherits the pool without its threads.
+    return ThreadPoolExecutor(workers, thread_name_prefix="clust")
+
+
+def map_ordered(work: Callable[[T], R], tasks: Iterable[T], *, ahead: int = 0) -> Iterator[R]:
+    """Yield `work(task)` in order, running at most `ahead` tasks beyond one per thread.
+
+    Inside `work` the thread limit is 1, so nested calls run in place.
+    """
+    workers = thread_count()
+    if workers == 1:
+        yield from map(work, tasks)
+        return
+
+    def alone(task: T) -> R:
+        with limit_threads(1):
+            return work(task)
+
+    pending: deque[Future[R]] = deque()
+    try:
+        for task in tasks:
+            pending.append(_pool(workers, os.getpid()).submit(copy_context().run, alone, task))
+            if len(pending) > workers + ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+def map_blocks(work: Callable[[int, int], R], length: int, block: int) -> list[R]:
+    """`work(start, stop)` for each block of `range(length)`, in parallel; results in order."""
+    if length <= block:
+        return [work(0, length)]
+    starts = range(0, length, block)
+    return list(map_ordered(lambda at: work(at, min(at + block, length)), starts, ahead=length))
