@@ -1,0 +1,108 @@
+"""Pictures held in files or in an array."""
+
+from __future__ import annotations
+
+import copy
+import hashlib
+import stat
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from io import BufferedReader
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from PIL import Image
+
+from clust.errors import InputError
+from clust.io.dataset import RowNumbers
+from clust.io.decoding import decode, finish, to_8_bits, value_range
+from clust.items import Images, UnreadableImageError
+
+#: Likeliest first, for pictures so small that either axis could hold the channels.
+_CHANNELS = (3, 1, 4, 2)
+
+
+class ImageFiles(Images):
+    """Picture files. Each name is a path relative to `root`, or an absolute one."""
+
+    def __init__(self, root: Path, names: Sequence[str]) -> None:
+        super().__init__(names)
+        self.root = root
+
+    def path(self, row: int) -> Path:
+        return self.root / self.names[row]
+
+    def open(self, row: int, min_side: int | None = None) -> Image.Image:
+        with open_regular(self.path(row)) as file:
+            return decode(file, min_side)
+
+    def digest(self, row: int) -> bytes:
+        with open_regular(self.path(row)) as file:
+            return hashlib.file_digest(file, "sha256").digest()
+
+    def take(self, rows: np.ndarray) -> Self:
+        return type(self)(self.root, [self.names[row] for row in _positions(self, rows)])
+
+
+@contextmanager
+def open_regular(path: Path) -> Iterator[BufferedReader]:
+    """Open a plain file; a pipe or a device could block for ever."""
+    try:
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise UnreadableImageError("not a regular file")
+        with path.open("rb") as file:
+            yield file
+    except OSError as error:
+        raise UnreadableImageError(f"cannot be opened: {error.strerror}") from error
+
+
+class ImageArray(Images):
+    """Finite pixels shaped (N, H, W), (N, H, W, C) or (N, C, H, W), with 1 to 4 channels.
+
+    One scale serves the whole array, so that a dark picture stays darker than a bright one.
+    """
+
+    def __init__(self, pixels: np.ndarray, names: Sequence[str] | None = None) -> None:
+        super().__init__(RowNumbers(len(pixels)) if names is None else names)
+        self._pixels = _channels_last(pixels)
+        self._rows = np.arange(len(pixels))
+        high = float(pixels.max())
+        is_8_bit = pixels.dtype == np.uint8 and high > 1
+        self._range = None if is_8_bit else value_range(float(pixels.min()), high)
+
+    def open(self, row: int, min_side: int | None = None) -> Image.Image:
+        pixels = self._8_bits(row)
+        return finish(Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels), min_side)
+
+    def digest(self, row: int) -> bytes:
+        pixels = self._8_bits(row)
+        return hashlib.sha256(repr(pixels.shape).encode() + pixels.tobytes()).digest()
+
+    def take(self, rows: np.ndarray) -> Self:
+        part = copy.copy(self)
+        Images.__init__(part, [self.names[row] for row in _positions(self, rows)])
+        part._rows = self._rows[rows]
+        return part
+
+    def _8_bits(self, row: int) -> np.ndarray:
+        pixels = self._pixels[self._rows[row]]
+        return pixels if self._range is None else to_8_bits(pixels, *self._range)
+
+
+def _positions(images: Images, rows: np.ndarray) -> list[int]:
+    return np.arange(len(images))[rows].tolist()
+
+
+def _channels_last(pixels: np.ndarray) -> np.ndarray:
+    if pixels.ndim == 3:
+        return pixels[..., None]
+    for count in _CHANNELS:
+        if pixels.shape[3] == count:
+            return pixels
+        if pixels.shape[1] == count:
+            return np.moveaxis(pixels, 1, 3)
+    raise InputError(
+        f"A 4-D array holds images, as (N, H, W, C) or (N, C, H, W) with 1 to 4 channels; "
+        f"this one has the shape {pixels.shape}."
+    )
