@@ -1,0 +1,101 @@
+"""Finds pretrained weights in a folder, in the Hugging Face cache or on the hub."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+
+from clust.errors import InputError
+
+CONFIG, WEIGHTS = "config.json", "model.safetensors"
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A model's folder, in the layout that transformers saves."""
+
+    folder: Path
+    #: Changes whenever the files do.
+    identity: str
+
+    def config(self) -> dict[str, Any]:
+        return json.loads((self.folder / CONFIG).read_bytes())
+
+    def tensors(self) -> Any:
+        """The open weights file, whose tensors are read one at a time."""
+        return safe_open(self.folder / WEIGHTS, "numpy")
+
+    def validate(self, model_type: str) -> None:
+        try:
+            found = dict(self.config()).get("model_type")
+            self.tensors()
+        except (OSError, TypeError, ValueError, SafetensorError) as error:
+            raise InputError(f"The weights in {self.folder} cannot be read: {error}") from error
+        if found != model_type:
+            raise InputError(f"{self.folder} holds a model of type {found!r}, not {model_type!r}.")
+
+
+def from_folder(folder: Path, repository: str) -> Checkpoint:
+    if missing := [name for name in (CONFIG, WEIGHTS) if not (folder / name).is_file()]:
+        raise InputError(
+            f"The weights folder {folder} has no {' and no '.join(missing)}. "
+            f"Fill it with: {_fetch_command(repository, str(folder))}"
+        )
+    stamps = tuple((folder / name).stat().st_ctime_ns for name in (CONFIG, WEIGHTS))
+    return Checkpoint(folder, _content_hash(folder.resolve(), stamps))
+
+
+@lru_cache
+def _content_hash(folder: Path, _stamps: tuple[int, ...]) -> str:
+    digest = hashlib.sha256()
+    for name in (CONFIG, WEIGHTS):
+        try:
+            with (folder / name).open("rb") as file:
+                hashlib.file_digest(file, lambda: digest)
+        except OSError as error:
+            raise InputError(f"The weights in {folder} cannot be read: {error}") from error
+    return f"sha256:{digest.hexdigest()[:16]}"
+
+
+def from_hub_cache(repository: str) -> Checkpoint | None:
+    """The copy in the Hugging Face cache, if it is whole. Makes no connection."""
+    # The layout is documented; the library's own look-up would import its whole HTTP client.
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    home = Path(HF_HUB_CACHE, "models--" + repository.replace("/", "--"))
+    if not (home / "refs" / "main").is_file():
+        return None
+    commit = (home / "refs" / "main").read_text().strip()
+    folder = home / "snapshots" / commit
+    if all((folder / name).is_file() for name in (CONFIG, WEIGHTS)):
+        return Checkpoint(folder, f"{repository}@{commit[:12]}")
+    return None
+
+
+def download(repository: str, option: str) -> Checkpoint:
+    """Fetch a model into the Hugging Face cache. `option` is how the user would name a folder."""
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
+
+    try:
+        # A download retries for a long time; this single request finds a dead network at once.
+        get_hf_file_metadata(hf_hub_url(repository, CONFIG), timeout=10)
+        for name in (CONFIG, WEIGHTS):
+            hf_hub_download(repository, name)
+        if checkpoint := from_hub_cache(repository):
+            return checkpoint
+        reason = "the copy in the cache is incomplete"
+    except Exception as error:  # The HTTP client and its errors differ between hub releases.
+        reason = str(error).partition("\n")[0].rstrip(".") or type(error).__name__
+    raise InputError(
+        f"The weights {repository} are not on this machine and could not be downloaded ({reason}). "
+        f"Where there is a connection, run `{_fetch_command(repository, 'FOLDER')}`, "
+        f"then pass --set {option}=FOLDER."
+    )
+
+
+def _fetch_command(repository: str, folder: str) -> str:
+    return f"hf download {repository} {CONFIG} {WEIGHTS} --local-dir {folder}"

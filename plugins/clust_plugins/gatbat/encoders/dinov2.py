@@ -1,0 +1,29 @@
+"""The `dinov2` encoder."""
+
+from typing import Literal
+
+from clust import option
+from clust_plugins.gatbat.encoders.checkpoint import Checkpoint
+from clust_plugins.gatbat.encoders.pretrained import Network, PretrainedEncoder
+from clust_plugins.gatbat.encoders.vit_weights import VitWeights
+
+
+class Dinov2(PretrainedEncoder):
+    """The class token of a frozen DINOv2 (Oquab et al., arXiv:2304.07193)."""
+
+    name = "dinov2"
+    model_type = "dinov2"
+
+    size: Literal["small", "base", "large", "giant"] = option(
+        "small", "Which model to download: 384, 768, 1024 or 1536 values a picture"
+    )
+
+    @property
+    def repository(self) -> str:
+        return f"facebook/dinov2-{self.size}"
+
+    @staticmethod
+    def load(source: Checkpoint, device: str) -> Network:
+        from clust_plugins.gatbat.encoders.vit_torch import TorchVit
+
+        return TorchVit(VitWeights(source), device)
