@@ -1,0 +1,165 @@
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+from PIL import Image
+from typer.testing import CliRunner
+
+from clust import Context, Encoder
+from clust.cli.cache import app
+from clust.io.cache import cache_entries, cache_folder, encode_cached
+from clust.io.images import ImageFiles
+from clust.progress import Progress
+from clust.threads import limit_threads
+
+
+class Colour(Encoder):
+    accepts = ("images",)
+    gain: float = 1.0
+
+    def __post_init__(self):
+        self.calls = []
+
+    def cache_key(self, context):
+        return f"colour {self.gain}"
+
+    def transform(self, items, context):
+        self.calls.append(list(items.names))
+        with context.progress.task("Colour", len(items)) as advance:
+            rows = list(items.read(lambda picture: picture.getpixel((0, 0))))
+            advance(len(items))
+        return np.array(rows, np.float32) * self.gain
+
+
+def paint(path, level):
+    Image.new("RGB", (4, 4), (level, 0, 0)).save(path)
+
+
+def files(folder):
+    return ImageFiles(folder, sorted(path.name for path in folder.iterdir()))
+
+
+def levels(folder, encoder=None, context=None):
+    return encode_cached(encoder or Colour(), files(folder), context or Context())[:, 0].tolist()
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for level in range(100):
+        paint(tmp_path / f"{level:03}.png", level)
+    return tmp_path
+
+
+def test_only_new_content_is_encoded(folder):
+    assert levels(folder) == [*range(100)]
+    (folder / "000.png").rename(folder / "moved.png")
+    paint(folder / "001.png", 200)
+    shutil.copy(folder / "001.png", folder / "copy.png")
+    assert levels(folder, encoder := Colour()) == [200, *range(2, 100), 200, 0]
+    assert encoder.calls == [["001.png"]]
+
+
+def test_other_settings_get_their_own_vectors(folder):
+    levels(folder)
+    assert levels(folder, Colour(gain=2)) == [*range(0, 200, 2)]
+    assert {(e.settings, e.pictures) for e in cache_entries()} == {
+        ("colour 1.0", 100),
+        ("colour 2", 100),
+    }
+
+
+def test_unreadable_files_keep_rows_aligned_and_need_no_encoder(folder):
+    for row in (0, 50, 51):
+        (folder / f"{row:03}.png").write_text("not a picture")
+    for is_cached in (False, True):
+        images, encoder = files(folder), Colour()
+        images.names[70] = "gone.png"
+        vectors = encode_cached(encoder, images, Context())
+        assert sorted(images.unreadable) == [0, 50, 51, 70]
+        assert vectors[:, 0].tolist() == [n for n in range(100) if n not in images.unreadable]
+        assert bool(encoder.calls) != is_cached
+
+
+def test_nothing_readable_gives_no_rows(tmp_path):
+    (tmp_path / "a.png").touch()
+    assert len(encode_cached(Colour(), images := files(tmp_path), Context())) == 0
+    assert list(images.unreadable) == [0]
+
+
+def test_a_file_rewritten_during_the_run_does_not_poison_the_cache(folder):
+    encoder = Colour()
+    transform = encoder.transform
+    encoder.transform = lambda *given: paint(folder / "005.png", 250) or transform(*given)
+    levels(folder, encoder)
+    paint(folder / "005.png", 5)
+    assert levels(folder) == [*range(100)]
+
+
+def test_one_bar_covers_the_whole_job(folder):
+    class Bars(Progress):
+        @contextmanager
+        def task(self, description, total=None):
+            bars.append((total, steps := []))
+            yield steps.append
+
+    bars = []
+    shutil.copy(folder / "001.png", folder / "copy.png")
+    levels(folder, context=Context(progress=Bars()))
+    assert [(total, sum(steps)) for total, steps in bars] == [(101, 101)]
+
+
+def test_a_cache_that_cannot_be_written_does_not_end_the_run(folder, monkeypatch):
+    monkeypatch.setenv("CLUST_CACHE_DIR", str(folder / "000.png" / "cache"))
+    assert levels(folder, context=(context := Context())) == [*range(100)]
+    assert len(context.notes) == 1
+
+
+def test_a_damaged_cache_is_replaced(folder):
+    levels(folder)
+    next(cache_folder().iterdir()).write_bytes(b"damaged" * 1000)
+    for _ in range(2):
+        assert levels(folder) == [*range(100)]
+    assert [entry.pictures for entry in cache_entries()] == [100]
+
+
+def start(folder, change=""):
+    code = f"""
+import os, pathlib, runpy
+module = runpy.run_path({__file__!r}, run_name={__name__!r})
+encoder = module["Colour"]()
+{change}
+context = module["Context"]()
+with module["limit_threads"](1):
+    assert module["levels"](pathlib.Path({str(folder)!r}), encoder, context) == [*range(100)]
+assert not context.notes
+"""
+    return subprocess.Popen([sys.executable, "-c", code])
+
+
+def test_a_killed_run_is_resumed(folder):
+    change = (
+        "work = encoder.transform\n"
+        "encoder.transform = lambda *a: os.kill(os.getpid(), 9) if encoder.calls else work(*a)"
+    )
+    assert start(folder, change).wait() == -signal.SIGKILL
+    with limit_threads(1):
+        assert levels(folder, encoder := Colour()) == [*range(100)]
+    assert sum(map(len, encoder.calls)) == 100 - 16
+
+
+def test_runs_at_once_share_the_cache(folder):
+    assert [run.wait() for run in [start(folder) for _ in range(3)]] == [0, 0, 0]
+    assert [entry.pictures for entry in cache_entries()] == [100]
+
+
+def test_info_and_clear_touch_only_the_cache(folder):
+    levels(folder)
+    (cache_folder() / "embeddings-mine.sqlite").write_text("keep")
+    assert "100 pictures" in CliRunner().invoke(app, ["info"]).stdout
+    assert CliRunner().invoke(app, ["clear"]).exit_code == 0
+    assert "empty" in CliRunner().invoke(app, ["info"]).stdout
+    assert [path.name for path in cache_folder().iterdir()] == ["embeddings-mine.sqlite"]
