@@ -40,7 +40,7 @@ def as_array(source: Any) -> np.ndarray:
         if source.is_floating_point() and source.element_size() < 4:
             source = source.float()  # NumPy has no bfloat16.
     if np.ma.isMaskedArray(source):
-        source = source.astype(np.float64).filled(np.nan)
+        source = np.ma.filled(source.astype(np.float64), np.nan)
     try:
         values = np.asarray(source)
     except ValueError:

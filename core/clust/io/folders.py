@@ -72,8 +72,8 @@ def _folder_labels(names: list[str], labels: str | None) -> tuple[np.ndarray | N
     folders = [name.split("/")[:-1] for name in names]
     if not any(folders):
         raise InputError("Labels from 'folders' need a subfolder per class, and there are none.")
-    shared = os.path.commonprefix([folder for folder in folders if folder])
-    level = min(len(shared), max(map(len, folders)) - 1)
+    shared = Path(os.path.commonpath(["/".join(folder) for folder in folders if folder]))
+    level = min(len(shared.parts), max(map(len, folders)) - 1)
     classes = np.array([folder[level] if len(folder) > level else "" for folder in folders])
     return label_codes(classes, classes == "")
 

@@ -1,0 +1,225 @@
+"""Finds the table in a sheet: its header, if any, and its rows, without titles and totals."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from statistics import mode
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from clust.errors import InputError
+from clust.io.tables.cells import GAPS, WORDS_FOR_NOTHING, is_among, matches, tidy
+from clust.io.tables.dates import looks_like_date, parse_clock
+from clust.io.tables.grid import HEAD_ROWS, Grid
+from clust.io.tables.numbers import UNIT, parse_numbers
+
+_GAP, _WORD, _NUMBER, _DATE = range(4)
+_FOOT_ROWS = 10
+_HEAD_CELLS = 200_000
+_TOTAL = re.compile(
+    r"(grand |sub)?totals?|sum|average|mean|summe|gesamt|totale?|totaal|suma|итого|合計|合计", re.I
+)
+_REMARK = re.compile(r"[#*`(©]|(sources?|notes?|generated|exported)\b", re.I)
+
+
+@dataclass(frozen=True)
+class Layout:
+    #: Name by position in the grid; "" where the file gives none.
+    names: dict[int, str]
+    #: The positions of the data rows.
+    rows: np.ndarray
+    notes: list[str]
+
+
+def find_layout(grid: Grid) -> Layout:
+    filled = [pc.not_equal(cells, "").to_numpy(zero_copy_only=False) for cells in grid.columns]
+    rows = np.flatnonzero(np.any(filled, axis=0))
+    if not len(rows):
+        raise InputError("All the cells are empty.")
+    head = _Block(grid, rows[: max(12, min(HEAD_ROWS, _HEAD_CELLS // len(filled)))])
+    header = head.find_header()
+    start = head.find_start(header)
+    notes = []
+    if above := start if header is None else start - 1:
+        notes.append(f"Rows at the top that are not data were left out: {above}.")
+    if footer := head.count_footer(_Block(grid, rows[start:][-_FOOT_ROWS - 1 :])):
+        notes.append(f"Totals or remarks below the table were left out: {footer} row(s).")
+    data = rows[start : len(rows) - footer]
+    if header is not None:
+        data = _without_repeats(grid, data, rows[header])
+    if not len(data):
+        raise InputError("There is a header, but no rows of data.")
+    in_use = [cells[data].any() for cells in filled]
+    names = [""] * len(filled) if header is None else head.names(header)
+    names = _fit_widths(grid, names, None if header is None else rows[header], data, filled)
+    if header is None:
+        notes.append(f"There is no header, so the columns are column_1 to column_{len(names)}.")
+        return Layout(dict(enumerate(names)), data, notes)
+    kept = {at: name for at, name in enumerate(names) if name or in_use[at]}
+    if kept.get(0) == "" and pc.count_distinct(grid.columns[0].take(data)).as_py() == len(data):
+        kept[0] = "index"  # As pandas and R write their row names.
+    return Layout(kept, data, notes)
+
+
+def _without_repeats(grid: Grid, data: np.ndarray, header: int) -> np.ndarray:
+    """Files that were joined end to end repeat their header."""
+    repeats = data
+    for cells in grid.columns:
+        if len(repeats):
+            repeats = repeats[pc.equal(cells.take(repeats), cells[header]).to_numpy(False)]
+    return data[~np.isin(data, repeats)]
+
+
+def _fit_widths(
+    grid: Grid, names: list[str], header: int | None, data: np.ndarray, filled: list[np.ndarray]
+) -> list[str]:
+    """Refuse lines with cells to spare, whose values would land in the wrong columns."""
+    widths = [grid.widths[row] for row in data[: len(grid.widths)] if row < len(grid.widths)]
+    if not widths:
+        return names
+    width = mode(widths) if header is None else grid.widths[header]
+    spare = (
+        data[np.any([cells[data] for cells in filled[width:]], axis=0)] if filled[width:] else []
+    )
+    if not len(spare):
+        return names[:width]
+    if header is not None and set(widths) == {width + 1}:
+        first = grid.columns[0].take(data)
+        if pc.count_distinct(first).as_py() == len(data):
+            return ["", *names[:width]]  # R's write.table has no name over its row names.
+    raise InputError(
+        f"Line {spare[0] + 1} has more than the {width} cells of the "
+        f"{'other lines' if header is None else 'header'}. Remove the extra separator, or put "
+        "quotes around the cell that holds it."
+    )
+
+
+class _Block:
+    """Some rows of a grid, with the kind of each cell."""
+
+    def __init__(self, grid: Grid, rows: np.ndarray) -> None:
+        flat = tidy(pa.concat_arrays([cells.take(rows) for cells in grid.columns]))
+
+        def shaped(values: np.ndarray) -> np.ndarray:
+            return values.reshape(len(grid.columns), len(rows)).T
+
+        readings, units = parse_numbers(flat)
+        numbers = np.where(np.isnan(readings["point"]), readings["comma"], readings["point"])
+        kinds = np.select(
+            [
+                is_among(flat, GAPS + WORDS_FOR_NOTHING),
+                looks_like_date(flat),
+                ~np.isnan(numbers) & matches(units, f"|{UNIT}") | ~np.isnan(parse_clock(flat)),
+            ],
+            [_GAP, _DATE, _NUMBER],
+            _WORD,
+        )
+        self.text = shaped(flat.to_numpy(zero_copy_only=False))
+        self.kinds, self.numbers = shaped(kinds), shaped(numbers)
+        self.is_unit = shaped(matches(flat, rf"|[(\[].*[)\]]|{UNIT}|units?|[-:]+"))
+        self.filled = self.text != ""
+        self.after_blank = np.diff(rows, prepend=rows[:1]) > 1
+        # What a column holds is judged from the lower half, which is clear of any preamble.
+        self.body = slice(len(rows) // 2, None)
+        counts = [(self.kinds[self.body] == kind).sum(axis=0) for kind in range(_WORD, _DATE + 1)]
+        self.holds = np.argmax(counts, axis=0) + _WORD
+        self.valued = self.holds != _WORD
+        self.width = np.count_nonzero(self.filled[self.body].any(axis=0))
+        kinds = self.kinds[:, self.valued]
+        #: For each row, its cells that are like and unlike their columns of numbers or dates.
+        self.like = (kinds == self.holds[self.valued]).sum(axis=1)
+        self.unlike = (kinds != _GAP).sum(axis=1) - self.like
+
+    def find_header(self) -> int | None:
+        if not self.valued.any():
+            row = int(self.filled[:, 1:].sum(axis=1).argmax())
+            recurring = self._recurs(row).sum() > self.filled[row].sum() / 2
+            return (
+                None
+                if recurring and not (self.text[row + 1 :] == self.text[row]).all(1).any()
+                else row
+            )
+        fill = self.filled.sum(axis=1)
+        fill += ~self.filled[:, 0] & self.filled[self.body, 0].all()  # An unnamed index.
+        is_wide = fill > self.width / 2
+        is_remark = np.array([text.startswith("#") for text in self.text[:, 0]])
+        is_data = is_wide & (self.like > self.unlike) & (~is_remark | is_remark[-1])
+        first = int(is_data.argmax()) if is_data.any() else len(fill)
+        if first < len(fill) - 1 and self._numbers_are_names(first):
+            return first
+        # "Rows, 344" above a narrow table looks like data, but a blank line sets it apart.
+        is_early = (np.arange(len(fill)) < first) | self.after_blank & (self.like == 0) & (
+            np.arange(len(fill)) < 10
+        )
+        candidates = np.flatnonzero(is_early & is_wide & (self.unlike > 0))
+        return max(
+            candidates.tolist(),
+            key=lambda row: (not self.is_unit[row].all(), fill[row], row),
+            default=None,
+        )
+
+    def find_start(self, header: int | None) -> int:
+        """The first row of data, past any title, and past the units under a header."""
+        row = 0 if header is None else header + 1
+        while row < len(self.text) - 1 and not self.like[row]:
+            if header is not None:
+                is_extra = self.is_unit[row].all() and (self.kinds[row] == _WORD).any()
+                is_extra = self.valued.any() and (
+                    is_extra or 1 < self.valued.sum() == self.unlike[row]
+                )
+            else:
+                is_extra = not self._recurs(row).any() and self.kinds[row].any()
+            if not (is_extra or all(re.fullmatch(r"(:?---+:?)?", text) for text in self.text[row])):
+                break
+            row += 1
+        return row
+
+    def names(self, header: int) -> list[str]:
+        names = self.text[header].tolist()
+        if header and not self.after_blank[header] and self.filled[header - 1].sum() > 1:
+            names = [
+                name or above for name, above in zip(names, self.text[header - 1], strict=True)
+            ]
+        names[0] = names[0].removeprefix("# ")
+        return names
+
+    def count_footer(self, foot: _Block) -> int:
+        """How many of the last rows are totals or remarks."""
+        count = 0
+        for row in range(len(foot.text) - 1, 0, -1):
+            at = int(foot.filled[row].argmax())
+            label = foot.text[row, at]
+            if foot.kinds[row, at] != _WORD or (self.text[:, at] == label).sum() > 1:
+                break
+            is_lone = foot.filled[row].sum() == 1 and (self.width > 1 or self.valued[at])
+            is_apart = self.valued[at] or foot.after_blank[1 : row + 1].any()
+            is_total = _TOTAL.fullmatch(label.rstrip(": ")) and self.valued.any()
+            is_total = is_total and (foot.kinds[row] == _WORD).sum() == 1
+            if not (is_total or (is_lone and (is_apart or _REMARK.match(label)))):
+                break
+            count += 1
+        return count
+
+    def _recurs(self, row: int) -> np.ndarray:
+        return (self.text[row + 1 :] == self.text[row]).any(axis=0) & self.filled[row]
+
+    def _numbers_are_names(self, row: int) -> bool:
+        """Whether a row of numbers is a header: years, wavelengths, or 0, 1, 2."""
+        named = (self.holds == _NUMBER) & (self.kinds[row] == _NUMBER)
+        names, below = self.numbers[row, named], self.numbers[row + 1 :, named]
+        steps = np.diff(names)
+        if not len(steps) or not (steps > 0).all():
+            return False
+        rising = (np.diff(below, axis=1) > 0).all(axis=1)
+        if len(names) >= 8 and not rising.any():
+            return True
+        is_years = 1900 <= names[0] < names[-1] <= 2100
+        is_count = (steps == 1).all() and (names[0] == 0 or len(names) > 2)
+        is_even = len(names) > 3 and np.allclose(steps, steps[0])
+        outside = ~((below <= names).any(axis=0) & (below >= names).any(axis=0))
+        fractional = (below % 1 > 0).mean(axis=0) > 0.9
+        is_foreign = (outside | fractional & (names % 1 == 0)).all() and len(below) > 3
+        return bool((is_years or is_count or is_even) and is_foreign)
