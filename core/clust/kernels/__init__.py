@@ -1,0 +1,22 @@
+"""The numerical kernels, each with a plain reference, a tuned CPU version and a CUDA version.
+
+NumPy in gives NumPy out, and a torch tensor stays on its device. Importing this package loads
+neither torch nor Numba.
+"""
+
+from clust.kernels.attention import AttentionGraph, attention_backward, attention_forward
+from clust.kernels.dispatch import Backend, describe_backends, record_backends
+from clust.kernels.knn import knn_graph
+from clust.kernels.population import score_population, silhouette_samples
+
+__all__ = [
+    "AttentionGraph",
+    "Backend",
+    "attention_backward",
+    "attention_forward",
+    "describe_backends",
+    "knn_graph",
+    "record_backends",
+    "score_population",
+    "silhouette_samples",
+]

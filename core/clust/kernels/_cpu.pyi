@@ -1,0 +1,47 @@
+from numpy import ndarray
+
+class NotFinite(Exception): ...
+class OutOfRange(Exception): ...
+
+def level() -> str: ...
+def levels() -> list[str]: ...
+def set_level(name: str, /) -> None: ...
+def knn(
+    x: ndarray,
+    queries: ndarray | None,
+    probes: ndarray | None,
+    k: int,
+    cosine: bool,
+    threads: int,
+    /,
+) -> tuple[ndarray, ndarray]: ...
+def population(
+    x: ndarray, neighbors: ndarray, labels: ndarray, per_item: bool, threads: int, /
+) -> tuple[ndarray, ndarray]: ...
+def attention_forward(
+    values: ndarray,
+    source: ndarray,
+    target: ndarray,
+    neighbors: ndarray,
+    bias: ndarray | None,
+    slope: float,
+    threads: int,
+    /,
+) -> tuple[ndarray, ndarray]: ...
+def attention_backward(
+    values: ndarray,
+    source: ndarray,
+    target: ndarray,
+    gradient: ndarray,
+    out: ndarray,
+    weights: ndarray,
+    neighbors: ndarray,
+    starts: ndarray,
+    edges: ndarray,
+    slope: float,
+    threads: int,
+    /,
+) -> tuple[ndarray, ndarray, ndarray]: ...
+def sinkhorn(
+    scores: ndarray, mass: ndarray, epsilon: float, iterations: int, threads: int, /
+) -> ndarray: ...

@@ -1,0 +1,66 @@
+"""The k nearest neighbours of every row."""
+
+from numbers import Integral
+from typing import Literal
+
+from clust.errors import InputError, unknown_name
+from clust.kernels.arrays import Array, floats, require_shape
+from clust.kernels.dispatch import Backend, Kernel
+
+KERNEL = Kernel("knn_graph", __name__, cpu="c++", gpu=False)
+METRICS = ("cosine", "euclidean")
+
+
+def knn_graph(
+    x: Array,
+    k: int,
+    *,
+    queries: Array | None = None,
+    metric: Literal["cosine", "euclidean"] = "cosine",
+    exact: bool | None = None,
+    backend: Backend = "auto",
+) -> tuple[Array, Array]:
+    """Find the `k` rows of `x` nearest to each query, nearest first, ties by lower index.
+
+    Parameters
+    ----------
+    x : array or tensor of shape (N, d)
+        Read as float32.
+    k : int
+        From 1 to N, or to N - 1 without `queries`.
+    queries : array or tensor of shape (M, d), optional
+        By default the rows of `x`, none of which is then its own neighbour.
+    metric : {"cosine", "euclidean"}
+        ``1 - cos``, or the distance itself, not its square. Under "cosine" a row of zeros is at
+        0 from its like and at 1 from every other row.
+    exact : bool, optional
+        False allows an approximate search, which aims at a recall above .95. None allows it for
+        large inputs only. The distances are exact either way.
+    backend : {"auto", "reference", "cpu", "cuda", "cupy"}
+
+    Returns
+    -------
+    indices : int32 of shape (M, k)
+    distances : float32 of shape (M, k)
+
+    Examples
+    --------
+    >>> knn_graph([[0.0], [1.0], [3.0]], 1, metric="euclidean")[0].ravel().tolist()
+    [1, 0, 1]
+    """
+    if metric not in METRICS:
+        raise unknown_name("metric", metric, METRICS)
+    x = floats("x", x, 2)
+    if queries is not None:
+        queries = floats("queries", queries, 2)
+        require_shape("queries", queries, (len(queries), x.shape[1]), "x")
+    most = max(len(x) - (queries is None), 0)
+    if not isinstance(k, Integral) or not 1 <= k <= most:
+        raise InputError(
+            f"k must be a whole number from 1 to the {most} neighbours that {len(x)} rows "
+            f"offer, not {k!r}."
+        )
+    indices, distances = KERNEL.run(
+        "search", backend, x, queries, k=int(k), cosine=metric == "cosine", exact=exact
+    )
+    return indices, distances

@@ -1,0 +1,48 @@
+// Compiles every kernel for the instruction set that the including file names.
+//
+// The standard headers come before the target pragma, so that no function which the linker may
+// share between levels holds instructions that an older processor lacks.
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <numeric>
+#include <unordered_map>
+
+#include "runtime.h"
+
+#ifdef CLUST_TARGET
+#include <immintrin.h>
+#define CLUST_STRING(text) #text
+#define CLUST_PRAGMA(text) _Pragma(CLUST_STRING(text))
+#ifdef __clang__
+CLUST_PRAGMA(clang attribute push(__attribute__((target(CLUST_TARGET))), apply_to = function))
+#else
+#pragma GCC push_options
+CLUST_PRAGMA(GCC target(CLUST_TARGET))
+#endif
+#endif
+
+namespace clust {
+namespace {
+#include "simd.h"
+#include "tiles.h"
+#include "tree.h"
+#include "knn.h"
+#include "clusters.h"
+#include "population.h"
+#include "attention.h"
+#include "sinkhorn.h"
+}  // namespace
+
+const Kernels CLUST_KERNELS = {
+    knn, population, attention_forward, attention_backward, sinkhorn<float>, sinkhorn<double>,
+};
+}  // namespace clust
+
+#ifdef CLUST_TARGET
+#ifdef __clang__
+#pragma clang attribute pop
+#else
+#pragma GCC pop_options
+#endif
+#endif

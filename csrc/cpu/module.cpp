@@ -1,0 +1,156 @@
+// The bindings of clust.kernels._cpu. An array of another type or layout is refused, not copied.
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "api.h"
+
+namespace py = pybind11;
+
+namespace clust {
+
+void check_interrupt() {
+    py::gil_scoped_acquire held;
+    if (PyErr_CheckSignals()) throw py::error_already_set();
+}
+
+namespace {
+
+template <class T>
+using Array = py::array_t<T, py::array::c_style>;
+using Floats = Array<float>;
+
+using Level = std::pair<std::string, const Kernels*>;
+
+// Those that this processor runs, the best last.
+std::vector<Level> find_levels() {
+    std::vector<Level> levels{{"baseline", &baseline_kernels}};
+#ifdef __x86_64__
+    __builtin_cpu_init();
+#define HAS(feature) __builtin_cpu_supports(feature)
+    if (!(HAS("avx2") && HAS("fma") && HAS("bmi"))) return levels;
+    levels.emplace_back("avx2", &avx2_kernels);
+    if (HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl") && HAS("avx512vnni"))
+        levels.emplace_back("avx512", &avx512_kernels);
+#endif
+    return levels;
+}
+
+const std::vector<Level> levels = find_levels();
+const Level* level = &levels.back();
+
+template <class Function, class... Arguments>
+void run(Function Kernels::*kernel, const Arguments&... arguments) {
+    const Function function = level->second->*kernel;
+    py::gil_scoped_release released;
+    function(arguments...);
+}
+
+template <class T>
+const T* data_or_null(const std::optional<Array<T>>& array) {
+    return array ? array->data() : nullptr;
+}
+
+py::tuple knn(Floats x, std::optional<Floats> queries, std::optional<Array<std::int32_t>> probes,
+              Size k, bool cosine, int threads) {
+    const Size asked = (queries ? *queries : x).shape(0);
+    Array<std::int32_t> indices({asked, k});
+    Floats distances({asked, k});
+    run(&Kernels::knn,
+        KnnJob{x.data(), data_or_null(queries), x.shape(0), asked, x.shape(1), k, cosine,
+               data_or_null(probes), probes ? probes->shape(1) : 0, indices.mutable_data(),
+               distances.mutable_data()},
+        threads);
+    return py::make_tuple(indices, distances);
+}
+
+py::tuple population(Floats x, Array<std::int32_t> neighbors, Array<std::int64_t> labels,
+                     bool per_item, int threads) {
+    const Size partitions = labels.shape(0), items = per_item ? x.shape(0) : 0;
+    Array<double> silhouette(partitions), modularity(partitions);
+    Floats samples({partitions, items});
+    Array<std::int64_t> rivals({partitions, items});
+    run(&Kernels::population,
+        PopulationJob{x.data(), neighbors.data(), labels.data(), x.shape(0), x.shape(1),
+                      neighbors.shape(1), partitions, silhouette.mutable_data(),
+                      modularity.mutable_data(), per_item ? samples.mutable_data() : nullptr,
+                      rivals.mutable_data()},
+        threads);
+    return per_item ? py::make_tuple(py::array(samples), py::array(rivals))
+                    : py::make_tuple(py::array(silhouette), py::array(modularity));
+}
+
+AttentionJob attention_job(const Floats& values, const Floats& source, const Floats& target,
+                           const Array<std::int32_t>& neighbors, float slope) {
+    return {values.data(),   source.data(),      target.data(),   neighbors.data(), target.shape(0),
+            source.shape(0), neighbors.shape(1), values.shape(1), values.shape(2),  slope};
+}
+
+py::tuple attention_forward(Floats values, Floats source, Floats target,
+                            Array<std::int32_t> neighbors, std::optional<Floats> bias, float slope,
+                            int threads) {
+    const AttentionJob job = attention_job(values, source, target, neighbors, slope);
+    Floats out({job.targets, job.heads, job.width}), weights({job.targets, job.k, job.heads});
+    run(&Kernels::attention_forward, job, data_or_null(bias), out.mutable_data(),
+        weights.mutable_data(), threads);
+    return py::make_tuple(out, weights);
+}
+
+py::tuple attention_backward(Floats values, Floats source, Floats target, Floats gradient,
+                             Floats out, Floats weights, Array<std::int32_t> neighbors,
+                             Array<std::int64_t> starts, Array<std::int64_t> edges, float slope,
+                             int threads) {
+    const AttentionJob job = attention_job(values, source, target, neighbors, slope);
+    Floats d_values({job.sources, job.heads, job.width});
+    Floats d_source({job.sources, job.heads}), d_target({job.targets, job.heads});
+    run(&Kernels::attention_backward, job,
+        AttentionGradients{gradient.data(), out.data(), weights.data(), starts.data(), edges.data(),
+                           d_values.mutable_data(), d_source.mutable_data(), d_target.mutable_data()},
+        threads);
+    return py::make_tuple(d_values, d_source, d_target);
+}
+
+template <class Score, auto KERNEL>
+Floats sinkhorn(Array<Score> scores, Array<double> mass, double epsilon, Size iterations, int threads) {
+    Floats codes({scores.shape(0), scores.shape(1)});
+    run(KERNEL,
+        SinkhornJob<Score>{scores.data(), mass.data(), scores.shape(0), scores.shape(1), iterations,
+                           epsilon, codes.mutable_data()},
+        threads);
+    return codes;
+}
+
+template <class Result, class... Arguments>
+void define(py::module_& module, const char* name, Result (*function)(Arguments...)) {
+    module.def(name, function, (void(sizeof(Arguments)), py::arg().noconvert())...);
+}
+
+}  // namespace
+}  // namespace clust
+
+PYBIND11_MODULE(_cpu, module) {
+    using namespace clust;
+    py::register_local_exception<NotFinite>(module, "NotFinite");
+    py::register_local_exception<OutOfRange>(module, "OutOfRange");
+    module.def("level", [] { return level->first; });
+    module.def("levels", [] {
+        std::vector<std::string> names;
+        for (const Level& each : levels) names.push_back(each.first);
+        return names;
+    });
+    module.def("set_level", [](const std::string& name) {
+        for (const Level& each : levels)
+            if (each.first == name) return void(level = &each);
+        throw py::value_error("This processor cannot run the level " + name + ".");
+    });
+    define(module, "knn", knn);
+    define(module, "population", population);
+    define(module, "attention_forward", attention_forward);
+    define(module, "attention_backward", attention_backward);
+    define(module, "sinkhorn", sinkhorn<float, &Kernels::sinkhorn_float>);
+    define(module, "sinkhorn", sinkhorn<double, &Kernels::sinkhorn_double>);
+}

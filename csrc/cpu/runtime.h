@@ -1,0 +1,128 @@
+// Threads and memory, the same for every instruction set.
+#pragma once
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <cstdlib>
+#include <functional>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <new>
+#include <system_error>
+#include <thread>
+#include <vector>
+
+#include <sys/mman.h>
+
+#include "api.h"
+
+namespace clust {
+
+// Throws if the user has pressed Ctrl-C. The bindings define it.
+void check_interrupt();
+
+inline Size divide_up(Size value, Size by) { return (value + by - 1) / by; }
+inline Size round_up(Size value, Size to) { return divide_up(value, to) * to; }
+
+// As many of `threads` as `nanoseconds` of work can repay the start of.
+inline int threads_for(double nanoseconds, int threads) {
+    return int(std::clamp(nanoseconds / 1e5, 1.0, double(threads)));
+}
+
+// Runs work(task, worker) for every task, with worker < threads. The threads live for this call
+// only, which keeps forks and concurrent callers safe.
+inline void parallel_for(Size tasks, int threads, const std::function<void(Size, int)>& work) {
+    using Clock = std::chrono::steady_clock;
+    std::atomic<Size> next{0};
+    std::exception_ptr failure;
+    std::mutex guard;
+    auto drain = [&](int worker) {
+        try {
+            auto checked = Clock::now();
+            for (Size task; (task = next++) < tasks;) {
+                work(task, worker);
+                if (worker == 0 && Clock::now() - checked > std::chrono::milliseconds(200)) {
+                    check_interrupt();
+                    checked = Clock::now();
+                }
+            }
+        } catch (...) {
+            next = tasks;
+            std::lock_guard<std::mutex> lock(guard);
+            failure = std::current_exception();
+        }
+    };
+    std::vector<std::thread> helpers;
+    try {
+        for (int worker = 1; worker < std::min<Size>(threads, tasks); ++worker)
+            helpers.emplace_back(drain, worker);
+    } catch (const std::system_error&) {  // Out of threads: those that started do the work.
+    }
+    drain(0);
+    for (auto& helper : helpers) helper.join();
+    if (failure) std::rethrow_exception(failure);
+}
+
+// Runs work(start, stop) over range(length), `block` at a time.
+inline void parallel_blocks(Size length, Size block, int threads,
+                            const std::function<void(Size, Size)>& work) {
+    parallel_for(divide_up(length, block), threads, [&](Size task, int) {
+        work(task * block, std::min(length, (task + 1) * block));
+    });
+}
+
+// Runs work(a, b) for all a <= b < parts, the closest pairs first and never two at once that
+// share a part.
+inline void parallel_pairs(Size parts, int threads, const std::function<void(Size, Size)>& work) {
+    std::list<std::pair<Size, Size>> pending;
+    for (Size gap = 0; gap < 2 * parts; ++gap)
+        for (Size a = 0; a < parts; ++a)
+            if (a <= (a ^ gap) && (a ^ gap) < parts) pending.emplace_back(a, a ^ gap);
+    std::vector<char> busy(parts);
+    std::mutex guard;
+    std::condition_variable freed;
+    parallel_for(pending.size(), threads, [&](Size, int) {
+        std::unique_lock<std::mutex> lock(guard);
+        auto pair = pending.end();
+        auto is_free = [&](auto& p) { return !busy[p.first] && !busy[p.second]; };
+        freed.wait(lock, [&] {
+            return (pair = std::find_if(pending.begin(), pending.end(), is_free)) != pending.end();
+        });
+        auto [a, b] = *pair;
+        pending.erase(pair);
+        busy[a] = busy[b] = true;
+        lock.unlock();
+        work(a, b);
+        lock.lock();
+        busy[a] = busy[b] = false;
+        freed.notify_all();
+    });
+}
+
+// An uninitialised array on a cache line, or on huge pages when it is large.
+template <class T>
+class Buffer {
+public:
+    explicit Buffer(Size count = 0) {
+        const Size huge = 1 << 21, bytes = std::max<Size>(count, 1) * sizeof(T);
+        const Size alignment = bytes >= huge ? huge : 64;
+        void* memory;
+        if (posix_memalign(&memory, alignment, round_up(bytes, alignment))) throw std::bad_alloc();
+#ifdef MADV_HUGEPAGE
+        if (alignment == huge) madvise(memory, round_up(bytes, huge), MADV_HUGEPAGE);
+#endif
+        data_.reset(static_cast<T*>(memory));
+    }
+    Buffer(Size count, T value) : Buffer(count) { std::fill_n(data_.get(), count, value); }
+    operator T*() const { return data_.get(); }
+
+private:
+    struct Free {
+        void operator()(T* memory) const { std::free(memory); }
+    };
+    std::unique_ptr<T, Free> data_;
+};
+
+}  // namespace clust
