@@ -5,18 +5,22 @@ neither torch nor Numba.
 """
 
 from clust.kernels.attention import AttentionGraph, attention_backward, attention_forward
+from clust.kernels.centers import center_update
 from clust.kernels.dispatch import Backend, describe_backends, record_backends
 from clust.kernels.knn import knn_graph
 from clust.kernels.population import score_population, silhouette_samples
+from clust.kernels.transport import sinkhorn
 
 __all__ = [
     "AttentionGraph",
     "Backend",
     "attention_backward",
     "attention_forward",
+    "center_update",
     "describe_backends",
     "knn_graph",
     "record_backends",
     "score_population",
     "silhouette_samples",
+    "sinkhorn",
 ]

@@ -7,6 +7,10 @@ from clust.kernels.dispatch import Backend, Kernel
 KERNEL = Kernel("score_population", __name__, cpu="c++", gpu=False)
 
 
+def negative_label() -> InputError:
+    return InputError("labels must not be negative.")
+
+
 def _checked(x: Array, labels: Array) -> tuple[Array, Array]:
     x = floats("x", x, 2)
     if not len(x):

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from clust.kernels.arrays import out_of_range, require_finite, require_range
+from clust.kernels.arrays import require_finite, require_range
+from clust.kernels.population import negative_label
 from clust.threads import map_blocks
 
 _PAIRS_PER_CHUNK = 1 << 21
@@ -45,7 +46,7 @@ def _modularity(neighbors: np.ndarray, labels: np.ndarray) -> float:
 def samples(x: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     require_finite("x", x)
     if (labels < 0).any():
-        raise out_of_range("labels", 2**63)
+        raise negative_label()
     x = x.astype(np.float64)
     silhouette, rival = np.empty(labels.shape, np.float32), np.empty(labels.shape, np.int64)
     for at, partition in enumerate(labels):

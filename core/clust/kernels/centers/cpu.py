@@ -1,0 +1,78 @@
+"""One Numba pass over the rows, in blocks whose size depends on the shapes alone."""
+
+import numpy as np
+
+from clust.kernels.arrays import not_finite, out_of_range
+from clust.kernels.jit import jit
+from clust.threads import map_blocks
+
+_LEAST_VALUES_PER_BLOCK = 1 << 19
+_MOST_BLOCKS = 32
+_FLOAT32_MAX = float(np.finfo(np.float32).max)
+
+
+@jit(fastmath={"reassoc", "contract"})
+def _pull(
+    x: np.ndarray,
+    labels: np.ndarray,
+    centers: np.ndarray,
+    gradient: np.ndarray,
+    start: int,
+    stop: int,
+) -> np.ndarray:
+    """Fill `gradient`; give each centre's summed offsets, then its count and summed squares.
+
+    A label out of range shows as a count of -inf for the first centre.
+    """
+    width = x.shape[1]
+    sums = np.zeros((len(centers), width + 2))
+    share = np.float32(1 / len(x))
+    for row in range(start, stop):
+        label = labels[row]
+        if not 0 <= label < len(centers):
+            sums[0, width] = -np.inf
+            break
+        values, center, out, total = x[row], centers[label], gradient[row], sums[label]
+        squares = 0.0
+        for column in range(width):
+            offset = values[column] - center[column]
+            out[column] = offset * share
+            total[column] += offset
+            squares += np.float64(offset) * offset
+        total[width] += 1
+        total[width + 1] += squares
+    return sums
+
+
+@jit
+def _move(sums: np.ndarray, centers: np.ndarray, rate: float, moved: np.ndarray) -> float:
+    """Fill `moved`, and give the summed squares: NaN if a centre is not finite."""
+    width = centers.shape[1]
+    finite = True
+    for label in range(len(centers)):
+        step = rate / (1 + sums[label, width])
+        for column in range(width):
+            moved[label, column] = centers[label, column] + step * sums[label, column]
+            finite &= np.isfinite(centers[label, column])
+    return sums[:, width + 1].sum() if finite else np.nan
+
+
+def update(
+    x: np.ndarray, labels: np.ndarray, centers: np.ndarray, *, rate: float
+) -> tuple[np.float32, np.ndarray, np.ndarray]:
+    rows, width = x.shape
+    gradient, moved = np.empty_like(x), np.empty_like(centers)
+    # Each block has sums of its own, which must stay small beside its rows.
+    block = max(_LEAST_VALUES_PER_BLOCK // width, 16 * len(centers), rows // _MOST_BLOCKS + 1)
+    sums, *others = map_blocks(
+        lambda start, stop: _pull(x, labels, centers, gradient, start, stop), rows, block
+    )
+    for other in others:
+        with np.errstate(invalid="ignore"):
+            sums += other
+    if sums[0, width] < 0:
+        raise out_of_range("labels", len(centers))
+    loss = 0.5 * _move(sums, centers, rate, moved) / rows
+    if not loss <= _FLOAT32_MAX:
+        raise not_finite("x or centers")
+    return np.float32(loss), gradient, moved

@@ -1,0 +1,22 @@
+"""The log domain, in float64."""
+
+import numpy as np
+from scipy.special import logsumexp
+
+from clust.kernels.arrays import require_finite
+
+
+def balance(
+    scores: np.ndarray, *, mass: np.ndarray | None, epsilon: float, n_iters: int
+) -> tuple[np.ndarray]:
+    require_finite("scores", scores)
+    used = slice(None) if mass is None else mass > 0
+    log_mass = 0 if mass is None else np.log(mass[used])
+    logs = scores[:, used].astype(np.float64) / epsilon
+    for _ in range(n_iters):
+        logs -= logsumexp(logs, axis=0)
+        logs += log_mass
+        logs -= logsumexp(logs, axis=1, keepdims=True)
+    codes = np.zeros_like(scores)
+    codes[:, used] = np.exp(logs)
+    return (codes,)
