@@ -117,7 +117,7 @@ def _load(path: Path, labels: str | None) -> tuple[np.ndarray, np.ndarray | None
     except InputError:
         raise
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        if "object" in str(error).lower():
+        if "Object arrays" in str(error) or "Python objects" in str(error):
             raise InputError(
                 f"{path.name} holds Python objects, which are never loaded because that can run "
                 "code. Save it as an array of numbers or of text."

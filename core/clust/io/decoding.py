@@ -60,12 +60,13 @@ def decode(file: BinaryIO, min_side: int | None = None) -> Image.Image:
         return getattr(import_module(module), attribute)(file)
 
     try:
-        picture = open_file()
-        if picture.width * picture.height > MAX_PIXELS:
-            raise UnreadableImageError(
-                f"{picture.width} x {picture.height} pixels is over the limit of "
-                f"{MAX_PIXELS // 10**6} megapixels"
-            )
+        try:
+            picture = open_file()
+        except SyntaxError:
+            if attribute != "TiffImageFile":
+                raise
+            return finish(_load_scientific_tiff(file), min_side)
+        _check_size(*picture.size)
         if min_side:
             picture.draft(None, (min_side, min_side))
         upright = finish(_load_8_bits(picture, open_file), min_side)
@@ -94,7 +95,7 @@ def finish(picture: Image.Image, min_side: int | None) -> Image.Image:
 def value_range(low: float, high: float) -> tuple[float, float]:
     """The values that stand for black and white, among samples that span `low` to `high`."""
     if low < 0:
-        return low, max(high, 0)
+        return float(low), max(float(high), 0)
     if high < 32:
         return 0, max(high, 1)
     return 0, 2 ** max(8, int(high).bit_length()) - 1
@@ -103,6 +104,13 @@ def value_range(low: float, high: float) -> tuple[float, float]:
 def to_8_bits(samples: np.ndarray, black: float, white: float) -> np.ndarray:
     scaled = (samples.astype(np.float32) - np.float32(black)) * np.float32(255 / (white - black))
     return np.nan_to_num(scaled, copy=False).clip(0, 255).round().astype(np.uint8)
+
+
+def _check_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise UnreadableImageError(
+            f"{width} x {height} pixels is over the limit of {MAX_PIXELS // 10**6} megapixels"
+        )
 
 
 def _load_8_bits(picture: ImageFile, reopen: Callable[[], ImageFile]) -> Image.Image:
@@ -115,16 +123,34 @@ def _load_8_bits(picture: ImageFile, reopen: Callable[[], ImageFile]) -> Image.I
         samples = np.asarray(picture)[..., None]
     else:
         return picture
-    colour, alpha = samples[..., :3], samples[..., 3:]
-    if picture.mode != "RGBA":
-        hidden = (colour == picture.info.get("transparency", np.nan)).all(axis=2)
-        opacity = np.where(hidden, np.uint8(0), np.uint8(255))
+    return _scaled(samples, picture.info.get("transparency", np.nan))
+
+
+def _load_scientific_tiff(file: BinaryIO) -> Image.Image:
+    """The sample types that Pillow has no mode for, such as colour in floating point."""
+    from tifffile import TiffFile
+
+    file.seek(0)
+    with TiffFile(file) as tiff:
+        page = tiff.pages.first
+        _check_size(page.imagewidth, page.imagelength)
+        if page.axes not in ("YX", "YXS", "SYX") or page.samplesperpixel > 4:
+            raise UnreadableImageError(f"a volume or a stack of bands, shaped {page.shape}")
+        samples = page.asarray()
+        return _scaled(np.moveaxis(samples, 0, 2) if page.axes == "SYX" else np.atleast_3d(samples))
+
+
+def _scaled(samples: np.ndarray, hidden_colour: object = np.nan) -> Image.Image:
+    """Deep samples (H, W, C) in 8 bits. An even number of channels ends in alpha."""
+    if samples.shape[2] % 2:
+        colour = samples
+        opacity = np.where((colour == hidden_colour).all(axis=2), np.uint8(0), np.uint8(255))
     else:
-        opacity = to_8_bits(alpha[..., 0], *value_range(0, alpha.max()))
+        colour, alpha = samples[..., :-1], samples[..., -1]
+        opacity = to_8_bits(alpha, *value_range(0, alpha.max()))
     shown = np.isfinite(colour) & (opacity > 0)[..., None]
     span = value_range(colour.min(where=shown, initial=0), colour.max(where=shown, initial=0))
-    colour = to_8_bits(colour, *span)
-    return Image.fromarray(np.dstack([colour, opacity]))
+    return Image.fromarray(np.dstack([to_8_bits(colour, *span), opacity]))
 
 
 def _raw_mode(arguments: object) -> str:

@@ -1,4 +1,4 @@
-"""The built-in sample: varied crops of the public-domain photographs that scikit-image ships."""
+"""The built-in sample: varied crops of the photographs that scikit-image ships."""
 
 from __future__ import annotations
 

@@ -49,7 +49,7 @@ class TableEncoder(Encoder):
         _report_gaps([columns[at] for at in used], learned.values(), context)
         blocks = {at: encode(columns[at], rule) for at, rule in learned.items()}
         order = sorted(used, key=lambda at: (_fingerprint(blocks[at]), columns[at].name))
-        self.rules_ = [learned[at] | {"position": at} for at in order]
+        self.rules_: list[Rule] = [learned[at] | {"position": at} for at in order]
         self.width_, self.is_array_ = len(columns), is_array
         self.guessed_ = list(frame.attrs.get("guessed", ()))
         vectors = _join([blocks[at] for at in order], len(frame))
@@ -145,7 +145,8 @@ def _report_use(rules: Iterable[Rule], context: Context) -> None:
 
 
 def _report_gaps(columns: list[Column], rules: Iterable[Rule], context: Context) -> None:
-    filled, neutral = [], []
+    filled: list[str] = []
+    neutral: list[str] = []
     for column, rule in zip(columns, rules, strict=True):
         if count := np.count_nonzero(column.gaps(rule)):
             (neutral if "levels" in rule else filled).append(f"{column.name} ({count})")

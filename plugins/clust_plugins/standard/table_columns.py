@@ -22,9 +22,10 @@ MAX_CATEGORIES = 50
 #: The output is rounded to this step, which hides the last bits that a change of units leaves.
 _STEP = 2.0**-20
 _IDENTIFIER = re.compile(
-    r"(?i:^(#|no\.?|nr\.?|row|key|index|unnamed: 0)$|^id[\W_]"
-    r"|(^|[\W_])(id|[gu]uid|idx|zip|zipcode|postcode|phone)$)|[a-z]I[dD]$"
+    r"(?i:^id[\W_]|(^|[\W_])(id|[gu]uid|zip|(zip|post|postal).?code|phone)$)|[a-z]I[dD]$"
 )
+#: Names that mean an identifier only where no value repeats.
+_ROW_NAME = re.compile(r"(?i)(#|no\.?|nr\.?|row|key|idx|index|unnamed: 0)$")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -99,7 +100,7 @@ def reason_to_drop(column: Column, chosen: bool) -> str | None:
     if chosen:
         return None
     is_unique = len(values) == total
-    is_named = bool(_IDENTIFIER.search(column.name))
+    is_named = _IDENTIFIER.search(column.name) or (is_unique and _ROW_NAME.match(column.name))
     if column.kind == "categories":
         if is_unique and (is_named or total >= 5):
             return "identifier or free text"

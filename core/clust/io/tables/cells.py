@@ -5,6 +5,7 @@ from __future__ import annotations
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -51,7 +52,7 @@ def spell(cells: Iterable[Any]) -> pa.Array:
 
 
 def _spell(cell: Any) -> str:
-    if isinstance(cell, float):
+    if isinstance(cell, float | np.floating | Decimal):
         text = str(cell).removesuffix(".0")
         # A fourth decimal keeps 1.234 from passing for a thousand.
         return text + "0" if text[-4:-3] == "." and "e" not in text else text

@@ -44,7 +44,7 @@ def find_layout(grid: Grid) -> Layout:
     start = head.find_start(header)
     notes = []
     if above := start if header is None else start - 1:
-        notes.append(f"Rows at the top that are not data were left out: {above}.")
+        notes.append(f"Titles or units above the data were left out: {above} row(s).")
     if footer := head.count_footer(_Block(grid, rows[start:][-_FOOT_ROWS - 1 :])):
         notes.append(f"Totals or remarks below the table were left out: {footer} row(s).")
     data = rows[start : len(rows) - footer]
@@ -135,13 +135,7 @@ class _Block:
 
     def find_header(self) -> int | None:
         if not self.valued.any():
-            row = int(self.filled[:, 1:].sum(axis=1).argmax())
-            recurring = self._recurs(row).sum() > self.filled[row].sum() / 2
-            return (
-                None
-                if recurring and not (self.text[row + 1 :] == self.text[row]).all(1).any()
-                else row
-            )
+            return self._header_over_words()
         fill = self.filled.sum(axis=1)
         fill += ~self.filled[:, 0] & self.filled[self.body, 0].all()  # An unnamed index.
         is_wide = fill > self.width / 2
@@ -151,29 +145,20 @@ class _Block:
         if first < len(fill) - 1 and self._numbers_are_names(first):
             return first
         # "Rows, 344" above a narrow table looks like data, but a blank line sets it apart.
-        is_early = (np.arange(len(fill)) < first) | self.after_blank & (self.like == 0) & (
-            np.arange(len(fill)) < 10
-        )
+        order = np.arange(len(fill))
+        is_early = (order < first) | (self.after_blank & (self.like == 0) & (order < 10))
         candidates = np.flatnonzero(is_early & is_wide & (self.unlike > 0))
         return max(
             candidates.tolist(),
-            key=lambda row: (not self.is_unit[row].all(), fill[row], row),
+            key=lambda row: (not is_remark[row], not self.is_unit[row].all(), fill[row], row),
             default=None,
         )
 
     def find_start(self, header: int | None) -> int:
         """The first row of data, past any title, and past the units under a header."""
+        is_extra = self._is_title if header is None else self._is_subheader
         row = 0 if header is None else header + 1
-        while row < len(self.text) - 1 and not self.like[row]:
-            if header is not None:
-                is_extra = self.is_unit[row].all() and (self.kinds[row] == _WORD).any()
-                is_extra = self.valued.any() and (
-                    is_extra or 1 < self.valued.sum() == self.unlike[row]
-                )
-            else:
-                is_extra = not self._recurs(row).any() and self.kinds[row].any()
-            if not (is_extra or all(re.fullmatch(r"(:?---+:?)?", text) for text in self.text[row])):
-                break
+        while row < len(self.text) - 1 and not self.like[row] and is_extra(row):
             row += 1
         return row
 
@@ -196,30 +181,49 @@ class _Block:
                 break
             is_lone = foot.filled[row].sum() == 1 and (self.width > 1 or self.valued[at])
             is_apart = self.valued[at] or foot.after_blank[1 : row + 1].any()
-            is_total = _TOTAL.fullmatch(label.rstrip(": ")) and self.valued.any()
-            is_total = is_total and (foot.kinds[row] == _WORD).sum() == 1
+            words = np.count_nonzero(foot.kinds[row] == _WORD)
+            is_total = self.valued.any() and words == 1 and _TOTAL.fullmatch(label.rstrip(": "))
             if not (is_total or (is_lone and (is_apart or _REMARK.match(label)))):
                 break
             count += 1
         return count
+
+    def _header_over_words(self) -> int | None:
+        """The first full row, unless its words come up again as values."""
+        row = int(self.filled[:, 1:].sum(axis=1).argmax())
+        return None if self._recurs(row).sum() > self.filled[row].sum() / 2 else row
+
+    def _is_title(self, row: int) -> bool:
+        is_short = self.filled[row].sum() <= max(self.width / 2, 1) or self.unlike[row]
+        return bool(is_short and self.kinds[row].any() and not self._recurs(row).any())
+
+    def _is_subheader(self, row: int) -> bool:
+        """Whether the row holds units, or is a rule of dashes."""
+        if all(re.fullmatch(r"(:?--+:?)?", text) for text in self.text[row]):
+            return True
+        is_units = self.valued.any() and self.is_unit[row].all()
+        return bool(is_units or 1 < self.valued.sum() == self.unlike[row])
 
     def _recurs(self, row: int) -> np.ndarray:
         return (self.text[row + 1 :] == self.text[row]).any(axis=0) & self.filled[row]
 
     def _numbers_are_names(self, row: int) -> bool:
         """Whether a row of numbers is a header: years, wavelengths, or 0, 1, 2."""
-        named = (self.holds == _NUMBER) & (self.kinds[row] == _NUMBER)
+        named = (self.holds == _NUMBER) & np.isfinite(self.numbers[row])
         names, below = self.numbers[row, named], self.numbers[row + 1 :, named]
         steps = np.diff(names)
         if not len(steps) or not (steps > 0).all():
             return False
-        rising = (np.diff(below, axis=1) > 0).all(axis=1)
+        rising = (below[:, 1:] > below[:, :-1]).all(axis=1)
         if len(names) >= 8 and not rising.any():
             return True
         is_years = 1900 <= names[0] < names[-1] <= 2100
         is_count = (steps == 1).all() and (names[0] == 0 or len(names) > 2)
-        is_even = len(names) > 3 and np.allclose(steps, steps[0])
+        if (is_years or is_count) and self.unlike[row]:
+            return True
+        is_whole = names == names.round()
+        is_scale = len(names) > 2 and is_whole.all() and not rising.all()
         outside = ~((below <= names).any(axis=0) & (below >= names).any(axis=0))
-        fractional = (below % 1 > 0).mean(axis=0) > 0.9
-        is_foreign = (outside | fractional & (names % 1 == 0)).all() and len(below) > 3
-        return bool((is_years or is_count or is_even) and is_foreign)
+        fractional = (np.isfinite(below) & (below != below.round())).mean(axis=0) > 0.8
+        is_foreign = (outside | (fractional & is_whole)).all() and len(below) > 3
+        return bool((is_years or is_count or is_scale) and is_foreign)

@@ -15,7 +15,6 @@ UNIT = (
 )
 _EXPONENT = r"(?:e[-+]?\d+)?"
 _PLAIN = rf"-?(?:(?:0|[1-9]\d*)(?:\.\d*)?|\.\d+){_EXPONENT}"
-_GROUPED = r"-?[1-9]\d{0,2}\.\d{3}"
 _PARTS = (
     rf"(?i)^[<>≤≥~≈=]* ?(?P<sign>[-+(]?) ?(?P<before>(?:{_CURRENCY})?) ?(?P<inner>[-(]?)"
     rf"(?P<digits>[.,]?\d(?:[\d.,' \x{{2019}}]*\d)?\.?{_EXPONENT}) ?(?P<trailing>[-+)]?) ?"
@@ -28,14 +27,17 @@ def plain_numbers(cells: pa.Array) -> tuple[np.ndarray, bool] | None:
 
     None for any other column, and for one whose points might all mark thousands.
     """
-    for part in (cells[:20], cells):
-        plain = matches(part, _PLAIN)
-        if not is_among(part.filter(~plain), GAPS).all():
-            return None
-    pointed = cells.filter(pc.and_(pc.match_substring(cells, "."), plain))
-    if len(pointed) and matches(pointed[:20], _GROUPED).all() and matches(pointed, _GROUPED).all():
+    plain = matches(cells, _PLAIN)
+    if not plain.all() and not is_among(cells.filter(~plain).unique(), GAPS).all():
         return None
-    return _floats(cells, plain), len(pointed) > 0
+    values = _floats(cells, plain)
+    point = pc.find_substring(cells, ".").to_numpy()
+    pointed = plain & (point >= 0)
+    decimals = pc.binary_length(cells).to_numpy() - point - 1
+    might_group = (decimals == 3) & (np.abs(values) >= 1) & (np.abs(values) < 1000)
+    if pointed.any() and might_group[pointed].all():
+        return None
+    return values, bool(pointed.any())
 
 
 def parse_numbers(cells: pa.Array) -> tuple[dict[str, np.ndarray], pa.Array]:
@@ -49,13 +51,14 @@ def parse_numbers(cells: pa.Array) -> tuple[dict[str, np.ndarray], pa.Array]:
     negative = matches(pc.binary_join_element_wise(sign, inner, trailing, nothing), ".*[-(].*")
     factor = np.where(negative, -1.0, 1.0) / np.where(is_among(units, ["%"]), 100, 1)
     infinite = matches(cells, r"[-+]?(?:inf|infinity|∞)")
+    infinity = np.where(matches(cells, "-.*"), -np.inf, np.inf)
     readings = {}
     for name, mark, group in (("point", ".", ","), ("comma", ",", ".")):
         gap = rf"[{group}' \x{{2019}}]"
         whole = rf"\d*|[1-9]\d{{0,2}}(?:{gap}\d{{3}})+|[1-9]\d?(?:{gap}\d\d)+{gap}\d{{3}}"
         valid = matches(digits, rf"(?:{whole})(?:[{mark}]\d*)?{_EXPONENT}") & ~matches(digits, "")
         bare = pc.replace_substring(replace(digits, gap, ""), mark, ".")
-        readings[name] = np.where(infinite, np.inf, _floats(bare, valid) * factor)
+        readings[name] = np.where(infinite, infinity, _floats(bare, valid) * factor)
     return readings, units
 
 

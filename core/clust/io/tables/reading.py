@@ -98,7 +98,8 @@ def _dataset(
     others = [name for name in cells if name != label]
     readings = dict(zip(others, map_ordered(read, others), strict=True))
     proven = {convention for reading in readings.values() for convention in reading.proves}
-    values, guessed = {}, {}
+    values: dict[str, np.ndarray] = {}
+    guessed = {}
     for name in wanted:
         reading = readings[name]
         column = _settle(reading, proven, presumed)

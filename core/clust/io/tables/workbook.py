@@ -17,7 +17,8 @@ def read_workbook(path: Path) -> Grid:
     """The largest visible sheet, as the first is often a cover."""
     try:
         check_size(size=_unpacked_size(path))
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+        with path.open("rb") as file:
+            book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
             sheets = [
                 book.get_sheet_by_name(sheet.name)
                 for sheet in book.sheets_metadata
