@@ -19,6 +19,8 @@ Rule = dict[str, Any]
 #: How far apart two categories lie, in standard deviations of a number.
 CATEGORY_DISTANCE = 0.7
 MAX_CATEGORIES = 50
+#: Larger values count as infinite: they are marks for "no data", and would overflow.
+_HUGE = 1e150
 #: The output is rounded to this step, which hides the last bits that a change of units leaves.
 _STEP = 2.0**-20
 _IDENTIFIER = re.compile(
@@ -40,7 +42,7 @@ class Column:
     def of(cls, name: str, cells: pd.Series) -> Self:
         if cells.dtype.kind in "iuf":
             values = cells.to_numpy(np.float64, na_value=np.nan)
-            return cls(name, "numbers", np.where(np.isfinite(values), values + 0.0, np.nan))
+            return cls(name, "numbers", np.where(np.abs(values) < _HUGE, values + 0.0, np.nan))
         if cells.dtype.kind == "M":
             since = cells.to_numpy("datetime64[ms]") - np.datetime64(0, "ms")
             return cls(name, "dates", since / np.timedelta64(1, "s"))

@@ -102,7 +102,7 @@ def test_a_bad_file_names_its_cause(tmp_path):
         ("text.npy", {}, "not a NumPy file"),
         ("text.json", {}, "not a kind of file"),
         ("text.parquet", {}, "not Parquet"),
-        ("text.xlsx", {}, "no workbook"),
+        ("text.xlsx", {}, "workbook cannot be read"),
         ("pipe.csv", {}, "a pipe"),
     ]:
         with pytest.raises(InputError, match=cause):

@@ -209,7 +209,7 @@ class _Block:
 
     def _numbers_are_names(self, row: int) -> bool:
         """Whether a row of numbers is a header: years, wavelengths, or 0, 1, 2."""
-        named = (self.holds == _NUMBER) & np.isfinite(self.numbers[row])
+        named = (self.holds == _NUMBER) & (np.abs(self.numbers[row]) < 1e15)
         names, below = self.numbers[row, named], self.numbers[row + 1 :, named]
         steps = np.diff(names)
         if not len(steps) or not (steps > 0).all():

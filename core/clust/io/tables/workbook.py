@@ -18,9 +18,9 @@ def read_workbook(path: Path) -> Grid:
     try:
         check_size(size=_unpacked_size(path))
         with path.open("rb") as file:
-            book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
+            book = CalamineWorkbook.from_filelike(file)
             sheets = [
-                book.get_sheet_by_name(sheet.name)
+                book.get_sheet_by_name(sheet.name, load_merged_cells=False)
                 for sheet in book.sheets_metadata
                 if sheet.visible == SheetVisibleEnum.Visible
             ]
@@ -31,7 +31,7 @@ def read_workbook(path: Path) -> Grid:
             check_size(rows=sheet.height, columns=sheet.width)
             rows = sheet.to_python()
     except (CalamineError, zipfile.BadZipFile) as error:
-        raise InputError(f"The workbook is damaged, locked or no workbook ({error}).") from None
+        raise InputError(f"The workbook cannot be read ({error}).") from None
     return Grid(
         [spell(cells) for cells in zip(*rows, strict=True)],
         lambda: pd.DataFrame([list(map(_as_shown, row)) for row in rows], dtype=object),
