@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from clust.items import Images, Table, Vectors
     from clust.options import option
     from clust.space import Space
+    from clust.truth import Truth
 
 __all__ = [
     "Assigner",
@@ -48,6 +49,7 @@ __all__ = [
     "SearchSpace",
     "Space",
     "Table",
+    "Truth",
     "Vectors",
     "hookimpl",
     "load",
@@ -62,6 +64,7 @@ _HOMES = (
     "options",
     "components",
     "items",
+    "truth",
     "context",
     "space",
     "features",

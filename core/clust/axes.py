@@ -19,6 +19,9 @@ class Float:
             return self.low * (self.high / self.low) ** position
         return self.low + position * (self.high - self.low)
 
+    def __str__(self) -> str:
+        return f"{self.low} to {self.high}{', log scale' * self.log}"
+
 
 @dataclass(frozen=True)
 class Int:
@@ -32,6 +35,9 @@ class Int:
         value = Float(self.low, self.high + 1, self.log).decode(position)
         return min(self.high, math.floor(value))
 
+    def __str__(self) -> str:
+        return str(Float(self.low, self.high, self.log))
+
 
 class Choice:
     """One of a few values. Candidates that land on the same one share their work."""
@@ -42,8 +48,8 @@ class Choice:
     def decode(self, position: float) -> Any:
         return self.values[Int(0, len(self.values) - 1).decode(position)]
 
-    def __repr__(self) -> str:
-        return f"Choice{self.values!r}"
+    def __str__(self) -> str:
+        return ", ".join(map(str, self.values))
 
 
 Axis = Float | Int | Choice

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from abc import ABC, abstractmethod
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from typing import TYPE_CHECKING, Any, ClassVar, Self, dataclass_transform
 
 import numpy as np
@@ -16,9 +16,12 @@ if TYPE_CHECKING:
     from clust.features import Features
     from clust.items import ItemKind
     from clust.space import Distance
+    from clust.truth import Truth
 
 #: Yields points in the unit cube, one row per candidate, and is sent their scores.
 Proposals = Generator[np.ndarray, np.ndarray, None]
+#: Turns a stage's output (N, d) into cluster probabilities (N, K).
+Head = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
@@ -63,6 +66,10 @@ class Stage(Component):
         """The options that an optimizer may tune, with their ranges."""
         return {f.name: f.metadata["search"] for f in self._fields() if f.metadata.get("search")}
 
+    def cluster_range(self, n_items: int) -> tuple[int, int] | None:
+        """The least and most clusters to search, if narrower than usual and the user names none."""
+        return None
+
     def quick(self) -> Self:
         """A cheaper copy that scores the population; only finalists get the full form.
 
@@ -81,9 +88,9 @@ class VectorStage(Stage):
         """This stage, set up to train a clustering head; None if it has none."""
         return None
 
-    def head(self, vectors: np.ndarray) -> np.ndarray:
-        """The trained head's cluster probabilities (N, K) for this stage's output."""
-        raise NotImplementedError
+    def trained_head(self) -> Head | None:
+        """Once fitted, the head that it trained, if any."""
+        return None
 
 
 class Encoder(VectorStage, ABC):
@@ -125,7 +132,8 @@ class Refiner(VectorStage, ABC):
 class Assignment:
     """Labels (N,) and how sure each is, from 0 to 1.
 
-    Without `confidence`, the pipeline derives it from each item's neighbours.
+    A negative label means noise: that item joins its nearest labelled neighbour. Without
+    `confidence`, the pipeline derives it from each item's neighbours.
     """
 
     labels: np.ndarray
@@ -172,10 +180,10 @@ class Metric(Component, ABC):
     needs_labels: ClassVar[bool] = False
 
     @abstractmethod
-    def score(self, labels: np.ndarray, context: Context, truth: np.ndarray | None) -> float: ...
+    def score(self, labels: np.ndarray, context: Context, truth: Truth | None) -> float: ...
 
     def score_population(
-        self, population: np.ndarray, context: Context, truth: np.ndarray | None
+        self, population: np.ndarray, context: Context, truth: Truth | None
     ) -> np.ndarray:
         """The scores of the partitions (P, N). Override it if they can share work."""
         return np.array([self.score(labels, context, truth) for labels in population])

@@ -33,12 +33,16 @@ class Context:
     reference_space: Space | None = None
     #: The candidate's K, for stages that declare `needs_n_clusters`.
     requested_clusters: int | None = None
+    #: The fewest items in a cluster, if the user said. The pipeline dissolves smaller ones.
+    min_size: int | None = None
     progress: Progress = field(default_factory=Progress)
     registry: Registry = field(default_factory=installed)
     #: Options that the user set, by component name.
     settings: dict[str, dict[str, Any]] = field(default_factory=dict)
     #: What the summary and run.json tell the user; add to it with `note`.
     notes: list[str] = field(default_factory=list)
+    #: The same for doubts about the result; add to it with `warn`.
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def n_clusters(self) -> int:
@@ -63,6 +67,10 @@ class Context:
     def note(self, message: str) -> None:
         if message not in self.notes:
             self.notes.append(message)
+
+    def warn(self, message: str) -> None:
+        if message not in self.warnings:
+            self.warnings.append(message)
 
 
 def resolve_device(requested: str) -> Device:

@@ -1,9 +1,11 @@
 """Typed options: how a component declares them, and how given values are checked."""
 
 import dataclasses
+import inspect
 import math
 import numbers
 import os
+import sys
 import types
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
@@ -40,7 +42,7 @@ def option(
 def checked_options(component: type, name: str, given: dict[str, Any]) -> dict[str, Any]:
     """`given` in the declared types. Text, as it comes from ``--set``, is parsed."""
     fields = {field.name: field for field in dataclasses.fields(component)}
-    hints = get_type_hints(component) if given else {}
+    hints = _option_types(component) if given else {}
     checked = {}
     for key, raw in given.items():
         if key not in fields:
@@ -57,6 +59,16 @@ def checked_options(component: type, name: str, given: dict[str, Any]) -> dict[s
                 raise InputError(f"{name}.{key} must be at most {high}, not {value}.")
         checked[key] = value
     return checked
+
+
+def _option_types(component: type) -> dict[str, Any]:
+    """The options' annotations alone, as others may name what only type checkers import."""
+    hints = {}
+    for field in dataclasses.fields(component):
+        owner = next(c for c in component.__mro__ if field.name in inspect.get_annotations(c))
+        annotated = types.SimpleNamespace(__annotations__={field.name: field.type})
+        hints |= get_type_hints(annotated, vars(sys.modules[owner.__module__]))
+    return hints
 
 
 def convert(value: Any, hint: Any) -> Any:
@@ -97,3 +109,12 @@ def describe(hint: Any) -> str:
     if get_origin(hint) is Literal:
         return "one of " + ", ".join(map(str, get_args(hint)))
     return " or ".join(map(describe, get_args(hint))) or _TYPE_NAMES[hint]
+
+
+def option_rows(component: type) -> list[tuple[str, Any, str, str]]:
+    """Each option's name, default, allowed values and meaning."""
+    hints = _option_types(component)
+    return [
+        (field.name, field.default, describe(hints[field.name]), field.metadata.get("help", ""))
+        for field in dataclasses.fields(component)
+    ]

@@ -37,7 +37,7 @@ class Registry:
         self.faults: list[str] = []
 
     def add(self, name: str, plugin: object) -> None:
-        """Take in a module or object with hook implementations. A name stays with its first owner."""
+        """Take in a module or object with hooks. A name stays with its first owner."""
         others = list(self._manager.get_plugins())
         self._manager.register(plugin, name)
         self._manager.check_pending()

@@ -1,0 +1,54 @@
+"""The ``clust`` command. Its modules import the heavy ones only when a command runs."""
+
+import sys
+from importlib import metadata
+from typing import Annotated
+
+import typer
+
+from clust.cli import cache, doctor, pipeline, plugins, runs
+from clust.errors import InputError
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"clust {metadata.version('clust-framework')}")
+        raise typer.Exit
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+
+    @app.callback()
+    def clust(
+        version: Annotated[
+            bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+        ] = False,
+    ) -> None:
+        """Find the groups in a folder of images, a table or an array."""
+
+    for command in (pipeline.pipeline, pipeline.embed, runs.predict, runs.recut, doctor.doctor):
+        app.command()(command)
+    app.add_typer(plugins.app, name="plugins")
+    app.add_typer(cache.app, name="cache")
+    for point in metadata.entry_points(group="clust.commands"):
+        try:
+            app.command(point.name)(point.load())
+        except Exception as error:
+            typer.echo(f"The command {point.name} failed to load: {error}", err=True)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        build_app()(arguments, prog_name="clust")
+    except (InputError, OSError, MemoryError) as error:
+        from clust.cli.terminal import harmless
+
+        typer.echo(f"Error: {harmless(str(error) or 'out of memory')}", err=True)
+        sys.exit(2 if isinstance(error, InputError) else 1)

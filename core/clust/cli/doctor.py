@@ -1,0 +1,34 @@
+"""``clust doctor``"""
+
+import typer
+
+
+def doctor() -> None:
+    """Show what runs on this machine, and how to get what is missing."""
+    from clust.context import Context, resolve_device
+    from clust.io.cache import cache_folder
+    from clust.io.run import installed_versions
+    from clust.kernels import describe_backends
+    from clust.threads import thread_count
+
+    def line(title: str, text: object) -> None:
+        typer.echo(f"{title:<20}{text}")
+
+    report, registry = describe_backends(), Context().registry
+    for name, version in installed_versions().items():
+        line(name, version)
+    line("device", resolve_device("auto"))
+    line("threads", thread_count())
+    line("vector instructions", report.cpu_level or "none, as the C++ extension is missing")
+    line("embedding cache", cache_folder())
+    typer.secho("\nKernels", bold=True)
+    for kernel in report.kernels:
+        language = f" ({kernel.language})" if kernel.on_cpu == "cpu" else ", which is slow"
+        gpu = f"; for GPU tensors, {kernel.on_gpu}" if kernel.on_gpu else ""
+        line(kernel.name, f"{kernel.on_cpu}{language}{gpu}")
+    for need, remedy in report.missing.items():
+        line(f"no {need}", remedy)
+    typer.secho("\nPlugins", bold=True)
+    line("loaded", ", ".join(dict.fromkeys(entry.plugin for entry in registry)))
+    for fault in registry.faults:
+        line("fault", fault)

@@ -1,0 +1,155 @@
+"""``clust pipeline`` and ``clust embed``"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from clust.cli import parameters as p
+from clust.errors import InputError
+
+if TYPE_CHECKING:
+    from clust.config import Config
+
+
+def pipeline(
+    source: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[INPUT]",
+            help="A folder of images, a table or an array. Without it, a built-in sample.",
+            show_default=False,
+        ),
+    ] = None,
+    encoder: p.Encoder = None,
+    refiner: Annotated[list[str] | None, p.named("Improves the vectors; repeat to chain.")] = None,
+    assigner: Annotated[str | None, p.named("Turns vectors into labels.")] = None,
+    optimizer: Annotated[str | None, p.named("Searches for K and the other settings.")] = None,
+    fitness: Annotated[str | None, p.named("The metric that steers the search.")] = None,
+    metric: Annotated[list[str] | None, p.named("A further score to report; repeatable.")] = None,
+    k: Annotated[
+        str | None, p.named("The number of clusters, or its range.", "-k", metavar="K|MIN:MAX")
+    ] = None,
+    min_size: Annotated[int | None, p.named("The fewest items in a cluster.", metavar="N")] = None,
+    distance: Annotated[
+        str | None, p.named("How vectors are compared.", metavar="auto|cosine|euclidean")
+    ] = None,
+    columns: p.Columns = None,
+    labels: Annotated[
+        str | None,
+        p.named("True labels, for scoring: folders, a column or an .npz key.", metavar="SPEC"),
+    ] = None,
+    settings: p.Settings = None,
+    preset: p.Preset = None,
+    config_file: p.ConfigFile = None,
+    out: p.RunOut = None,
+    overwrite: p.Overwrite = False,
+    seed: p.Seed = None,
+    device: p.Device = None,
+    threads: p.Threads = None,
+    no_cache: p.NoCache = False,
+    as_json: p.Json = False,
+) -> None:
+    """Cluster the items and write a run folder."""
+    config = _config(
+        preset,
+        config_file,
+        settings,
+        encoder=encoder,
+        refiner=refiner,
+        assigner=assigner,
+        optimizer=optimizer,
+        fitness=fitness,
+        metric=metric,
+        k=k,
+        min_size=min_size,
+        distance=distance,
+        columns=columns,
+        labels=labels,
+        seed=seed,
+        device=device,
+        threads=threads,
+    )
+    from clust.cli.summary import show_run
+    from clust.cli.terminal import say, terminal_progress
+    from clust.io.inputs import read_input
+    from clust.io.jobs import Job
+    from clust.io.run_folder import claim_run_folder
+
+    with terminal_progress() as progress:
+        job = Job(progress, cache=not no_cache)
+        with job.watch.stage("read"):
+            if source is None:
+                from clust.io.sample import sample_dataset
+
+                say("No INPUT was given, so this run clusters the built-in sample.")
+                dataset = sample_dataset()
+            else:
+                dataset = read_input(source, labels=config.labels, columns=config.columns)
+        with claim_run_folder(out, overwrite) as folder:
+            run, _ = job.cluster(dataset, config)
+            folder.write(run)
+    show_run(run, folder.path, as_json)
+
+
+def embed(
+    source: p.Input,
+    out: Annotated[Path, p.named("The array. Its items go to FILE.items.csv.", metavar="FILE.npy")],
+    encoder: p.Encoder = None,
+    k: Annotated[
+        str | None, p.named("For an encoder that trains for K.", "-k", metavar="K")
+    ] = None,
+    columns: p.Columns = None,
+    settings: p.Settings = None,
+    preset: p.Preset = None,
+    config_file: p.ConfigFile = None,
+    overwrite: p.Overwrite = False,
+    seed: p.Seed = None,
+    device: p.Device = None,
+    threads: p.Threads = None,
+    no_cache: p.NoCache = False,
+) -> None:
+    """Turn the items into vectors and save them."""
+    flags = {"encoder": encoder, "k": k, "columns": columns, "seed": seed}
+    config = _config(preset, config_file, settings, device=device, threads=threads, **flags)
+    if out.suffix != ".npy":
+        raise InputError(f"--out must end in .npy, which {out} does not.")
+    import numpy as np
+
+    from clust.cli.summary import show_written
+    from clust.cli.terminal import terminal_progress
+    from clust.io.inputs import read_input
+    from clust.io.jobs import Job
+    from clust.io.new_files import new_file
+    from clust.io.run_folder import write_csv
+    from clust.io.text import item_cell
+
+    dataset = read_input(source, labels=config.labels, columns=config.columns)
+    listing = out.with_suffix(".items.csv")
+    with (
+        terminal_progress() as progress,
+        new_file(out, overwrite) as array_file,
+        new_file(listing, overwrite) as listing_file,
+    ):
+        encoded, context = Job(progress, cache=not no_cache).embed(dataset, config)
+        np.save(array_file, encoded.values)
+        write_csv(listing_file, ["item"], ([item_cell(name)] for name in encoded.names))
+    rows, width = encoded.values.shape
+    show_written(
+        f"{rows:,} x {width} vectors to {out}, and their items to {listing}", encoded, context
+    )
+
+
+def _config(
+    preset: str | None, file: Path | None, settings: list[str] | None, **flags: Any
+) -> "Config":
+    """Flags over the config file over the preset."""
+    from clust.config import Config, parse_settings
+    from clust.registry import installed
+
+    if flags["columns"] is not None:
+        flags["columns"] = [name.strip() for name in flags["columns"].split(",")]
+    config = Config.parse({**flags, "options": parse_settings(settings or ())})
+    if file:
+        config = config.over(Config.read(file))
+    return config.over(Config.preset(preset, installed())) if preset else config

@@ -1,0 +1,37 @@
+"""Reduces rows to the distinct ones, so that neither copies nor order can sway a result."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from clust.linalg import map_rows
+
+
+@dataclass(frozen=True, eq=False)
+class DistinctRows:
+    #: For each distinct row, the first item that has it.
+    first: np.ndarray
+    #: For each item, its distinct row.
+    of_item: np.ndarray
+
+    @property
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.of_item)
+
+
+def distinct_rows(values: np.ndarray) -> DistinctRows:
+    """The distinct rows, in an order that depends on their content alone."""
+    _, first, of_item = np.unique(map_rows(_hashes, values), True, True)
+    return DistinctRows(first, of_item)
+
+
+def _hashes(rows: np.ndarray) -> np.ndarray:
+    """64 bits a row: a false match among ten million rows has a chance of 3 in a million."""
+    # Adding zero turns -0.0 into 0.0, and float64 gives every dtype the same bits.
+    bits = np.add(rows, 0.0, dtype=np.float64, order="C").view(np.uint64)
+    salts = np.random.default_rng(0).integers(2**64, size=rows.shape[1], dtype=np.uint64)
+    for multiplier in (salts | np.uint64(1), np.uint64(0xBF58476D1CE4E5B9)):
+        bits ^= bits >> np.uint64(32)
+        bits *= multiplier
+    bits ^= bits >> np.uint64(29)
+    return bits.sum(axis=1)

@@ -1,0 +1,220 @@
+"""The scikit-learn face of the pipeline."""
+
+from __future__ import annotations
+
+import dataclasses
+import numbers
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from clust.config import Config
+from clust.errors import ClustWarning, InputError
+from clust.io.dataset import Dataset, label_codes
+from clust.io.inputs import read_input
+from clust.io.jobs import Encoded, Job
+from clust.io.model_files import load_model
+from clust.io.run import Run
+from clust.io.run_folder import claim_run_folder
+from clust.items import Vectors
+from clust.registry import installed
+
+_PARAMETER_OF = {"k": "n_clusters", "seed": "random_state"}
+
+
+class Pipeline(ClusterMixin, BaseEstimator):
+    """Encodes items, refines the vectors and searches for the best clusters.
+
+    A parameter that is None takes its value from `preset`, else from the defaults.
+
+    Parameters
+    ----------
+    encoder, assigner, optimizer, fitness : str, optional
+        Components by name; ``clust plugins list`` shows them. The encoder follows the input.
+    refiner, metric : str or list of str, optional
+        The chain of refiners, and further scores to report.
+    n_clusters : int or (int, int), optional
+        The number of clusters, or the range to search. By default it is found.
+    min_size : int, optional
+        The fewest items in a cluster.
+    distance : {"auto", "cosine", "euclidean"}, optional
+        How the encoder's output is compared.
+    columns : list of str, optional
+        The columns of a table to use.
+    options : dict, optional
+        Component options, as in ``{"gat": {"heads": 8}}``. Those set here are not searched.
+    preset : str, optional
+    device : {"auto", "cpu", "cuda"}, optional
+    threads : int, optional
+    cache : bool, default=True
+        Whether to keep image embeddings on disk.
+    random_state : int, RandomState or None, default=0
+
+    Attributes
+    ----------
+    labels_ : array of shape (N,)
+        Clusters from 0, largest first; -1 only for a picture that cannot be read.
+    confidence_, outlier_ : arrays of shape (N,)
+        NaN for such a picture.
+    items_ : sequence of str
+        The path or row number that each entry belongs to.
+    n_clusters_ : int
+    levels_ : list of int
+        The other strong cluster counts; see `recut`.
+    scores_ : dict
+    skipped_ : list of (item, reason)
+    run_ : Run
+        All that a run folder holds.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> points, _ = make_blobs(300, 16, centers=4, random_state=0)
+    >>> Pipeline().fit(points).n_clusters_
+    4
+    """
+
+    def __init__(
+        self,
+        *,
+        encoder: str | None = None,
+        refiner: str | Sequence[str] | None = None,
+        assigner: str | None = None,
+        optimizer: str | None = None,
+        fitness: str | None = None,
+        metric: str | Sequence[str] | None = None,
+        n_clusters: int | tuple[int, int] | None = None,
+        min_size: int | None = None,
+        distance: str | None = None,
+        columns: Sequence[str] | None = None,
+        options: Mapping[str, Mapping[str, Any]] | None = None,
+        preset: str | None = None,
+        device: str | None = None,
+        threads: int | None = None,
+        cache: bool = True,
+        random_state: Any = 0,
+    ) -> None:
+        self.encoder = encoder
+        self.refiner = refiner
+        self.assigner = assigner
+        self.optimizer = optimizer
+        self.fitness = fitness
+        self.metric = metric
+        self.n_clusters = n_clusters
+        self.min_size = min_size
+        self.distance = distance
+        self.columns = columns
+        self.options = options
+        self.preset = preset
+        self.device = device
+        self.threads = threads
+        self.cache = cache
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Cluster `X`: a path, a list of image paths, an array or a data frame.
+
+        `y` is for scoring only: the true labels, or where to find them as with ``--labels``.
+        """
+        config, job = self._config(), Job(cache=self.cache)
+        with job.watch.stage("read"):
+            dataset = read_input(
+                X, labels=y if isinstance(y, str) else None, columns=config.columns
+            )
+        if y is not None and not isinstance(y, str):
+            dataset = _with_truth(dataset, y)
+        run, encoded = job.cluster(dataset, config)
+        _warn(run.warnings, encoded)
+        return self._show(run, dataset.names, encoded.kept)
+
+    def fit_predict(self, X: Any, y: Any = None) -> np.ndarray:
+        return self.fit(X, y).labels_
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The cluster of each new item. An item that was fitted gets its fitted label."""
+        check_is_fitted(self)
+        dataset = read_input(X)
+        labelling, encoded, context = Job(cache=self.cache).predict(
+            self.run_, dataset, self._config()
+        )
+        _warn(context.warnings, encoded)
+        return _padded(labelling.cluster, encoded.kept, len(dataset.names), -1)
+
+    def recut(self, n_clusters: int) -> Self:
+        """A fitted copy with another number of clusters, without encoding or searching again."""
+        check_is_fitted(self)
+        other = type(self)(**{**self.get_params(), "n_clusters": n_clusters})
+        config = other._config()
+        return other._show(Job().recut(self.run_, n_clusters, config), self.items_, self._kept)
+
+    def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the run folder that `clust.load` and the command line read."""
+        check_is_fitted(self)
+        with claim_run_folder(folder, overwrite) as claimed:
+            claimed.write(self.run_)
+
+    def _config(self) -> Config:
+        parameters = self.get_params()
+        if not isinstance(self.random_state, numbers.Integral):
+            parameters["random_state"] = check_random_state(self.random_state).randint(2**31)
+        keys = [field.name for field in dataclasses.fields(Config)]
+        config = Config.parse({key: parameters.get(_PARAMETER_OF.get(key, key)) for key in keys})
+        return config.over(Config.preset(self.preset, installed())) if self.preset else config
+
+    def _show(self, run: Run, names: Sequence[str], kept: np.ndarray) -> Self:
+        self.run_, self.items_, self._kept = run, names, kept
+        self.labels_ = _padded(run.labelling.cluster, kept, len(names), -1)
+        self.confidence_ = _padded(run.labelling.confidence, kept, len(names), np.nan)
+        self.outlier_ = _padded(run.labelling.outlier, kept, len(names), np.nan)
+        self.n_clusters_ = run.model.n_clusters
+        self.levels_ = [level.n_clusters for level in run.model.levels]
+        self.scores_ = run.scores
+        self.skipped_ = run.skipped
+        if isinstance(run.items, Vectors):
+            self.n_features_in_ = run.items.values.shape[1]
+        return self
+
+
+def load(folder: str | os.PathLike[str]) -> Pipeline:
+    """The fitted pipeline of a run folder. No code from the folder is run."""
+    run = load_model(Path(folder))
+    settings = run.model.plan.config.as_data()
+    # Where it was fitted says nothing about the machine that loads it.
+    for key in ("labels", "device", "threads"):
+        settings.pop(key, None)
+    settings["metric"] = [s.name for s in run.model.plan.metrics if not s.component.needs_labels]
+    pipeline = Pipeline(**{_PARAMETER_OF.get(key, key): value for key, value in settings.items()})
+    return pipeline._show(run, run.names, np.arange(len(run.names)))
+
+
+def _with_truth(dataset: Dataset, y: Any) -> Dataset:
+    import pandas as pd
+
+    values = np.asarray(y)
+    if values.shape != (len(dataset.names),):
+        raise InputError(f"y has shape {values.shape}, but there are {len(dataset.names)} items.")
+    missing = pd.isna(values)
+    truth, names = label_codes(values.astype(str) if values.dtype == object else values, missing)
+    return dataclasses.replace(dataset, truth=truth, class_names=names)
+
+
+def _padded(values: np.ndarray, kept: np.ndarray, length: int, gap: float) -> np.ndarray:
+    """Keeps results aligned with the input when pictures were skipped."""
+    padded = np.full(length, gap, values.dtype)
+    padded[kept] = values
+    return padded
+
+
+def _warn(messages: list[str], encoded: Encoded) -> None:
+    if encoded.skipped:
+        item, reason = encoded.skipped[0]
+        messages = [*messages, f"Skipped {len(encoded.skipped)} file(s), such as {item}: {reason}."]
+    for message in messages:
+        warnings.warn(message, ClustWarning, stacklevel=3)

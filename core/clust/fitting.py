@@ -1,0 +1,160 @@
+"""From the encoder's output to a fitted model."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from clust import diagnostics
+from clust.components import Metric
+from clust.context import Context
+from clust.distinct import DistinctRows, distinct_rows
+from clust.errors import InputError
+from clust.features import Features
+from clust.levels import Level, other_levels
+from clust.model import Model
+from clust.partitions import compact, size_ranks
+from clust.plan import Plan
+from clust.search import Search, cluster_bounds
+from clust.stages import K, Outcome, StageRunner
+from clust.timing import Stopwatch
+from clust.trials import Trial, TrialLog
+from clust.truth import Truth
+
+
+def fit_model(
+    plan: Plan, values: np.ndarray, context: Context, watch: Stopwatch, classes: np.ndarray | None
+) -> tuple[Model, list[Trial]]:
+    """Search for the best partition of `values`. Only a fitness that asks sees `classes`."""
+    with watch.stage("prepare"):
+        rows = distinct_rows(values)
+        counts = rows.counts
+        plan.check_size(len(values), len(counts))
+        encoder = plan.encoder.component
+        asked = plan.config.distance
+        distance = encoder.distance if asked in (None, "auto") else asked
+        encoded = Features(values[rows.first], distance, encoder.trained_head())  # type: ignore[arg-type]
+        context = _fitted_context(context, rows, encoded)
+        context.reference.neighbors(diagnostics.NEIGHBORS)
+    fitness = plan.fitness.component
+    truth = _truth_for(fitness, classes, rows)
+
+    def score(population: np.ndarray) -> np.ndarray:
+        with watch.stage("score"):
+            return fitness.score_population(population, context, truth)
+
+    runner = StageRunner(plan, encoded, counts, context, watch)
+    bounds = cluster_bounds(plan, counts)
+    with watch.stage("search"), context.progress.task("Searching") as advance:
+        log = TrialLog(runner, score, advance, higher_is_better=fitness.higher_is_better)
+        winner = Search(plan, log, bounds).run(context)
+        outcome = runner.run(runner.steps(winner.settings, quick=False), winner.settings.get(K))
+        levels = other_levels(log.trials, winner, counts)
+        model = _model(plan, winner.settings, rows, encoded, outcome, winner.score, levels)
+    if warning := _bound_warning(model.n_clusters, bounds, len(counts)):
+        context.warn(warning)
+    return model, log.trials
+
+
+def final_scores(model: Model, context: Context, classes: np.ndarray | None) -> dict[str, float]:
+    """The fitness and every other metric of the plan, by name."""
+    context = _fitted_context(context, model.rows, model.encoded)
+    scores = {model.plan.fitness.name: model.score}
+    for step in model.plan.metrics:
+        if step.name not in scores:
+            truth = _truth_for(step.component, classes, model.rows)
+            scores[step.name] = float(step.component.score(model.labels, context, truth))
+    return scores
+
+
+def _truth_for(metric: Metric, classes: np.ndarray | None, rows: DistinctRows) -> Truth | None:
+    return Truth(classes, rows.of_item) if metric.needs_labels and classes is not None else None
+
+
+def _fitted_context(context: Context, rows: DistinctRows, encoded: Features) -> Context:
+    """`context` as the stages after the encoder see it."""
+    items = context.items and context.items.take(rows.first)
+    return dataclasses.replace(context, items=items, reference_space=encoded.space)
+
+
+def recut_model(
+    model: Model, n_clusters: int, context: Context, watch: Stopwatch, classes: np.ndarray | None
+) -> Model:
+    """The same run at another K: a kept level, else the winning stages run for that K."""
+    if model.plan.encoder.component.needs_n_clusters:
+        raise InputError(
+            f"The encoder {model.plan.encoder.name} was trained for {model.n_clusters} clusters. "
+            f"Run the pipeline again with -k {n_clusters}."
+        )
+    config = dataclasses.replace(model.plan.config, k=(n_clusters, n_clusters))
+    plan = dataclasses.replace(model.plan, config=config)
+    plan.check_size(len(model.rows.of_item), len(model.labels))
+    context = _fitted_context(context, model.rows, model.encoded)
+    runner = StageRunner(plan, model.encoded, model.rows.counts, context, watch)
+    steps = runner.steps(model.settings, quick=False)
+    levels = {level.n_clusters: level for level in model.levels}
+    levels[model.n_clusters] = Level(model.labels, model.score)
+    reusable = not any(step.component.needs_n_clusters for step in plan.refiners)
+    refiners, refined = (model.refiners, model.refined) if reusable else ((), None)
+    if level := levels.pop(n_clusters, None):
+        outcome = Outcome(level.labels, None, refiners, None, refined)
+    elif refined and 1 < n_clusters < len(refined):
+        outcome = runner.assign(steps[-1], refined, n_clusters, refiners)
+    else:
+        outcome = runner.run(steps, n_clusters)
+    others = [levels[count] for count in sorted(levels)]
+    settings = model.settings | {K: n_clusters}
+    fitness = plan.fitness.component
+    score = fitness.score(
+        compact(outcome.labels), context, _truth_for(fitness, classes, model.rows)
+    )
+    recut = _model(plan, settings, model.rows, model.encoded, outcome, score, others)
+    if recut.n_clusters != n_clusters:
+        raise InputError(
+            f"{n_clusters} clusters were asked for, but {plan.assigner.name} found "
+            f"{recut.n_clusters}. Try another -k."
+        )
+    return recut
+
+
+def _model(
+    plan: Plan,
+    settings: dict[str, Any],
+    rows: DistinctRows,
+    encoded: Features,
+    outcome: Outcome,
+    score: float,
+    levels: list[Level],
+) -> Model:
+    cluster_of_label = size_ranks(outcome.labels, rows.counts)
+    labels = cluster_of_label[outcome.labels]
+    neighbors, distances = encoded.space.neighbors(diagnostics.NEIGHBORS)
+    confidence = outcome.confidence
+    if confidence is None:
+        confidence = diagnostics.confidence(labels, labels[neighbors], distances)
+    return Model(
+        plan=plan,
+        settings=settings,
+        refiners=outcome.refiners,
+        assigner=outcome.assigner,
+        rows=rows,
+        encoded=encoded,
+        refined=None if outcome.refined is encoded else outcome.refined,
+        labels=labels,
+        score=score,
+        cluster_of_label=cluster_of_label,
+        confidence=confidence.astype(np.float32),
+        outlier=diagnostics.outlier_scores(distances, encoded.space),
+        levels=levels,
+    )
+
+
+def _bound_warning(found: int, bounds: tuple[int, int], n_distinct: int) -> str | None:
+    low, high = bounds
+    if low < high and n_distinct > 20 and (found == high < n_distinct or found == low > 2):
+        return (
+            f"K = {found} lies on a bound of the search, {low} to {high}. Widen it with -k MIN:MAX."
+        )
+    return None

@@ -1,0 +1,160 @@
+"""The three jobs behind the command line and the estimator: cluster, embed and predict."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from clust.config import Config
+from clust.context import Context, resolve_device
+from clust.distinct import distinct_rows
+from clust.errors import InputError
+from clust.fitting import final_scores, fit_model, recut_model
+from clust.io.dataset import Dataset
+from clust.io.run import Run
+from clust.items import Images, Items
+from clust.kernels import record_backends
+from clust.model import Labelling
+from clust.plan import Plan, make_plan
+from clust.progress import Progress
+from clust.registry import installed
+from clust.stages import checked_rows
+from clust.threads import limit_threads
+from clust.timing import Stopwatch
+
+
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    """The encoder's output for the readable items of a data set."""
+
+    values: np.ndarray
+    #: Their positions in the data set.
+    kept: np.ndarray
+    items: Items
+    names: Sequence[str]
+    skipped: list[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Job:
+    """How to work, as opposed to what to compute."""
+
+    progress: Progress = dataclasses.field(default_factory=Progress)
+    cache: bool = True
+    watch: Stopwatch = dataclasses.field(default_factory=Stopwatch)
+
+    def cluster(self, dataset: Dataset, config: Config) -> tuple[Run, Encoded]:
+        with self.watch.stage("plan"):
+            plan, context = self._start(dataset, config)
+        with limit_threads(plan.config.threads), record_backends() as backends:
+            with self.watch.stage("plan"):
+                plan.check(context)
+            encoded = self._encode(dataset, plan, context, fit=True)
+            truth = None if dataset.truth is None else dataset.truth[encoded.kept]
+            context = dataclasses.replace(context, items=encoded.items)
+            model, trials = fit_model(plan, encoded.values, context, self.watch, truth)
+            with self.watch.stage("score"):
+                scores = final_scores(model, context, truth)
+        run = Run(
+            model=model,
+            input_kind=dataset.items.kind,
+            input_path=dataset.path,
+            names=encoded.names,
+            truth=truth,
+            class_names=dataset.class_names,
+            scores=scores,
+            trials=[trial.as_row() for trial in trials],
+            device=context.device,
+            timings=self.watch.seconds,
+            backends=backends,
+            skipped=encoded.skipped,
+            notes=context.notes,
+            warnings=context.warnings,
+            items=encoded.items,
+        )
+        return run, encoded
+
+    def embed(self, dataset: Dataset, config: Config) -> tuple[Encoded, Context]:
+        plan, context = self._start(dataset, config)
+        with limit_threads(plan.config.threads):
+            plan.check_encoder(context)
+            return self._encode(dataset, plan, context, fit=True), context
+
+    def predict(
+        self, run: Run, dataset: Dataset, overrides: Config
+    ) -> tuple[Labelling, Encoded, Context]:
+        """Label new items. Of `overrides`, the device and the threads count."""
+        model, plan = run.model, run.model.plan
+        plan.check_input(dataset.items.kind, fitted_on=run.input_kind)
+        context = self._context(plan.config, overrides.device, dataset)
+        with limit_threads(overrides.threads):
+            plan.encoder.component.check(context)
+            encoded = self._encode(dataset, plan, context, fit=False)
+            width, expected = encoded.values.shape[1], model.encoded.values.shape[1]
+            if width != expected:
+                raise InputError(f"The model was fitted on {expected} features, not {width}.")
+            context = dataclasses.replace(context, reference_space=model.reference)
+            labelling = model.label(encoded.values, distinct_rows(encoded.values), context)
+        return labelling, encoded, context
+
+    def recut(self, run: Run, n_clusters: int, overrides: Config) -> Run:
+        """`run` with another number of clusters. The items are not needed."""
+        context = self._context(run.model.plan.config, overrides.device)
+        context = dataclasses.replace(context, items=run.items)
+        with limit_threads(overrides.threads), record_backends() as backends:
+            model = recut_model(run.model, n_clusters, context, self.watch, run.truth)
+            with self.watch.stage("score"):
+                scores = final_scores(model, context, run.truth)
+        return dataclasses.replace(
+            run,
+            model=model,
+            scores=scores,
+            timings=self.watch.seconds,
+            backends=backends,
+            warnings=context.warnings,
+        )
+
+    def _start(self, dataset: Dataset, config: Config) -> tuple[Plan, Context]:
+        has_labels = dataset.truth is not None
+        plan = make_plan(config, dataset.items.kind, installed(), has_labels=has_labels)
+        return plan, self._context(plan.config, plan.config.device, dataset)
+
+    def _context(
+        self, config: Config, device: str | None, dataset: Dataset | None = None
+    ) -> Context:
+        return Context(
+            seed=config.seed or 0,
+            device=resolve_device(device or "auto"),
+            items=dataset.items if dataset else None,
+            min_size=config.min_size,
+            progress=self.progress,
+            settings=config.options,
+            notes=list(dataset.notes) if dataset else [],
+        )
+
+    def _encode(self, dataset: Dataset, plan: Plan, context: Context, *, fit: bool) -> Encoded:
+        encoder, items, names = plan.encoder.component, dataset.items, dataset.names
+        if encoder.needs_n_clusters:
+            context = dataclasses.replace(context, requested_clusters=plan.fixed_k)
+        with self.watch.stage("encode"):
+            if isinstance(items, Images) and self.cache and encoder.cache_key(context):
+                from clust.io.cache import encode_cached
+
+                values = encode_cached(encoder, items, context)
+            else:
+                values = (encoder.fit_transform if fit else encoder.transform)(items, context)
+        unreadable = items.unreadable if isinstance(items, Images) else {}
+        skipped = sorted([*dataset.skipped, *((names[at], why) for at, why in unreadable.items())])
+        kept = np.delete(np.arange(len(items)), list(unreadable))
+        if not len(kept):
+            item, reason = skipped[0]
+            raise InputError(
+                f"None of the {len(skipped)} files is a readable image ({item}: {reason})."
+            )
+        if unreadable:
+            items, names = items.take(kept), [names[at] for at in kept]
+        values = checked_rows(values, len(kept), plan.encoder.name)
+        return Encoded(values, kept, items, names, skipped)

@@ -1,0 +1,85 @@
+"""A finished run, as the run folder holds it."""
+
+from __future__ import annotations
+
+import math
+import platform
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from clust.io.text import printable
+from clust.items import ItemKind, Items
+from clust.model import Labelling, Model
+
+#: Of the run folder. Raise it with any change that an older release could not read.
+FORMAT = 1
+
+
+def installed_versions() -> dict[str, str]:
+    names = ("clust-framework", "numpy", "scipy", "numba", "torch")
+    return {"python": platform.python_version()} | {name: metadata.version(name) for name in names}
+
+
+@dataclass(eq=False)
+class Run:
+    model: Model
+    input_kind: ItemKind
+    input_path: Path | None
+    #: Of the items that were clustered.
+    names: Sequence[str]
+    #: For each item, its position in `class_names`, or -1.
+    truth: np.ndarray | None
+    class_names: Sequence[str]
+    scores: dict[str, float]
+    trials: list[dict[str, Any]]
+    device: str
+    timings: dict[str, float]
+    backends: dict[str, str]
+    skipped: list[tuple[str, str]]
+    notes: list[str]
+    warnings: list[str]
+    versions: dict[str, str] = field(default_factory=installed_versions)
+    #: The clustered items themselves; not saved.
+    items: Items | None = None
+
+    @cached_property
+    def labelling(self) -> Labelling:
+        return self.model.labelling()
+
+    def record(self) -> dict[str, Any]:
+        """The content of run.json."""
+        model = self.model
+        return {
+            "format": FORMAT,
+            "input": self.input_path and printable(str(self.input_path)),
+            "config": model.plan.config.as_data(),
+            "n_items": len(self.names),
+            "n_clusters": model.n_clusters,
+            "cluster_sizes": np.bincount(self.labelling.cluster).tolist(),
+            "scores": {name: _number(score) for name, score in self.scores.items()},
+            "label_tuned": model.plan.fitness.component.needs_labels,
+            "distance": model.encoded.distance,
+            "settings": model.settings,
+            "levels": [
+                {"n_clusters": level.n_clusters, "score": _number(level.score)}
+                for level in model.levels
+            ],
+            "device": self.device,
+            "timings": {stage: round(seconds, 4) for stage, seconds in self.timings.items()},
+            "backends": self.backends,
+            "skipped": [{"item": printable(i), "reason": printable(r)} for i, r in self.skipped],
+            "notes": [printable(note) for note in self.notes],
+            "warnings": [printable(warning) for warning in self.warnings],
+            "versions": self.versions,
+        }
+
+
+def _number(score: float) -> float | None:
+    """JSON has no NaN."""
+    return score if math.isfinite(score) else None

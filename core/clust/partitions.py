@@ -1,0 +1,53 @@
+"""Small operations on label arrays, for the pipeline and for plugins."""
+
+import numpy as np
+from scipy import sparse
+
+from clust.kernels import knn_graph
+
+
+def compact(labels: np.ndarray) -> np.ndarray:
+    """The same partition, numbered from 0 without gaps."""
+    return (np.cumsum(np.bincount(labels) > 0, dtype=np.int32) - 1)[labels]
+
+
+def size_ranks(labels: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """For each label, its place among the clusters by size, or -1 if it is unused."""
+    sizes = np.bincount(labels, counts)
+    ranks = np.empty(len(sizes), np.int32)
+    ranks[np.argsort(-sizes, kind="stable")] = np.arange(len(sizes))
+    return np.where(sizes > 0, ranks, -1)
+
+
+def membership(labels: np.ndarray) -> sparse.csr_array:
+    """The (N, K) matrix with a 1 for each item's cluster."""
+    count = len(labels)
+    return sparse.csr_array((np.ones(count, np.float32), labels, np.arange(count + 1)))
+
+
+def cluster_means(vectors: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """(K, d); zeros for an unused label."""
+    sizes = np.maximum(np.bincount(labels), 1).astype(vectors.dtype)
+    return (membership(labels).T @ vectors) / sizes[:, None]
+
+
+def nearest_row(rows: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """For each of `vectors`, the position of the nearest of `rows`."""
+    return knn_graph(rows, 1, queries=vectors, metric="euclidean", exact=True)[0][:, 0]
+
+
+def absorb(labels: np.ndarray, kept: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """Give each item that is not `kept` the label of the nearest one that is."""
+    labels = labels.copy()
+    if not kept.all():
+        labels[~kept] = labels[kept][nearest_row(vectors[kept], vectors[~kept])]
+    return labels
+
+
+def vote(neighbor_labels: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each row of (N, k), the label with most weight and its share. Ties go to the first."""
+    support = np.zeros(weights.shape, np.float32)
+    for slot in range(weights.shape[1]):
+        support += (neighbor_labels == neighbor_labels[:, slot, None]) * weights[:, slot, None]
+    rows, best = np.arange(len(support)), support.argmax(axis=1)
+    return neighbor_labels[rows, best], np.minimum(support[rows, best] / weights.sum(axis=1), 1)

@@ -1,0 +1,133 @@
+"""The search loop: the optimizer explores with quick forms, then finalists run in full."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from clust.axes import Int, SearchSpace
+from clust.context import Context
+from clust.errors import InputError
+from clust.plan import Plan
+from clust.stages import K
+from clust.trials import Trial, TrialLog
+
+_FINALISTS = 3
+_MOST_CLUSTERS = 1000
+#: Counts that differ by less than this factor give much the same partition.
+_LADDER_STEP = 1.15
+
+
+def cluster_bounds(plan: Plan, counts: np.ndarray) -> tuple[int, int]:
+    """The least and most clusters to look for, among distinct rows with these `counts`."""
+    distinct = len(counts)
+    low, high = 1, max(2, min(round(3.5 * math.sqrt(distinct)), distinct // 3, _MOST_CLUSTERS))
+    for step in plan.searched:
+        low, high = step.component.cluster_range(distinct) or (low, high)
+    low, high = plan.config.k or (low, high)
+    high = min(high, distinct, int(counts.sum()) // (plan.config.min_size or 1))
+    # A handful of rows, each repeated, has no spread to judge: the copies are the groups.
+    if high < distinct <= 20 and counts.min() >= 5 and not plan.config.k:
+        high = distinct
+    if high == distinct and (distinct == 2 or counts.min() >= 5):
+        low = high if counts.min() >= (plan.config.min_size or 1) else low
+    return min(low, high), high
+
+
+class Search:
+    def __init__(self, plan: Plan, log: TrialLog, bounds: tuple[int, int]) -> None:
+        self._plan, self._log = plan, log
+        self._low, self._high = bounds
+        self._needs_k = plan.needs_k
+
+    def run(self, context: Context) -> Trial:
+        """The winning trial."""
+        if self._high == 1:
+            return self._best(self._log.evaluate([{K: 1}], quick=False))
+        explored = self._explore(context.rng())
+        finalists = self._ranked(set(explored))[:_FINALISTS]
+        finals = self._log.evaluate([trial.settings for trial in finalists], quick=False)
+        if self._low == 1 and self._needs_k:
+            finals += self._log.evaluate([{K: 1}], quick=False)
+        if self._k_is_cheap:
+            finals += self._scan(self._ranked(finals[: len(finalists)])[0].settings)
+        return self._best(finals)
+
+    @property
+    def _k_is_cheap(self) -> bool:
+        """Whether another K costs one call of the assigner and no more."""
+        refiners_need_k = any(step.component.needs_n_clusters for step in self._plan.refiners)
+        return self._needs_k and self._low < self._high and not refiners_need_k
+
+    def _explore(self, rng: np.random.Generator) -> list[Trial]:
+        axes, fixed, least = self._plan.axes(), {}, max(2, self._low)
+        if self._needs_k and least < self._high:
+            axes = {K: Int(least, self._high, log=True), **axes}
+        elif self._needs_k:
+            fixed[K] = self._high
+        optimizer = self._plan.optimizer.component
+        if not (axes and optimizer.searches):
+            return self._log.evaluate([fixed], quick=False)
+        space, explored = SearchSpace(axes), []
+        proposals = optimizer.propose(space, rng)
+        with suppress(StopIteration):
+            points = next(proposals)
+            while True:
+                trials = self._log.evaluate([fixed | space.decode(p) for p in points], quick=True)
+                explored += trials
+                points = proposals.send(np.array([self._fitness(trial) for trial in trials]))
+        if not explored:
+            raise InputError(f"The optimizer {self._plan.optimizer.name} proposed nothing.")
+        return explored
+
+    def _scan(self, settings: dict[str, Any]) -> list[Trial]:
+        """Vary K alone: a ladder over its range, then every count near the best."""
+
+        def at(counts: Iterable[int]) -> list[Trial]:
+            wanted = sorted({k for k in counts if least <= k <= self._high})
+            return self._log.evaluate([settings | {K: k} for k in wanted], quick=False)
+
+        least = max(2, self._low)
+        rungs = math.ceil(math.log(self._high / least, _LADDER_STEP)) + 1
+        trials = at([settings[K], *map(round, np.geomspace(least, self._high, rungs))])
+        stride = math.ceil(self._ranked(trials)[0].settings[K] * (_LADDER_STEP - 1))
+        while stride > 1:
+            stride = math.ceil(stride / 2)
+            best = self._ranked(trials)[0].settings[K]
+            trials += at([best - stride, best + stride])
+        return trials
+
+    def _allowed(self, trial: Trial) -> bool:
+        """Whether it has as many clusters as the user asked for."""
+        low, high = self._plan.config.k or (1, math.inf)
+        return low <= trial.n_clusters <= high
+
+    def _fitness(self, trial: Trial) -> float:
+        return trial.fitness if self._allowed(trial) else -math.inf
+
+    def _ranked(self, trials: Iterable[Trial]) -> list[Trial]:
+        """Best first. Among equals, the fewer clusters, then the earlier."""
+        place = {trial: at for at, trial in enumerate(self._log.trials)}
+        return sorted(
+            trials,
+            key=lambda t: (not self._allowed(t), bool(t.error), -t.fitness, t.n_clusters, place[t]),
+        )
+
+    def _best(self, trials: list[Trial]) -> Trial:
+        real = [trial for trial in trials if trial.settings.get(K) != 1]
+        if real and all(trial.error for trial in real):
+            assert real[0].error
+            raise real[0].error
+        best = self._ranked(trials)[0]
+        if not self._allowed(best):
+            asked = ":".join(map(str, dict.fromkeys(self._plan.config.k or ())))
+            remedy = "Lower --min-size or -k" if self._plan.config.min_size else "Try another -k"
+            raise InputError(
+                f"{asked} clusters were asked for, but {self._plan.assigner.name} found "
+                f"{best.n_clusters}. {remedy}, or another assigner."
+            )
+        return best

@@ -1,0 +1,141 @@
+"""Runs the stages of one candidate, reusing each result while its input and options stand."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import OrderedDict
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from clust.components import Assigner, Refiner, Stage, VectorStage
+from clust.context import Context
+from clust.errors import InputError
+from clust.features import Features
+from clust.partitions import absorb
+from clust.plan import Plan, Step, configured
+from clust.timing import Stopwatch
+
+#: The axis of the cluster count.
+K = "n_clusters"
+_KEPT_BYTES = 256 << 20
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """A candidate's partition, with the fitted stages that made it."""
+
+    labels: np.ndarray
+    confidence: np.ndarray | None = None
+    refiners: tuple[Step[Refiner], ...] = ()
+    #: None where the partition needed no stage: one cluster, or one for each row.
+    assigner: Step[Assigner] | None = None
+    #: What the assigner was given.
+    refined: Features | None = None
+
+
+def checked_rows(values: Any, count: int, name: str) -> np.ndarray:
+    """A stage's output as an array, unless it breaks the contract."""
+    values = np.asarray(values)
+    if values.ndim != 2 or len(values) != count or not values.shape[1]:
+        raise InputError(f"{name} returned shape {values.shape} for {count} items.")
+    if not (np.isfinite(values.min()) and np.isfinite(values.max())):
+        raise InputError(f"{name} returned NaN or infinite values.")
+    return values
+
+
+def output_of(stage: VectorStage, values: np.ndarray, source: Features) -> Features:
+    """A refiner's output. One that hands its input back also hands on what was derived from it."""
+    if values is source.values:
+        return source
+    return Features(values, stage.distance or source.distance, stage.trained_head())
+
+
+def identity(steps: Sequence[Step[Stage]], n_clusters: int | None) -> Hashable:
+    """Equal for two chains that must give the same result."""
+    return tuple(
+        (
+            step.name,
+            *step.component.options().items(),
+            step.component.needs_n_clusters and n_clusters,
+        )
+        for step in steps
+    )
+
+
+class StageRunner:
+    """Runs the refiners and the assigner of `plan` on the encoder's distinct rows."""
+
+    def __init__(
+        self, plan: Plan, encoded: Features, counts: np.ndarray, context: Context, watch: Stopwatch
+    ) -> None:
+        self._plan, self._encoded, self._counts = plan, encoded, counts
+        self._context, self._watch = context, watch
+        self._kept: OrderedDict[Hashable, tuple[Step[Refiner], Features]] = OrderedDict()
+
+    def steps(self, settings: Mapping[str, Any], *, quick: bool) -> list[Step[Any]]:
+        """The unfitted refiners and assigner of a candidate."""
+        steps = [configured(step, settings) for step in self._plan.searched]
+        return [step.holding(step.component.quick()) for step in steps] if quick else steps
+
+    def run(self, steps: Sequence[Step[Any]], n_clusters: int | None) -> Outcome:
+        count = len(self._encoded)
+        if n_clusters == 1:
+            return Outcome(np.zeros(count, np.int32))
+        if n_clusters == count:
+            return Outcome(self._settled(np.arange(count, dtype=np.int32)))
+        features, refiners = self._encoded, []
+        for at in range(len(steps) - 1):
+            key = identity(steps[: at + 1], n_clusters)
+            if key not in self._kept:
+                self._keep(key, steps[at], self._refine(steps[at], features, n_clusters))
+            self._kept.move_to_end(key)
+            fitted, features = self._kept[key]
+            refiners.append(fitted)
+        return self.assign(steps[-1], features, n_clusters, tuple(refiners))
+
+    def assign(
+        self,
+        step: Step[Assigner],
+        features: Features,
+        n_clusters: int | None,
+        refiners: tuple[Step[Refiner], ...],
+    ) -> Outcome:
+        with self._watch.stage("assign"):
+            found = step.component.fit_predict(features, self._context_for(step, n_clusters))
+            labels = np.asarray(found.labels)
+            if labels.shape != (len(features),) or labels.dtype.kind not in "iu":
+                raise InputError(f"{step.name} must return one whole number for each item.")
+            settled = self._settled(labels.astype(np.int32))
+        confidence = found.confidence
+        if confidence is not None:
+            confidence = np.where(settled == labels, confidence, 0)
+        return Outcome(settled, confidence, refiners, step, features)
+
+    def _refine(self, step: Step[Refiner], features: Features, n_clusters: int | None) -> Features:
+        with self._watch.stage("refine"):
+            values = step.component.fit_transform(features, self._context_for(step, n_clusters))
+        return output_of(step.component, checked_rows(values, len(features), step.name), features)
+
+    def _keep(self, key: Hashable, step: Step[Refiner], features: Features) -> None:
+        self._kept[key] = step, features
+        while len(self._kept) > len(self._plan.refiners) and (
+            sum(kept.values.nbytes for _, kept in self._kept.values()) > _KEPT_BYTES
+        ):
+            self._kept.popitem(last=False)
+
+    def _context_for(self, step: Step[Stage], n_clusters: int | None) -> Context:
+        wanted = n_clusters if step.component.needs_n_clusters else None
+        return dataclasses.replace(self._context, requested_clusters=wanted)
+
+    def _settled(self, labels: np.ndarray) -> np.ndarray:
+        """With noise, and the clusters under the least size, given to their neighbours."""
+        kept = labels >= 0
+        if self._context.min_size and kept.any():
+            sizes = np.bincount(labels[kept], self._counts[kept])
+            kept &= sizes[np.maximum(labels, 0)] >= self._context.min_size
+        if not kept.any():
+            return np.zeros_like(labels)
+        return absorb(labels, kept, self._context.reference.vectors)
