@@ -33,6 +33,12 @@ class Layout:
     rows: np.ndarray
     notes: list[str]
 
+    def select(self, cells: pa.Array) -> pa.Array:
+        """A column's data cells; where no row between them is left out, without a copy."""
+        first, last = int(self.rows[0]), int(self.rows[-1])
+        is_unbroken = last - first + 1 == len(self.rows)
+        return cells[first : last + 1] if is_unbroken else cells.take(self.rows)
+
 
 def find_layout(grid: Grid) -> Layout:
     filled = [pc.not_equal(cells, "").to_numpy(zero_copy_only=False) for cells in grid.columns]

@@ -30,7 +30,7 @@ def read_table(path: Path, labels: str | None, columns: Sequence[str] | None) ->
         layout = find_layout(grid)
         names = _unique_names(layout.names.items())
         cells = {
-            name: grid.columns[at].take(layout.rows)
+            name: layout.select(grid.columns[at])
             for name, at in zip(names, layout.names, strict=True)
         }
         load = grid.original
