@@ -2,11 +2,15 @@
 
 import hashlib
 import json
+import shlex
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from clust.errors import InputError
@@ -22,28 +26,44 @@ class Checkpoint:
     #: Changes whenever the files do.
     identity: str
 
-    def config(self) -> dict[str, Any]:
-        return json.loads((self.folder / CONFIG).read_bytes())
+    def setting(self, name: str) -> Any:
+        with self._reading(CONFIG):
+            return json.loads((self.folder / CONFIG).read_bytes())[name]
 
-    def tensors(self) -> Any:
-        """The open weights file, whose tensors are read one at a time."""
-        return safe_open(self.folder / WEIGHTS, "numpy")
+    def reader(self) -> Callable[[str], np.ndarray]:
+        """A function that reads one tensor of the backbone, as float32."""
+        with self._reading(WEIGHTS):
+            file = safe_open(self.folder / WEIGHTS, "numpy")
+        names = set(file.keys())
+        # A checkpoint with a classifier on top keeps the backbone under the model's type.
+        prefix = f"{self.setting('model_type')}."
+
+        def read(name: str) -> np.ndarray:
+            with self._reading(WEIGHTS):
+                tensor = file.get_tensor(prefix + name if prefix + name in names else name)
+            return tensor.astype(np.float32, copy=False)
+
+        return read
 
     def validate(self, model_type: str) -> None:
-        try:
-            found = dict(self.config()).get("model_type")
-            self.tensors()
-        except (OSError, TypeError, ValueError, SafetensorError) as error:
-            raise InputError(f"The weights in {self.folder} cannot be read: {error}") from error
-        if found != model_type:
+        if (found := self.setting("model_type")) != model_type:
             raise InputError(f"{self.folder} holds a model of type {found!r}, not {model_type!r}.")
+        self.reader()
+
+    @contextmanager
+    def _reading(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, KeyError, TypeError, ValueError, SafetensorError) as error:
+            reason = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise InputError(f"Cannot read {self.folder / name}: {reason}.") from error
 
 
 def from_folder(folder: Path, repository: str) -> Checkpoint:
     if missing := [name for name in (CONFIG, WEIGHTS) if not (folder / name).is_file()]:
         raise InputError(
             f"The weights folder {folder} has no {' and no '.join(missing)}. "
-            f"Fill it with: {_fetch_command(repository, str(folder))}"
+            f"Fill it with: {_fetch_command(repository, shlex.quote(str(folder)))}"
         )
     stamps = tuple((folder / name).stat().st_ctime_ns for name in (CONFIG, WEIGHTS))
     return Checkpoint(folder, _content_hash(folder.resolve(), stamps))
@@ -57,7 +77,7 @@ def _content_hash(folder: Path, _stamps: tuple[int, ...]) -> str:
             with (folder / name).open("rb") as file:
                 hashlib.file_digest(file, lambda: digest)
         except OSError as error:
-            raise InputError(f"The weights in {folder} cannot be read: {error}") from error
+            raise InputError(f"Cannot read {folder / name}: {error.strerror}.") from error
     return f"sha256:{digest.hexdigest()[:16]}"
 
 

@@ -1,38 +1,33 @@
-"""What the pretrained encoders share: the weights, the crop and the run over a folder."""
+"""What the pretrained encoders share: the weights, the choice of runtime and the run itself."""
+
+from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable
-from functools import lru_cache
+from collections.abc import Iterator
+from contextlib import nullcontext
+from functools import lru_cache, partial
+from importlib.util import find_spec
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
-from PIL import Image
 
 from clust import Context, Encoder, Images, option
 from clust.threads import torch_threads
 from clust_plugins.gatbat.encoders import checkpoint
+from clust_plugins.gatbat.encoders.batches import Network, run_in_batches
 from clust_plugins.gatbat.encoders.checkpoint import Checkpoint
+from clust_plugins.gatbat.encoders.crop import CROP, RESIZE, central_crop
+from clust_plugins.gatbat.encoders.onnx_graph import Graph
 
-RESIZE, CROP = 256, 224
-MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
-STD = np.array([0.229, 0.224, 0.225], np.float32) * 255
-
-#: Maps uint8 crops (B, CROP, CROP, 3) to float32 vectors (B, width).
-Network = Callable[[np.ndarray], np.ndarray]
+#: Part of the cache key: raise it whenever the same options give other vectors.
+_REVISION = 2
 
 
-def central_crop(picture: Image.Image) -> np.ndarray:
-    """The central CROP pixels of the picture, once its short side is scaled to RESIZE."""
-    short = min(picture.size)
-    edges = []
-    for side in picture.size:
-        scaled = RESIZE * side // short
-        start = (scaled - CROP) // 2
-        edges.append((start * side / scaled, (start + CROP) * side / scaled))
-    (left, right), (top, bottom) = edges
-    box = (left, top, right, bottom)
-    return np.asarray(picture.resize((CROP, CROP), Image.Resampling.BICUBIC, box))
+class Runtime(NamedTuple):
+    library: Literal["onnxruntime", "torch"]
+    device: str
+    dtype: str
 
 
 class PretrainedEncoder(Encoder):
@@ -42,35 +37,71 @@ class PretrainedEncoder(Encoder):
     distance = "cosine"
     name: ClassVar[str]
     model_type: ClassVar[str]
+    #: What `onnx_network` is asked for unless the user wants float32.
+    fast_cpu_dtype: ClassVar[str]
 
     weights: str | None = option(
         None, "A folder with config.json and model.safetensors, used instead of a download"
     )
+    precision: Literal["fast", "float32"] = option(
+        "fast", "float32 decodes pictures at full size and gives the published model's result"
+    )
 
     @property
     @abstractmethod
-    def repository(self) -> str: ...
+    def repository(self) -> str:
+        """The model's name on Hugging Face."""
 
     @staticmethod
     @abstractmethod
-    def load(source: Checkpoint, device: str) -> Network: ...
+    def onnx_network(source: Checkpoint, graph: Graph, dtype: str) -> str:
+        """Add the network for one crop to `graph`, and return its output."""
+
+    @staticmethod
+    @abstractmethod
+    def torch_network(source: Checkpoint, device: str, dtype: str) -> Network: ...
 
     def check(self, context: Context) -> None:
         self._checkpoint(context)
+        if context.device == "cpu" and self._runtime(context).library == "torch":
+            context.note(f"{self.name} is several times faster with: pip install onnxruntime")
 
     def cache_key(self, context: Context) -> str:
-        return f"{self.name} {self._checkpoint(context).identity} {context.device} float32"
+        identity, runtime = self._checkpoint(context).identity, " ".join(self._runtime(context))
+        return f"{self.name} {identity} precision={self.precision} ({runtime}, r{_REVISION})"
 
     def transform(self, items: Images, context: Context) -> np.ndarray:
-        network = _loaded(self.load, self._checkpoint(context), context.device)
-        rows = []
-        # One picture per thread: no sum is ever split, so threads and batches change no bit.
-        with context.progress.task("Encoding", len(items)) as advance, torch_threads(1):
-            for row in items.read(lambda picture: network(central_crop(picture)[None])[0]):
-                rows.append(row)
-                advance(1)
-            advance(len(items) - len(rows))
-        return np.stack(rows) if rows else np.empty((0, 0), np.float32)
+        runtime = self._runtime(context)
+        network = _load(type(self), self._checkpoint(context), runtime)
+        vectors, count = np.empty((0, 0), np.float32), 0
+        with context.progress.task("Encoding", len(items)) as advance:
+            for rows in self._encode(items, network, runtime):
+                if not count:
+                    vectors = np.empty((len(items), rows.shape[1]), np.float32)
+                vectors[count : count + len(rows)] = rows
+                count += len(rows)
+                advance(len(rows))
+            advance(len(items) - count)
+        return vectors[:count]
+
+    def _encode(self, items: Images, network: Network, runtime: Runtime) -> Iterator[np.ndarray]:
+        exact = self.precision == "float32"
+        crop, min_side = partial(central_crop, exact=exact), None if exact else 2 * RESIZE
+        if runtime.device == "cuda":
+            yield from run_in_batches(network, items.read(crop, min_side))
+            return
+        # Each thread takes a picture from file to vector. No sum is split among threads and
+        # there is no batch, so neither can change a bit of the result.
+        with torch_threads(1) if runtime.library == "torch" else nullcontext():
+            yield from items.read(lambda picture: network(crop(picture)[None]), min_side)
+
+    def _runtime(self, context: Context) -> Runtime:
+        is_fast = self.precision == "fast"
+        if context.device == "cuda":
+            return Runtime("torch", "cuda", "float16" if is_fast else "float32")
+        if find_spec("onnxruntime") is None:
+            return Runtime("torch", "cpu", "float32")
+        return Runtime("onnxruntime", "cpu", self.fast_cpu_dtype if is_fast else "float32")
 
     def _checkpoint(self, context: Context) -> Checkpoint:
         if self.weights is not None:
@@ -78,12 +109,16 @@ class PretrainedEncoder(Encoder):
         elif cached := checkpoint.from_hub_cache(self.repository):
             found = cached
         else:
-            found = checkpoint.download(self.repository, f"{self.name}.weights")
+            with context.progress.task(f"Downloading {self.repository}"):
+                found = checkpoint.download(self.repository, f"{self.name}.weights")
         found.validate(self.model_type)
         return found
 
 
+# Kept, because a run through the embedding cache calls `transform` once per chunk.
 @lru_cache(maxsize=1)
-def _loaded(load: Callable[[Checkpoint, str], Network], source: Checkpoint, device: str) -> Network:
-    # A cached run calls `transform` once per chunk.
-    return load(source, device)
+def _load(encoder: type[PretrainedEncoder], source: Checkpoint, runtime: Runtime) -> Network:
+    if runtime.library == "torch":
+        return encoder.torch_network(source, runtime.device, runtime.dtype)
+    graph = Graph((1, CROP, CROP, 3))
+    return graph.compile(encoder.onnx_network(source, graph, runtime.dtype))

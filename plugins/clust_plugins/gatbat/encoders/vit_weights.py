@@ -1,12 +1,11 @@
 """Reads a DINOv2 checkpoint and folds every constant scale and shift into the linear maps."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from clust_plugins.gatbat.encoders.checkpoint import Checkpoint
-from clust_plugins.gatbat.encoders.pretrained import CROP
+from clust_plugins.gatbat.encoders.crop import CROP
 
 
 class Linear(NamedTuple):
@@ -27,14 +26,13 @@ class Block(NamedTuple):
 
 class VitWeights:
     def __init__(self, source: Checkpoint) -> None:
-        config = source.config()
-        self._file = source.tensors()
-        self.width: int = config["hidden_size"]
-        self.depth: int = config["num_hidden_layers"]
-        self.heads: int = config["num_attention_heads"]
-        self.patch: int = config["patch_size"]
-        self.epsilon: float = config["layer_norm_eps"]
-        self.swiglu: bool = config["use_swiglu_ffn"]
+        self._get = source.reader()
+        self.width: int = source.setting("hidden_size")
+        self.depth: int = source.setting("num_hidden_layers")
+        self.heads: int = source.setting("num_attention_heads")
+        self.patch: int = source.setting("patch_size")
+        self.epsilon: float = source.setting("layer_norm_eps")
+        self.swiglu: bool = source.setting("use_swiglu_ffn")
         self.grid = CROP // self.patch
 
     def patch_projection(self) -> np.ndarray:
@@ -52,31 +50,29 @@ class VitWeights:
         patches += self._get("embeddings.patch_embeddings.projection.bias")
         return np.vstack([self._get("embeddings.cls_token")[0] + table[0], patches])
 
-    def blocks(self) -> Iterator[Block]:
+    def block(self, index: int) -> Block:
         up, down = ("weights_in", "weights_out") if self.swiglu else ("fc1", "fc2")
-        for index in range(self.depth):
-            at = f"encoder.layer.{index}"
-            parts = [self._pair(f"{at}.attention.attention.{n}") for n in ("query", "key", "value")]
-            qkv = Linear(*map(np.concatenate, zip(*parts, strict=True)))
-            yield Block(
-                self._after_norm(qkv, f"{at}.norm1"),
-                self._scaled(self._pair(f"{at}.attention.output.dense"), f"{at}.layer_scale1"),
-                self._after_norm(self._pair(f"{at}.mlp.{up}"), f"{at}.norm2"),
-                self._scaled(self._pair(f"{at}.mlp.{down}"), f"{at}.layer_scale2"),
-            )
+        at = f"encoder.layer.{index}"
+        parts = [self._pair(f"{at}.attention.attention.{n}") for n in ("query", "key", "value")]
+        qkv = Linear(*map(np.concatenate, zip(*parts, strict=True)))
+        return Block(
+            self._after_norm(qkv, f"{at}.norm1"),
+            self._scaled(self._pair(f"{at}.attention.output.dense"), f"{at}.layer_scale1"),
+            self._after_norm(self._pair(f"{at}.mlp.{up}"), f"{at}.norm2"),
+            self._scaled(self._pair(f"{at}.mlp.{down}"), f"{at}.layer_scale2"),
+        )
 
     def final_norm(self) -> Linear:
         return self._pair("layernorm")
-
-    def _get(self, name: str) -> np.ndarray:
-        return self._file.get_tensor(name).astype(np.float32, copy=False)
 
     def _pair(self, name: str) -> Linear:
         return Linear(self._get(f"{name}.weight"), self._get(f"{name}.bias"))
 
     def _after_norm(self, linear: Linear, norm: str) -> Linear:
         scale, shift = self._pair(norm)
-        return Linear(linear.weight * scale, linear.bias + (linear.weight * shift).sum(axis=1))
+        return Linear(
+            linear.weight * scale, linear.bias + np.einsum("oi,i->o", linear.weight, shift)
+        )
 
     def _scaled(self, linear: Linear, layer_scale: str) -> Linear:
         scale = self._get(f"{layer_scale}.lambda1")
