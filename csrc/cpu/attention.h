@@ -70,7 +70,7 @@ inline void attention_forward(const AttentionJob& job, const float* bias, float*
                     top = greater(top, logit);
                 }
                 for (Size slot = 0; slot < k; ++slot) {
-                    const Floats weight = exp_negative(load(logits + slot * LANES) - top);
+                    const Floats weight = exponential(load(logits + slot * LANES) - top);
                     store(logits + slot * LANES, weight);
                     total += weight;
                 }

@@ -19,13 +19,13 @@ struct Clusters {
     std::vector<int> items;        // atom by atom, with similar atoms near each other
     std::vector<int> atom_starts;  // into `items`
     std::vector<int> atom_of;      // by item
-    Buffer<int> of_atom;           // (atoms, partitions): the cluster
+    Buffer<int> of_atom;           // (atoms, partitions), and a vector to spare: the cluster
     std::vector<Partition> partitions;
     std::vector<int> sizes;
 
     explicit Clusters(const PopulationJob& job) {
         find_atoms(job);
-        of_atom = Buffer<int>(atoms() * job.partitions);
+        of_atom = Buffer<int>(atoms() * job.partitions + LANES, 0);
         // Clusters are told apart by a 64-bit sum over their atoms: among 10,000, two different
         // ones collide with a chance of 3e-12.
         std::unordered_map<std::uint64_t, int> by_print;

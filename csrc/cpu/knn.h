@@ -64,6 +64,7 @@ public:
 
     Search(const Tree<Number>& queries, const Tree<Number>& data, Size k)
         : nearest(queries.ids, k), queries_(queries), data_(data),
+          assigning_(k == 1 && &queries != &data),
           slack_(1 + 1e-6f + 1.2e-7f * data.points.width), node_worst_(2 * queries.filled.size(), INF) {}
 
     // Every pair of rows once, for the benefit of both.
@@ -185,6 +186,21 @@ private:
         compare<MUTUAL>(slots, count, b.first);
     }
 
+    // A reach that surely takes in the leaf's nearest row, judged from the estimates.
+    INLINE float nearest_reach(int slot, Size leaf, const float* squares) const {
+        Floats least = load(squares);
+        UNROLL for (int c = LANES; c < LEAF; c += LANES) least = lesser(least, load(squares + c));
+        const float square = -largest(-least);
+        if (EXACT) return square;
+        Floats errors{}, norms{};
+        UNROLL for (int c = 0; c < LEAF; c += LANES) {
+            errors = greater(errors, load(data_.coded.error + leaf * LEAF + c));
+            norms = greater(norms, load(data_.coded.norm + leaf * LEAF + c));
+        }
+        const float rounding = 3e-6f * (queries_.coded.norm[slot] + largest(norms));
+        return (std::sqrt(std::max(square + rounding, 0.f)) + queries_.coded.error[slot] + largest(errors)) * slack_ * slack_;
+    }
+
     // Offers a leaf's rows to up to LEAF query slots, and with MUTUAL those to the leaf's rows.
     // The steps are separate loops, which keeps unpredictable branches out of them.
     template <bool MUTUAL>
@@ -207,6 +223,7 @@ private:
             UNROLL for (int r = 0; r < TILE_ROWS; ++r) tile[r] = slots[std::min(first + r, count - 1)];
             estimate(queries_.coded, tile, data_.coded, leaf, squares + first * LEAF);
             for (Size r = first; r < std::min(first + TILE_ROWS, count); ++r) {
+                if (!MUTUAL && assigning_) row_reach[r] = std::min(row_reach[r], nearest_reach(slots[r], leaf, squares + r * LEAF));
                 std::uint64_t near = 0;
                 UNROLL for (int c = 0; c < LEAF; c += LANES) {
                     Floats reach = greater(splat(row_reach[r]), load(column_reach + c));
@@ -266,6 +283,7 @@ private:
     }
 
     const Tree<Number>&queries_, &data_;
+    const bool assigning_;           // one neighbour per query, as in k-means
     const float slack_;              // covers the rounding of a float32 distance
     std::vector<float> node_worst_;  // at least the k-th squared distance of any query in a node
 };

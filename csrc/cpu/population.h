@@ -22,8 +22,10 @@ public:
             const int item = items_[std::min(n, count_ - 1)];
             const float *from = job_.x + item * job_.width, *origin = moments_.origin;
             float* to = rows_ + n * moments_.stride;
+            const float* ahead = job_.x + clusters_.items[std::min(leaf * LEAF + n + 3, job_.rows - 1)] * job_.width;
+            for (Size at = 0; at < job_.width; at += 16) __builtin_prefetch(ahead + at);
             const double scale = moments_.scale;
-            for (Size at = 0; at < job_.width; ++at) to[at] = (double(from[at]) - origin[at]) * scale;
+            for (Size at = 0, width = job_.width; at < width; ++at) to[at] = (double(from[at]) - origin[at]) * scale;
             coded_.encode(n, to, zeros_);
             memberships_[n] = clusters_.of_atom + clusters_.atom_of[item] * job_.partitions;
             own_[n] = rival_[n] = {-1, 0};
@@ -167,16 +169,16 @@ inline void modularities(const PopulationJob& job, const Clusters& clusters, int
     }
     std::vector<std::atomic<Size>> cut(partitions);
     parallel_blocks(job.rows, 1024, threads_for(edges * (1 + partitions / 16), threads), [&](Size start, Size stop) {
-        std::vector<int> counts(partitions);
-        int* __restrict count = counts.data();
-        for (Size item = start; item < stop; ++item) {
-            const int* from = clusters.of_atom + clusters.atom_of[item] * partitions;
-            for (Size edge = item * job.k; edge < (item + 1) * job.k; ++edge) {
-                const int* to = clusters.of_atom + ends[edge] * partitions;
-                for (Size p = 0; p < partitions; ++p) count[p] += from[p] != to[p];
+        for (Size first = 0; first < partitions; first += LANES) {  // A lane for each partition.
+            const int* of_atom = clusters.of_atom + first;
+            Ints counts{};
+            for (Size item = start; item < stop; ++item) {
+                const Ints from = load<Ints>(of_atom + clusters.atom_of[item] * partitions);
+                for (Size edge = item * job.k; edge < (item + 1) * job.k; ++edge)
+                    counts -= from != load<Ints>(of_atom + ends[edge] * partitions);
             }
+            for (Size p = first; p < std::min(partitions, first + LANES); ++p) cut[p] += counts[p - first];
         }
-        for (Size p = 0; p < partitions; ++p) cut[p] += count[p];
     });
     std::vector<Size> volumes(clusters.count());
     for (Size atom = 0; atom < clusters.atoms(); ++atom) {

@@ -132,8 +132,8 @@ INLINE void require_finite(Floats total) {
     if (!(sum(total) == 0)) throw NotFinite();
 }
 
-// exp(x) for x <= 0, within 2e-7. Below 1e-30 it gives 0, which keeps slow denormals out.
-INLINE Floats exp_negative(Floats x) {
+// exp(x) for x < 80, within 2e-7. Below 1e-30 it gives 0, which keeps slow denormals out.
+INLINE Floats exponential(Floats x) {
     const Floats kept = greater(x, splat(-70.f));
     const Floats n = rounded(kept * 1.44269504f);
     const Floats r = (kept - n * 0.693359375f) + n * 2.12194440e-4f;

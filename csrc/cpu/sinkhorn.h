@@ -3,33 +3,46 @@
 // The output holds exp((score + shift[column] - the row's largest such sum) / epsilon), which has
 // a 1 in every row and, with the first shifts, in every column. Iterations only update a factor
 // per column. When a factor strays far from 1 it moves into the shift and the entries are made
-// anew, so the result is that of the log domain.
+// anew, so the result is that of the log domain. Mild scores, such as cosines under the default
+// epsilon, start without any shift, which saves a pass.
+
+INLINE void exponentiate_in_place(float* values, Size count) {
+    Size at = 0;
+    for (; at + LANES <= count; at += LANES) store(values + at, exponential(load(values + at)));
+    if (const Size rest = count - at) store_some(values + at, exponential(load_some(values + at, rest)), rest);
+}
+
+// Fills `codes` with exp(scores / epsilon), and tells whether that is safe.
+template <class Score>
+INLINE bool exponentiate_mild(const Score* scores, double sharpness, Size count, float* codes) {
+    constexpr float MILD = 30;
+    int wild = 0;
+    for (Size at = 0; at < count; ++at) {
+        codes[at] = scores[at] * Score(sharpness);
+        wild |= !(std::abs(codes[at]) <= MILD);
+    }
+    if (!wild) exponentiate_in_place(codes, count);
+    return !wild;
+}
 
 // Fills `codes` with a row's entries, and returns the exponent that was taken out.
 template <class Score>
 INLINE double exponentiate(const Score* scores, const double* shifts, double sharpness, Size columns,
                            float* codes) {
-    constexpr int HALF = LANES / 2;
-    Doubles tops[2] = {Doubles{} - INF, Doubles{} - INF};
-    Size at = 0;
-    for (; at + LANES <= columns; at += LANES) {
-        alignas(64) double sums[LANES];
-        for (int lane = 0; lane < LANES; ++lane) sums[lane] = scores[at + lane] + shifts[at + lane];
-        UNROLL for (int v = 0; v < 2; ++v) tops[v] = greater(tops[v], load<Doubles>(sums + v * HALF));
-    }
-    tops[0] = greater(tops[0], tops[1]);
     double top = -INF;
-    for (int lane = 0; lane < HALF; ++lane) top = std::max(top, tops[0][lane]);
-    for (; at < columns; ++at) top = std::max(top, scores[at] + shifts[at]);
-    for (at = 0; at < columns; ++at) codes[at] = (scores[at] + shifts[at] - top) * sharpness;
-    for (at = 0; at + LANES <= columns; at += LANES) store(codes + at, exp_negative(load(codes + at)));
-    if (const Size rest = columns - at) store_some(codes + at, exp_negative(load_some(codes + at, rest)), rest);
+#pragma omp simd reduction(max : top)
+    for (Size at = 0; at < columns; ++at) {
+        const double shifted = scores[at] + shifts[at];
+        top = shifted > top ? shifted : top;
+    }
+    for (Size at = 0; at < columns; ++at) codes[at] = (scores[at] + shifts[at] - top) * sharpness;
+    exponentiate_in_place(codes, columns);
     return top * sharpness;
 }
 
-// Minus each column's largest score; minus infinity for a column without mass.
+// Minus each column's largest score.
 template <class Score>
-std::vector<double> first_shifts(const SinkhornJob<Score>& job, Size block, int threads) {
+std::vector<double> column_shifts(const SinkhornJob<Score>& job, Size block, int threads) {
     const Size columns = job.columns, blocks = divide_up(job.rows, block);
     Buffer<Score> tops(blocks * columns, -INF);
     parallel_blocks(job.rows, block, threads, [&](Size start, Size stop) {
@@ -47,59 +60,67 @@ std::vector<double> first_shifts(const SinkhornJob<Score>& job, Size block, int 
     std::vector<double> shifts(columns, INF);
     for (Size n = 0; n < blocks; ++n)
         for (Size at = 0; at < columns; ++at) shifts[at] = std::min<double>(shifts[at], -tops[n * columns + at]);
-    for (Size at = 0; at < columns; ++at)
-        if (job.mass[at] == 0) shifts[at] = -INF;
     return shifts;
 }
 
+// For `count` rows: sums += the rows times their factors.
+INLINE void add_rows(const float* rows, const float* factors, Size count, Size columns, float* sums) {
+    auto add = [=](Size at, Size lanes) {
+        Floats total = load(sums + at);
+        _Pragma("GCC unroll 1") for (Size n = 0; n < count; ++n)
+            total += load_some(rows + n * columns + at, lanes) * factors[n];
+        store(sums + at, total);
+    };
+    Size at = 0;
+    for (; at + LANES <= columns; at += LANES) add(at, LANES);
+    if (at < columns) add(at, columns - at);
+}
+
+// Starts from `shifts`, or with none if `mild`, and then gives up if the scores are not mild.
 template <class Score>
-void sinkhorn(const SinkhornJob<Score>& job, int threads) {
-    const Size columns = job.columns, stride = padded(columns);
-    const Size block = std::clamp<Size>((1 << 16) / columns, 32, 1024), blocks = divide_up(job.rows, block);
-    threads = threads_for(job.rows * columns / 8, threads);
-    std::vector<double> shifts = first_shifts(job, block, threads), factors(columns);
+bool iterate(const SinkhornJob<Score>& job, std::vector<double> shifts, bool mild, Size block, int threads) {
+    const Size columns = job.columns, stride = padded(columns), blocks = divide_up(job.rows, block);
+    // Rows go in groups that stay in the cache, so that one's division does not hold up the next.
+    constexpr Size MOST = 16;
+    const Size group = std::clamp<Size>(4096 / columns, 1, MOST);
+    for (Size at = 0; at < columns; ++at)
+        if (job.mass[at] == 0) shifts[at] = -INF;
+    std::vector<double> factors(columns);
     Buffer<float> weights(stride, 0.f), block_sums(blocks * stride);
-    bool stale = true;
-    for (Size sweep = 0; sweep <= job.iterations; ++sweep) {
+    std::atomic<bool> failed{false};
+    bool stale = !mild;
+    for (Size sweep = 0;; ++sweep) {
         const bool last = sweep == job.iterations;
         parallel_blocks(job.rows, block, threads, [&](Size start, Size stop) {
             float* sums = block_sums + start / block * stride;
             std::fill_n(sums, stride, 0.f);
-            // Rows go in groups, so that one's division does not hold up the next one's sum.
-            const Size group = std::clamp<Size>(4096 / columns, 1, 16);
-            for (Size first = start; first < stop; first += group) {
+            for (Size first = start; first < stop && !failed; first += group) {
                 const Size count = std::min(group, stop - first);
-                float row_factors[16];
+                const Score* scores = job.scores + first * columns;
+                float *codes = job.codes + first * columns, row_factors[MOST];
+                if (mild && !sweep && !exponentiate_mild(scores, 1 / job.epsilon, count * columns, codes))
+                    failed = true;
                 for (Size n = 0; n < count; ++n) {
-                    const Size at = (first + n) * columns;
-                    double exponent = 0;
-                    if (stale)
-                        exponent = exponentiate(job.scores + at, shifts.data(), 1 / job.epsilon, columns, job.codes + at);
-                    row_factors[n] = sweep ? 1 / dot(job.codes + at, weights, columns) : exp_negative(splat(exponent))[0];
+                    float* __restrict row = codes + n * columns;
+                    const double exponent =
+                        stale ? exponentiate(scores + n * columns, shifts.data(), 1 / job.epsilon, columns, row) : 0;
+                    const float factor = row_factors[n] =
+                        sweep ? 1 / dot(row, weights, columns) : exponential(splat(exponent))[0];
+                    const float* __restrict weight = weights;
+                    for (Size at = 0; last && at < columns; ++at) row[at] = row[at] * weight[at] * factor;
                 }
-                for (Size at = 0; at < columns; at += LANES) {
-                    float* codes = job.codes + first * columns + at;
-                    const Size lanes = columns - at;
-                    if (last) {
-                        const Floats weight = load(weights + at);
-                        for (Size n = 0; n < count; ++n, codes += columns)
-                            store_some(codes, load_some(codes, lanes) * weight * row_factors[n], lanes);
-                    } else {
-                        Floats total = load(sums + at);
-                        for (Size n = 0; n < count; ++n, codes += columns) total += load_some(codes, lanes) * row_factors[n];
-                        store(sums + at, total);
-                    }
-                }
+                if (!last) add_rows(codes, row_factors, count, columns, sums);
             }
         });
-        if (last) break;
+        if (last || failed) return !failed;
         std::fill(factors.begin(), factors.end(), 0.);
         for (Size n = 0; n < blocks; ++n)
             for (Size at = 0; at < columns; ++at) factors[at] += block_sums[n * stride + at];
         stale = false;
-        for (double& factor : factors) {
-            factor = factor > 0 ? job.rows / (columns * factor) : 1;
-            stale |= factor < 1e-8 || factor > 1e8;
+        for (Size at = 0; at < columns; ++at) {
+            const bool used = factors[at] > 0 && job.mass[at] > 0;
+            factors[at] = used ? job.rows / (columns * factors[at]) : 1;
+            stale |= factors[at] < 1e-10 || factors[at] > 1e10;
         }
         for (Size at = 0; at < columns; ++at) {
             if (stale) shifts[at] += job.epsilon * std::log(factors[at]);
@@ -107,4 +128,12 @@ void sinkhorn(const SinkhornJob<Score>& job, int threads) {
         }
         if (sweep % 64 == 63) check_interrupt();
     }
+}
+
+template <class Score>
+void sinkhorn(const SinkhornJob<Score>& job, int threads) {
+    const Size block = std::clamp<Size>((1 << 16) / job.columns, 32, 1024);
+    threads = threads_for(job.rows * job.columns / 8, threads);
+    if (!iterate(job, std::vector<double>(job.columns), true, block, threads))
+        iterate(job, column_shifts(job, block, threads), false, block, threads);
 }

@@ -1,6 +1,7 @@
 """Checks and conversions that treat NumPy arrays and torch tensors alike, without loading torch."""
 
 import sys
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from clust.errors import InputError
 #: A NumPy array or a torch tensor.
 Array = Any
 
+_NUMPY = (np.ndarray, np.generic)
 _INT32_MAX = 2**31 - 1
 
 
@@ -20,15 +22,18 @@ def is_tensor(value: object) -> bool:
 
 def _checked(name: str, value: Array, ndim: int) -> tuple[Array, str]:
     """`value` as an array of `ndim` axes, and NumPy's letter for its kind of number."""
-    if is_tensor(value):
-        dtype = value.dtype
-        kind = "f" if dtype.is_floating_point else "c" if dtype.is_complex else "i"
-    else:
+    if not is_tensor(value):
         value = np.asarray(value)
-        kind = value.dtype.kind
     if value.ndim != ndim:
         raise InputError(f"{name} must be {ndim}-D, but its shape is {tuple(value.shape)}.")
-    return value, kind
+    return value, _kind(value.dtype)
+
+
+@cache
+def _kind(dtype: Any) -> str:
+    if isinstance(dtype, np.dtype):
+        return dtype.kind
+    return "f" if dtype.is_floating_point else "c" if dtype.is_complex else "i"
 
 
 def _packed(value: Array, dtype: str) -> Array:
@@ -49,7 +54,7 @@ def floats(name: str, value: Array, ndim: int, *, keep_double: bool = False) -> 
     value, kind = _checked(name, value, ndim)
     if kind not in "fiub":
         raise InputError(f"{name} must hold real numbers, not {value.dtype}.")
-    if 0 in value.shape[1:]:
+    if 0 in tuple(value.shape)[1:]:
         raise InputError(f"{name} has no columns: its shape is {tuple(value.shape)}.")
     double = keep_double and kind == "f" and value.itemsize == 8
     return _packed(value, "float64" if double else "float32")
@@ -109,10 +114,12 @@ def moved(value: Array, device: Any) -> Array:
     """`value` as a tensor on `device`, or as a NumPy array for None. Copies only across devices."""
     if value is None:
         return None
-    if isinstance(value, np.ndarray | np.generic):
-        if device is None:
-            return value
-        value = sys.modules["torch"].from_numpy(np.require(value, requirements="W"))
-    elif device is None:
-        return value.numpy(force=True)
-    return value.to(device)
+    if not isinstance(value, _NUMPY):
+        if device is not None:
+            return value.to(device)
+        # Forcing costs a microsecond, which a small call would feel.
+        return value.numpy(force=not value.is_cpu or value.requires_grad)
+    if device is None:
+        return value
+    tensor = sys.modules["torch"].from_numpy(value if value.flags.writeable else np.array(value))
+    return tensor if device == tensor.device else tensor.to(device)

@@ -1,8 +1,10 @@
 """One Numba pass over the rows, in blocks whose size depends on the shapes alone."""
 
+from functools import partial
+
 import numpy as np
 
-from clust.kernels.arrays import not_finite, out_of_range
+from clust.kernels.arrays import not_finite, require_range
 from clust.kernels.jit import jit
 from clust.threads import map_blocks
 
@@ -22,7 +24,7 @@ def _pull(
 ) -> np.ndarray:
     """Fill `gradient`; give each centre's summed offsets, then its count and summed squares.
 
-    A label out of range shows as a count of -inf for the first centre.
+    A label out of range makes them NaN.
     """
     width = x.shape[1]
     sums = np.zeros((len(centers), width + 2))
@@ -30,7 +32,7 @@ def _pull(
     for row in range(start, stop):
         label = labels[row]
         if not 0 <= label < len(centers):
-            sums[0, width] = -np.inf
+            sums[:] = np.nan
             break
         values, center, out, total = x[row], centers[label], gradient[row], sums[label]
         squares = 0.0
@@ -61,18 +63,15 @@ def update(
     x: np.ndarray, labels: np.ndarray, centers: np.ndarray, *, rate: float
 ) -> tuple[np.float32, np.ndarray, np.ndarray]:
     rows, width = x.shape
-    gradient, moved = np.empty_like(x), np.empty_like(centers)
+    gradient, moved = np.empty(x.shape, np.float32), np.empty(centers.shape, np.float32)
     # Each block has sums of its own, which must stay small beside its rows.
     block = max(_LEAST_VALUES_PER_BLOCK // width, 16 * len(centers), rows // _MOST_BLOCKS + 1)
-    sums, *others = map_blocks(
-        lambda start, stop: _pull(x, labels, centers, gradient, start, stop), rows, block
-    )
+    sums, *others = map_blocks(partial(_pull, x, labels, centers, gradient), rows, block)
     for other in others:
         with np.errstate(invalid="ignore"):
             sums += other
-    if sums[0, width] < 0:
-        raise out_of_range("labels", len(centers))
     loss = 0.5 * _move(sums, centers, rate, moved) / rows
     if not loss <= _FLOAT32_MAX:
+        require_range("labels", labels, len(centers))
         raise not_finite("x or centers")
     return np.float32(loss), gradient, moved
