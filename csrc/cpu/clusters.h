@@ -48,7 +48,8 @@ private:
             std::int64_t bits = 0;
             for (Size item = 0; item < n; ++item) {
                 bits |= labels[item];
-                const std::uint32_t mixed = (hashes[item] + std::uint32_t(labels[item])) * 0x9e3779b1;
+                const std::uint32_t mixed =
+                    (hashes[item] + std::uint32_t(labels[item])) * 0x9e3779b1;
                 hashes[item] = mixed ^ mixed >> 15;
             }
             if (bits < 0) throw OutOfRange();
@@ -83,7 +84,8 @@ private:
         atom_starts.push_back(n);
     }
 
-    void add_partition(const PopulationJob& job, Size p, const std::vector<std::uint64_t>& atom_prints,
+    void add_partition(const PopulationJob& job, Size p,
+                       const std::vector<std::uint64_t>& atom_prints,
                        std::unordered_map<std::uint64_t, int>& by_print) {
         std::vector<std::int64_t> codes(atoms()), names;
         std::int64_t top = 0;
@@ -92,7 +94,8 @@ private:
         if (top >= job.rows) {  // Too sparse to index a table: use their ranks.
             names = codes;
             std::sort(names.begin(), names.end());
-            for (auto& code : codes) code = std::lower_bound(names.begin(), names.end(), code) - names.begin();
+            for (auto& code : codes)
+                code = std::lower_bound(names.begin(), names.end(), code) - names.begin();
             top = atoms() - 1;
         }
         std::vector<std::uint64_t> prints(top + 1);
@@ -110,7 +113,8 @@ private:
             partition.labels.push_back(names.empty() ? code : names[code]);
         }
         partition.known = count();
-        for (Size atom = 0; atom < atoms(); ++atom) of_atom[atom * job.partitions + p] = cluster[codes[atom]];
+        for (Size atom = 0; atom < atoms(); ++atom)
+            of_atom[atom * job.partitions + p] = cluster[codes[atom]];
     }
 };
 
@@ -126,29 +130,33 @@ struct Moments {
         const Size count = clusters.count(), slices = divide_up(job.width, SLICE);
         Buffer<double> sums(slices * count * SLICE), squares(slices * count, 0.);
         parallel_for(slices, threads, [&](Size slice, int) {
-            sum_slice(job, clusters, slice * SLICE, sums + slice * count * SLICE, squares + slice * count);
+            sum_slice(job, clusters, slice * SLICE, sums + slice * count * SLICE,
+                      squares + slice * count);
         });
         const double total = std::accumulate(&squares[0], squares + slices * count, 0.);
         if (!std::isfinite(total)) throw NotFinite();
         scale = safe_scale(std::sqrt(total));
-        parallel_blocks(count, 256, threads_for(count * stride / 2, threads), [&](Size start, Size stop) {
-            for (Size cluster = start; cluster < stop; ++cluster) {
-                const double share = 1. / clusters.sizes[cluster];
-                double mean_square = 0, parts[SLICE] = {};
-                for (Size slice = 0; slice < slices; ++slice) {
-                    mean_square += squares[slice * count + cluster] * share;
-                    const double* from = sums + (slice * count + cluster) * SLICE;
-                    float* to = means + cluster * stride + slice * SLICE;
-                    for (Size at = 0, n = std::min(SLICE, stride - slice * SLICE); at < n; ++at) {
-                        parts[at] += from[at] * from[at];
-                        to[at] = from[at] * (share * scale);
+        parallel_blocks(
+            count, 256, threads_for(count * stride / 2, threads), [&](Size start, Size stop) {
+                for (Size cluster = start; cluster < stop; ++cluster) {
+                    const double share = 1. / clusters.sizes[cluster];
+                    double mean_square = 0, parts[SLICE] = {};
+                    for (Size slice = 0; slice < slices; ++slice) {
+                        mean_square += squares[slice * count + cluster] * share;
+                        const double* from = sums + (slice * count + cluster) * SLICE;
+                        float* to = means + cluster * stride + slice * SLICE;
+                        for (Size at = 0, n = std::min(SLICE, stride - slice * SLICE); at < n;
+                             ++at) {
+                            parts[at] += from[at] * from[at];
+                            to[at] = from[at] * (share * scale);
+                        }
                     }
+                    const double spread =
+                        mean_square - std::accumulate(parts, parts + SLICE, 0.) * share * share;
+                    // Equal rows must come out at exactly 0, not at the rounding of these sums.
+                    spreads[cluster] = spread > 1e-12 * mean_square ? spread * scale * scale : 0;
                 }
-                const double spread = mean_square - std::accumulate(parts, parts + SLICE, 0.) * share * share;
-                // Equal rows must come out at exactly 0, not at the rounding of these sums.
-                spreads[cluster] = spread > 1e-12 * mean_square ? spread * scale * scale : 0;
-            }
-        });
+            });
     }
 
 private:
@@ -164,11 +172,15 @@ private:
         for (Size atom = 0; atom < clusters.atoms(); ++atom) {
             double total[SLICE] = {}, parts[SLICE] = {};
             for (Size at = clusters.atom_starts[atom]; at < clusters.atom_starts[atom + 1]; ++at) {
-                const float* ahead = job.x + clusters.items[std::min(at + 12, job.rows - 1)] * job.width + first;
-                for (Size column : {Size(0), width / 2, width - 1}) __builtin_prefetch(ahead + column);
+                const float* ahead =
+                    job.x + clusters.items[std::min(at + 12, job.rows - 1)] * job.width + first;
+                for (Size column : {Size(0), width / 2, width - 1})
+                    __builtin_prefetch(ahead + column);
                 alignas(64) float row[SLICE] = {};
                 for (Size column = 0; column < width; column += LANES)
-                    store(row + column, load_some(job.x + clusters.items[at] * job.width + first + column, width - column));
+                    store(row + column,
+                          load_some(job.x + clusters.items[at] * job.width + first + column,
+                                    width - column));
                 for (Size column = 0; column < SLICE; ++column) {
                     const double value = row[column] - middle[column];
                     total[column] += value;
@@ -176,9 +188,11 @@ private:
                 }
             }
             UNROLL for (Size half = SLICE / 2; half; half /= 2)
-                for (Size column = 0; column < half; ++column) parts[column] += parts[column + half];
+                for (Size column = 0; column < half; ++column)
+                    parts[column] += parts[column + half];
             Size n_fresh = 0;
-            for (Size p = 0, known = 0; p < job.partitions; known = clusters.partitions[p++].known) {
+            for (Size p = 0, known = 0; p < job.partitions;
+                 known = clusters.partitions[p++].known) {
                 fresh[n_fresh] = clusters.of_atom[atom * job.partitions + p];
                 n_fresh += fresh[n_fresh] >= known;
             }

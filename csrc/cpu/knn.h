@@ -38,18 +38,21 @@ public:
     INLINE void settle(Size slot) { worst[slot] = square(slot, k_ - 1); }
 
     INLINE float square(Size slot, Size rank) const {
-        const std::uint32_t bits = (load<std::uint64_t>(keys_ + slot * stride_ + rank) - NORMAL) >> 32;
+        const std::uint32_t bits =
+            (load<std::uint64_t>(keys_ + slot * stride_ + rank) - NORMAL) >> 32;
         return load<float>(&bits);
     }
     int index(Size slot, Size rank) const {
         return int(load<std::uint64_t>(keys_ + slot * stride_ + rank));
     }
+    int last_index(Size slot) const { return index(slot, k_ - 1); }
 
 private:
     static constexpr std::uint64_t NORMAL = std::uint64_t(1) << 52;  // no key is a denormal
 
     static INLINE double key(float square, int index) {
-        const std::uint64_t bits = (std::uint64_t(load<std::uint32_t>(&square)) << 32 | index) + NORMAL;
+        const std::uint64_t bits =
+            (std::uint64_t(load<std::uint32_t>(&square)) << 32 | index) + NORMAL;
         return load<double>(&bits);
     }
 
@@ -64,29 +67,34 @@ public:
 
     Search(const Tree<Number>& queries, const Tree<Number>& data, Size k)
         : nearest(queries.ids, k), queries_(queries), data_(data),
-          assigning_(k == 1 && &queries != &data),
-          slack_(1 + 1e-6f + 1.2e-7f * data.points.width), node_worst_(2 * queries.filled.size(), INF) {}
+          assigning_(k == 1 && &queries != &data), slack_(1 + 1e-6f + 1.2e-7f * data.points.width),
+          node_worst_(2 * queries.filled.size(), INF), node_last_(node_worst_.size()) {}
 
     // Every pair of rows once, for the benefit of both.
     void join_self(int threads) {
         // Large inputs get many parts, so that Ctrl-C is soon seen.
-        const auto parts = data_.split(std::max(threads > 1 ? 4 * threads : 1, int(data_.ids.size() >> 13)));
-        parallel_pairs(parts.size(), threads, [&](Size a, Size b) { join<true>(parts[a], parts[b]); });
+        const auto parts =
+            data_.split(std::max(threads > 1 ? 4 * threads : 1, int(data_.ids.size() >> 13)));
+        parallel_pairs(parts.size(), threads,
+                       [&](Size a, Size b) { join<true>(parts[a], parts[b]); });
     }
 
     void join_queries(int threads) {
         const auto parts = queries_.split(std::max(4 * threads, int(queries_.ids.size() >> 10)));
-        parallel_for(parts.size(), threads, [&](Size n, int) { join<false>(parts[n], data_.root()); });
+        parallel_for(parts.size(), threads,
+                     [&](Size n, int) { join<false>(parts[n], data_.root()); });
     }
 
     // Compares each row with the cells that it probes. Cell c is the leaves from starts[c].
-    void probe(const std::int32_t* probes, Size n_probes, const std::vector<Size>& starts, int threads) {
+    void probe(const std::int32_t* probes, Size n_probes, const std::vector<Size>& starts,
+               int threads) {
         parallel_blocks(data_.ids.size(), 4096, threads, [&](Size start, Size stop) {
             std::vector<std::vector<int>> askers(starts.size() - 1);
             // The nearest cells go first, as they leave the least for the others to offer.
             for (Size from = 0, to = 1; from < n_probes; from = to, to = to < 4 ? 4 : n_probes) {
                 for (Size slot = start; slot < stop; ++slot)
-                    for (Size rank = from; data_.ids[slot] >= 0 && rank < std::min(to, n_probes); ++rank)
+                    for (Size rank = from; data_.ids[slot] >= 0 && rank < std::min(to, n_probes);
+                         ++rank)
                         askers[probes[data_.ids[slot] * n_probes + rank]].push_back(slot);
                 for (Size cell = 0; cell < Size(askers.size()); ++cell)
                     scan(askers[cell], starts[cell], starts[cell + 1]);
@@ -129,6 +137,10 @@ private:
     void join(Node a, Node b) {
         const float needed = std::max(node_worst_[a.id], MUTUAL ? node_worst_[b.id] : 0);
         if (gap(a, b) > needed * slack_) return;
+        // Among equal rows, only a lower index can still make a difference.
+        if (needed == 0 && data_.lowest_id[b.id] > node_last_[a.id] &&
+            (!MUTUAL || data_.lowest_id[a.id] > node_last_[b.id]))
+            return;
         if (a.leaves() == 1 && b.leaves() == 1) {
             join_leaves<MUTUAL>(a, b);
         } else if (MUTUAL && a.id == b.id) {
@@ -151,13 +163,21 @@ private:
     }
 
     void refresh(Node node) {
+        if (node.leaves() > 1) {
+            const Size left = node.left().id, right = node.right().id;
+            node_worst_[node.id] = std::max(node_worst_[left], node_worst_[right]);
+            node_last_[node.id] = std::max(node_last_[left], node_last_[right]);
+            return;
+        }
+        const Size base = node.first * LEAF;
         Floats most{};
-        if (node.leaves() > 1)
-            most = splat(std::max(node_worst_[node.left().id], node_worst_[node.right().id]));
-        else
-            for (int at = 0; at < LEAF; at += LANES)
-                most = greater(most, load(nearest.worst + node.first * LEAF + at));
-        node_worst_[node.id] = largest(most);
+        for (int at = 0; at < LEAF; at += LANES)
+            most = greater(most, load(nearest.worst + base + at));
+        if ((node_worst_[node.id] = largest(most)) > 0) return;
+        int last = 0;
+        for (Size slot = base; slot < base + LEAF && queries_.ids[slot] >= 0; ++slot)
+            last = std::max(last, nearest.last_index(slot));
+        node_last_[node.id] = last;
     }
 
     template <bool MUTUAL>
@@ -167,12 +187,15 @@ private:
             const Size width = data_.points.width;
             const float *low = data_.low(b), *high = data_.high(b);
             Floats squares[LEAF / LANES] = {};
-            for (Size axis = 0; axis < width; ++axis)
+            for (Size axis = 0; axis < width; ++axis) {
                 UNROLL for (int v = 0; v < LEAF / LANES; ++v) {
-                    const Floats x = load(queries_.coded.panels + (a.first * width + axis) * LEAF + v * LANES);
-                    const Floats apart = x - lesser(greater(x, splat(low[axis])), splat(high[axis]));
+                    const Floats x =
+                        load(queries_.coded.panels + (a.first * width + axis) * LEAF + v * LANES);
+                    const Floats apart =
+                        x - lesser(greater(x, splat(low[axis])), splat(high[axis]));
                     squares[v] += apart * apart;
                 }
+            }
             std::uint64_t near = 0;
             UNROLL for (int v = 0; v < LEAF / LANES; ++v) {
                 const Floats needed = greater(load(nearest.worst + a.first * LEAF + v * LANES),
@@ -182,14 +205,16 @@ private:
             wanted &= near;
         }
         int slots[LEAF], count = 0;
-        for (; wanted; wanted &= wanted - 1) slots[count++] = a.first * LEAF + __builtin_ctzll(wanted);
+        for (; wanted; wanted &= wanted - 1)
+            slots[count++] = a.first * LEAF + __builtin_ctzll(wanted);
         compare<MUTUAL>(slots, count, b.first);
     }
 
     // A reach that surely takes in the leaf's nearest row, judged from the estimates.
     INLINE float nearest_reach(int slot, Size leaf, const float* squares) const {
         Floats least = load(squares);
-        UNROLL for (int c = LANES; c < LEAF; c += LANES) least = lesser(least, load(squares + c));
+        UNROLL for (int c = LANES; c < LEAF; c += LANES)
+            least = lesser(least, load(squares + c));
         const float square = -largest(-least);
         if (EXACT) return square;
         Floats errors{}, norms{};
@@ -198,13 +223,16 @@ private:
             norms = greater(norms, load(data_.coded.norm + leaf * LEAF + c));
         }
         const float rounding = 3e-6f * (queries_.coded.norm[slot] + largest(norms));
-        return (std::sqrt(std::max(square + rounding, 0.f)) + queries_.coded.error[slot] + largest(errors)) * slack_ * slack_;
+        return (std::sqrt(std::max(square + rounding, 0.f)) + queries_.coded.error[slot] +
+                largest(errors)) *
+               slack_ * slack_;
     }
 
     // Offers a leaf's rows to up to LEAF query slots, and with MUTUAL those to the leaf's rows.
-    // The steps are separate loops, which keeps unpredictable branches out of them.
+    // The steps are separate loops, which keeps unpredictable branches out of them. Inlined, its
+    // arrays would sit in every frame of `join`.
     template <bool MUTUAL>
-    void compare(const int* slots, Size count, Size leaf) {
+    __attribute__((noinline)) void compare(const int* slots, Size count, Size leaf) {
         const Size base = leaf * LEAF;
         const bool same_rows = &queries_ == &data_;
         const float* worst = nearest.worst;
@@ -214,21 +242,26 @@ private:
         for (int c = 0; c < LEAF; ++c) column_reach[c] = MUTUAL ? worst[base + c] : 0;
         if (!EXACT) {
             for (Size r = 0; r < count; ++r) row_reach[r] = std::sqrt(row_reach[r]) * slack_;
-            for (int c = 0; MUTUAL && c < LEAF; ++c) column_reach[c] = std::sqrt(column_reach[c]) * slack_;
+            for (int c = 0; MUTUAL && c < LEAF; ++c)
+                column_reach[c] = std::sqrt(column_reach[c]) * slack_;
         }
 
         std::uint64_t hits[LEAF], rows_hit = 0;
         for (Size first = 0; first < count; first += TILE_ROWS) {
             int tile[TILE_ROWS];
-            UNROLL for (int r = 0; r < TILE_ROWS; ++r) tile[r] = slots[std::min(first + r, count - 1)];
+            UNROLL for (int r = 0; r < TILE_ROWS; ++r)
+                tile[r] = slots[std::min(first + r, count - 1)];
             estimate(queries_.coded, tile, data_.coded, leaf, squares + first * LEAF);
             for (Size r = first; r < std::min(first + TILE_ROWS, count); ++r) {
-                if (!MUTUAL && assigning_) row_reach[r] = std::min(row_reach[r], nearest_reach(slots[r], leaf, squares + r * LEAF));
+                if (!MUTUAL && assigning_)
+                    row_reach[r] =
+                        std::min(row_reach[r], nearest_reach(slots[r], leaf, squares + r * LEAF));
                 std::uint64_t near = 0;
                 UNROLL for (int c = 0; c < LEAF; c += LANES) {
                     Floats reach = greater(splat(row_reach[r]), load(column_reach + c));
                     if (!EXACT) {
-                        reach += queries_.coded.error[slots[r]] + load(data_.coded.error + base + c);
+                        reach +=
+                            queries_.coded.error[slots[r]] + load(data_.coded.error + base + c);
                         reach *= reach;
                     }
                     near |= at_most(load(squares + r * LEAF + c), reach) << c;
@@ -259,9 +292,9 @@ private:
         const int *query_ids = queries_.ids.data(), *data_ids = data_.ids.data();
         if (!EXACT)
             for (Size n = 0; n < n_pairs; ++n)
-                squares[pairs[n]] = squared_distance(queries_.points[query_ids[slots[pairs[n] / LEAF]]],
-                                                     data_.points[data_ids[base + pairs[n] % LEAF]],
-                                                     data_.points.stride);
+                squares[pairs[n]] = squared_distance(
+                    queries_.points[query_ids[slots[pairs[n] / LEAF]]],
+                    data_.points[data_ids[base + pairs[n] % LEAF]], data_.points.stride);
         Offer offers[2 * LEAF * LEAF + 1];
         Size n_offers = 0;
         for (Size n = 0; n < n_pairs; ++n) {
@@ -273,12 +306,14 @@ private:
             offers[n_offers] = {column, query_ids[row], square};
             n_offers += square <= worst[column];
         }
-        for (Size n = 0; n < n_offers; ++n) nearest.offer(offers[n].slot, offers[n].square, offers[n].index);
+        for (Size n = 0; n < n_offers; ++n)
+            nearest.offer(offers[n].slot, offers[n].square, offers[n].index);
         if (n_offers < 2 * LEAF) {
             for (Size n = 0; n < n_offers; ++n) nearest.settle(offers[n].slot);
         } else {
             for (Size r = 0; r < count; ++r) nearest.settle(slots[r]);
-            for (int c = 0; MUTUAL && c < LEAF && data_ids[base + c] >= 0; ++c) nearest.settle(base + c);
+            for (int c = 0; MUTUAL && c < LEAF && data_ids[base + c] >= 0; ++c)
+                nearest.settle(base + c);
         }
     }
 
@@ -286,11 +321,13 @@ private:
     const bool assigning_;           // one neighbour per query, as in k-means
     const float slack_;              // covers the rounding of a float32 distance
     std::vector<float> node_worst_;  // at least the k-th squared distance of any query in a node
+    std::vector<int> node_last_;     // where that is 0, at least the k-th index
 };
 
 // Slots grouped by each row's own cell, every cell on whole leaves, which `starts` receives.
 inline std::vector<int> cell_order(const KnnJob& job, std::vector<Size>& starts) {
-    const auto [least, most] = std::minmax_element(job.probes, job.probes + job.rows * job.n_probes);
+    const auto [least, most] =
+        std::minmax_element(job.probes, job.probes + job.rows * job.n_probes);
     if (*least < 0 || *most >= job.rows) throw OutOfRange();
     std::vector<Size> sizes(*most + 1);
     for (Size row = 0; row < job.rows; ++row) ++sizes[job.probes[row * job.n_probes]];
@@ -319,7 +356,8 @@ void search(const KnnJob& job, const Points& x, const Points* queries, double sc
     const Tree<Number>& asking = queries ? *own_tree : data;
 
     Search<Number> search(asking, data, job.k);
-    const int searchers = threads_for(job.n_queries * (30. * job.k + x.count * x.width / 500.), threads);
+    const int searchers =
+        threads_for(job.n_queries * (30. * job.k + x.count * x.width / 500.), threads);
     if (job.probes) search.probe(job.probes, job.n_probes, starts, searchers);
     else if (queries) search.join_queries(searchers);
     else search.join_self(searchers);
@@ -340,7 +378,8 @@ void search(const KnnJob& job, const Points& x, const Points* queries, double sc
 
 inline void knn(const KnnJob& job, int threads) {
     const auto x_peaks = row_peaks(job.x, job.rows, job.width, threads);
-    const auto query_peaks = row_peaks(job.queries, job.queries ? job.n_queries : 0, job.width, threads);
+    const auto query_peaks =
+        row_peaks(job.queries, job.queries ? job.n_queries : 0, job.width, threads);
     if (!job.n_queries) return;
     float least = INF, most = 0;
     for (const auto* peaks : {&x_peaks, &query_peaks})
@@ -349,6 +388,8 @@ inline void knn(const KnnJob& job, int threads) {
     const bool extra_axis = job.cosine && least == 0;
     const Points x = prepare(job.x, x_peaks, job.width, extra_axis, scale, threads);
     const Points queries = prepare(job.queries, query_peaks, job.width, extra_axis, scale, threads);
-    using Rounded = std::conditional_t<LANES == 16, std::int8_t, std::conditional_t<LANES == 8, std::int16_t, float>>;
-    (x.width <= NARROW ? search<float> : search<Rounded>)(job, x, job.queries ? &queries : nullptr, scale, threads);
+    using Rounded = std::conditional_t<LANES == 16, std::int8_t,
+                                       std::conditional_t<LANES == 8, std::int16_t, float>>;
+    (x.width <= NARROW ? search<float> : search<Rounded>)(job, x, job.queries ? &queries : nullptr,
+                                                          scale, threads);
 }

@@ -34,7 +34,8 @@ std::vector<Level> find_levels() {
 #define HAS(feature) __builtin_cpu_supports(feature)
     if (!(HAS("avx2") && HAS("fma") && HAS("bmi"))) return levels;
     levels.emplace_back("avx2", &avx2_kernels);
-    if (HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl") && HAS("avx512vnni"))
+    if (HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl") &&
+        HAS("avx512vnni"))
         levels.emplace_back("avx512", &avx512_kernels);
 #endif
     return levels;
@@ -44,7 +45,7 @@ const std::vector<Level> levels = find_levels();
 const Level* level = &levels.back();
 
 template <class Function, class... Arguments>
-void run(Function Kernels::*kernel, const Arguments&... arguments) {
+void run(Function Kernels::* kernel, const Arguments&... arguments) {
     const Function function = level->second->*kernel;
     py::gil_scoped_release released;
     function(arguments...);
@@ -109,13 +110,15 @@ py::tuple attention_backward(Floats values, Floats source, Floats target, Floats
     Floats d_source({job.sources, job.heads}), d_target({job.targets, job.heads});
     run(&Kernels::attention_backward, job,
         AttentionGradients{gradient.data(), out.data(), weights.data(), starts.data(), edges.data(),
-                           d_values.mutable_data(), d_source.mutable_data(), d_target.mutable_data()},
+                           d_values.mutable_data(), d_source.mutable_data(),
+                           d_target.mutable_data()},
         threads);
     return py::make_tuple(d_values, d_source, d_target);
 }
 
 template <class Score, auto KERNEL>
-Floats sinkhorn(Array<Score> scores, Array<double> mass, double epsilon, Size iterations, int threads) {
+Floats sinkhorn(Array<Score> scores, Array<double> mass, double epsilon, Size iterations,
+                int threads) {
     Floats codes({scores.shape(0), scores.shape(1)});
     run(KERNEL,
         SinkhornJob<Score>{scores.data(), mass.data(), scores.shape(0), scores.shape(1), iterations,

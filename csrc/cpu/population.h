@@ -22,10 +22,12 @@ public:
             const int item = items_[std::min(n, count_ - 1)];
             const float *from = job_.x + item * job_.width, *origin = moments_.origin;
             float* to = rows_ + n * moments_.stride;
-            const float* ahead = job_.x + clusters_.items[std::min(leaf * LEAF + n + 3, job_.rows - 1)] * job_.width;
+            const float* ahead =
+                job_.x + clusters_.items[std::min(leaf * LEAF + n + 3, job_.rows - 1)] * job_.width;
             for (Size at = 0; at < job_.width; at += 16) __builtin_prefetch(ahead + at);
             const double scale = moments_.scale;
-            for (Size at = 0, width = job_.width; at < width; ++at) to[at] = (double(from[at]) - origin[at]) * scale;
+            for (Size at = 0, width = job_.width; at < width; ++at)
+                to[at] = (double(from[at]) - origin[at]) * scale;
             coded_.encode(n, to, zeros_);
             memberships_[n] = clusters_.of_atom + clusters_.atom_of[item] * job_.partitions;
             own_[n] = rival_[n] = {-1, 0};
@@ -34,7 +36,8 @@ public:
         for (Size p = 0, done = 0; p < job_.partitions; ++p) {
             for (; done < clusters_.partitions[p].known; done += TILE_ROWS) {
                 int tile[TILE_ROWS];
-                for (int r = 0; r < TILE_ROWS; ++r) tile[r] = std::min(done + r, clusters_.count() - 1);
+                for (int r = 0; r < TILE_ROWS; ++r)
+                    tile[r] = std::min(done + r, clusters_.count() - 1);
                 estimate(means_, tile, coded_, 0, table_ + done * LEAF);
             }
             totals[p] = score_partition(p);
@@ -54,7 +57,8 @@ private:
         const Size stride = moments_.stride;
         return moments_.spreads[cluster] +
                (EXACT ? table_[Size(cluster) * LEAF + n]
-                      : squared_distance(rows_ + n * stride, moments_.means + cluster * stride, stride));
+                      : squared_distance(rows_ + n * stride, moments_.means + cluster * stride,
+                                         stride));
     }
 
     // A cluster estimated beyond this is truly farther from item n than `far`.
@@ -74,16 +78,19 @@ private:
         for (int first = 0; first < LEAF; first += TILE_VECTORS * LANES) {
             Floats lowest[TILE_VECTORS], next[TILE_VECTORS];
             Ints where[TILE_VECTORS] = {};
-            UNROLL for (int v = 0; v < TILE_VECTORS; ++v) lowest[v] = next[v] = splat(INF);
-            for (int rank = 0; rank < n_clusters; ++rank)
+            UNROLL for (int v = 0; v < TILE_VECTORS; ++v)
+                lowest[v] = next[v] = splat(INF);
+            for (int rank = 0; rank < n_clusters; ++rank) {
                 UNROLL for (int v = 0; v < TILE_VECTORS; ++v) {
                     const int cluster = clusters[rank], at = first + v * LANES;
-                    Floats far = load(table_ + Size(cluster) * LEAF + at) + moments_.spreads[cluster];
+                    Floats far =
+                        load(table_ + Size(cluster) * LEAF + at) + moments_.spreads[cluster];
                     far = load<Ints>(own + at) == cluster ? splat(INF) : far;
                     where[v] = far < lowest[v] ? Ints{} + rank : where[v];
                     next[v] = lesser(next[v], greater(lowest[v], far));
                     lowest[v] = lesser(lowest[v], far);
                 }
+            }
             UNROLL for (int v = 0; v < TILE_VECTORS; ++v) {
                 store(best + first + v * LANES, where[v]);
                 store(second + first + v * LANES, next[v]);
@@ -101,19 +108,25 @@ private:
             if (const float limit = EXACT ? -1 : doubt_limit(n, outer); second[n] <= limit) {
                 for (int rank = 0; rank < n_clusters; ++rank) {
                     const int cluster = clusters[rank];
-                    if (table_[Size(cluster) * LEAF + n] + moments_.spreads[cluster] > limit || cluster == own[n])
+                    if (table_[Size(cluster) * LEAF + n] + moments_.spreads[cluster] > limit ||
+                        cluster == own[n])
                         continue;
                     const float far = measure(n, cluster);
-                    if (far < outer || (far == outer && rank < best[n])) outer = far, best[n] = rank;
+                    if (far < outer || (far == outer && rank < best[n]))
+                        outer = far, best[n] = rank;
                 }
             }
             const float size = clusters_.sizes[own[n]];
-            const float inner = own_[n].far * (size / std::max(size - 1, 1.f)), larger = std::max(inner, outer);
-            const float silhouette = n_clusters == 1 ? NAN : size > 1 && larger > 0 ? (outer - inner) / larger : 0;
+            const float inner = own_[n].far * (size / std::max(size - 1, 1.f)),
+                        larger = std::max(inner, outer);
+            const float silhouette = n_clusters == 1          ? NAN
+                                     : size > 1 && larger > 0 ? (outer - inner) / larger
+                                                              : 0;
             total += silhouette;
             if (!job_.samples) continue;
             job_.samples[p * job_.rows + items_[n]] = silhouette;
-            job_.rivals[p * job_.rows + items_[n]] = n_clusters == 1 ? -1 : partition.labels[best[n]];
+            job_.rivals[p * job_.rows + items_[n]] =
+                n_clusters == 1 ? -1 : partition.labels[best[n]];
         }
         return total;
     }
@@ -139,17 +152,22 @@ void silhouettes(const PopulationJob& job, const Clusters& clusters, int threads
     const Size count = clusters.count(), leaves = divide_up(job.rows, LEAF);
     const Buffer<float> zeros(moments.stride, 0.f);
     Coded<Number> means(count, job.width, false);
-    parallel_blocks(count, 256, threads_for(count * job.width / 3, threads), [&](Size start, Size stop) {
-        for (Size c = start; c < stop; ++c) means.encode(c, moments.means + c * moments.stride, zeros);
-    });
-    const float mean_error = means.EXACT ? 0 : *std::max_element(&means.error[0], means.error + count);
+    parallel_blocks(count, 256, threads_for(count * job.width / 3, threads),
+                    [&](Size start, Size stop) {
+                        for (Size c = start; c < stop; ++c)
+                            means.encode(c, moments.means + c * moments.stride, zeros);
+                    });
+    const float mean_error =
+        means.EXACT ? 0 : *std::max_element(&means.error[0], means.error + count);
 
-    threads = threads_for(job.rows * (10. * job.partitions + (count + 100.) * job.width / 200), threads);
+    threads =
+        threads_for(job.rows * (10. * job.partitions + (count + 100.) * job.width / 200), threads);
     std::vector<std::unique_ptr<LeafScorer<Number>>> scorers(threads);
     Buffer<double> totals(leaves * job.partitions);
     parallel_for(leaves, threads, [&](Size leaf, int worker) {
         if (!scorers[worker])
-            scorers[worker].reset(new LeafScorer<Number>(job, clusters, moments, means, zeros, mean_error));
+            scorers[worker].reset(
+                new LeafScorer<Number>(job, clusters, moments, means, zeros, mean_error));
         scorers[worker]->score(leaf, totals + leaf * job.partitions);
     });
     for (Size p = 0; p < job.partitions; ++p) {
@@ -168,21 +186,26 @@ inline void modularities(const PopulationJob& job, const Clusters& clusters, int
         ++degrees[ends[edge] = clusters.atom_of[job.neighbors[edge]]];
     }
     std::vector<std::atomic<Size>> cut(partitions);
-    parallel_blocks(job.rows, 1024, threads_for(edges * (1 + partitions / 16), threads), [&](Size start, Size stop) {
-        for (Size first = 0; first < partitions; first += LANES) {  // A lane for each partition.
-            const int* of_atom = clusters.of_atom + first;
-            Ints counts{};
-            for (Size item = start; item < stop; ++item) {
-                const Ints from = load<Ints>(of_atom + clusters.atom_of[item] * partitions);
-                for (Size edge = item * job.k; edge < (item + 1) * job.k; ++edge)
-                    counts -= from != load<Ints>(of_atom + ends[edge] * partitions);
-            }
-            for (Size p = first; p < std::min(partitions, first + LANES); ++p) cut[p] += counts[p - first];
-        }
-    });
+    parallel_blocks(job.rows, 1024, threads_for(edges * (1 + partitions / 16), threads),
+                    [&](Size start, Size stop) {
+                        for (Size first = 0; first < partitions;
+                             first += LANES) {  // A lane for each partition.
+                            const int* of_atom = clusters.of_atom + first;
+                            Ints counts{};
+                            for (Size item = start; item < stop; ++item) {
+                                const Ints from =
+                                    load<Ints>(of_atom + clusters.atom_of[item] * partitions);
+                                for (Size edge = item * job.k; edge < (item + 1) * job.k; ++edge)
+                                    counts -= from != load<Ints>(of_atom + ends[edge] * partitions);
+                            }
+                            for (Size p = first; p < std::min(partitions, first + LANES); ++p)
+                                cut[p] += counts[p - first];
+                        }
+                    });
     std::vector<Size> volumes(clusters.count());
     for (Size atom = 0; atom < clusters.atoms(); ++atom) {
-        const Size degree = degrees[atom] + job.k * (clusters.atom_starts[atom + 1] - clusters.atom_starts[atom]);
+        const Size degree =
+            degrees[atom] + job.k * (clusters.atom_starts[atom + 1] - clusters.atom_starts[atom]);
         for (Size p = 0, known = 0; p < partitions; known = clusters.partitions[p++].known) {
             const int cluster = clusters.of_atom[atom * partitions + p];
             volumes[cluster] += cluster >= known ? degree : 0;
@@ -190,7 +213,8 @@ inline void modularities(const PopulationJob& job, const Clusters& clusters, int
     }
     for (Size p = 0; p < partitions; ++p) {
         double expected = 0;
-        for (int cluster : clusters.partitions[p].clusters) expected += std::pow(volumes[cluster] / (2. * edges), 2);
+        for (int cluster : clusters.partitions[p].clusters)
+            expected += std::pow(volumes[cluster] / (2. * edges), 2);
         job.modularity[p] = 1 - double(cut[p]) / edges - expected;
     }
 }

@@ -68,9 +68,8 @@ inline void parallel_for(Size tasks, int threads, const std::function<void(Size,
 // Runs work(start, stop) over range(length), `block` at a time.
 inline void parallel_blocks(Size length, Size block, int threads,
                             const std::function<void(Size, Size)>& work) {
-    parallel_for(divide_up(length, block), threads, [&](Size task, int) {
-        work(task * block, std::min(length, (task + 1) * block));
-    });
+    parallel_for(divide_up(length, block), threads,
+                 [&](Size task, int) { work(task * block, std::min(length, (task + 1) * block)); });
 }
 
 // Runs work(a, b) for all a <= b < parts, the closest pairs first and never two at once that

@@ -17,7 +17,9 @@ INLINE Vector load(const void* from) {
     return vector;
 }
 template <class Vector>
-INLINE void store(void* to, Vector vector) { std::memcpy(to, &vector, sizeof vector); }
+INLINE void store(void* to, Vector vector) {
+    std::memcpy(to, &vector, sizeof vector);
+}
 
 INLINE Floats splat(float value) { return value - Floats{}; }
 INLINE Floats to_floats(Ints values) { return __builtin_convertvector(values, Floats); }
@@ -102,9 +104,13 @@ INLINE Doubles shift_in(Doubles low, Doubles high) {
 #else
 
 template <class Vector>
-INLINE Vector lesser(Vector a, Vector b) { return a < b ? a : b; }
+INLINE Vector lesser(Vector a, Vector b) {
+    return a < b ? a : b;
+}
 template <class Vector>
-INLINE Vector greater(Vector a, Vector b) { return a > b ? a : b; }
+INLINE Vector greater(Vector a, Vector b) {
+    return a > b ? a : b;
+}
 INLINE std::uint64_t at_most(Floats a, Floats b) {
     const Ints bits = (a <= b) & Ints{1, 2, 4, 8};
     return bits[0] | bits[1] | bits[2] | bits[3];
@@ -138,7 +144,8 @@ INLINE Floats exponential(Floats x) {
     const Floats n = rounded(kept * 1.44269504f);
     const Floats r = (kept - n * 0.693359375f) + n * 2.12194440e-4f;
     Floats series = r * (1.f / 720) + 1.f / 120;
-    UNROLL for (float term : {1.f / 24, 1.f / 6, 0.5f, 1.f, 1.f}) series = series * r + term;
+    UNROLL for (float term : {1.f / 24, 1.f / 6, 0.5f, 1.f, 1.f})
+        series = series * r + term;
     const Ints power = __builtin_convertvector(n, Ints) * (1 << 23);
     return Floats((Ints(series) + power) & (x > -69.f));
 }
@@ -148,9 +155,10 @@ template <class Term>
 INLINE float accumulate(Size length, Term term) {
     Floats totals[4] = {};
     Size at = 0;
-    for (; at + 4 * LANES <= length; at += 4 * LANES)
+    for (; at + 4 * LANES <= length; at += 4 * LANES) {
         UNROLL for (int chain = 0; chain < 4; ++chain)
             term(totals[chain], at + chain * LANES, LANES);
+    }
     for (; at + LANES <= length; at += LANES) term(totals[0], at, LANES);
     if (at < length) term(totals[1], at, length - at);
     return sum((totals[0] + totals[1]) + (totals[2] + totals[3]));
@@ -172,7 +180,8 @@ INLINE float squared_distance(const float* a, const float* b, Size length) {
 // to += factor * from
 INLINE void add_scaled(float* to, float factor, const float* from, Size length) {
     Size at = 0;
-    for (; at + LANES <= length; at += LANES) store(to + at, load(to + at) + factor * load(from + at));
+    for (; at + LANES <= length; at += LANES)
+        store(to + at, load(to + at) + factor * load(from + at));
     if (const Size rest = length - at)
         store_some(to + at, load_some(to + at, rest) + factor * load_some(from + at, rest), rest);
 }

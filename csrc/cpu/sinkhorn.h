@@ -9,7 +9,8 @@
 INLINE void exponentiate_in_place(float* values, Size count) {
     Size at = 0;
     for (; at + LANES <= count; at += LANES) store(values + at, exponential(load(values + at)));
-    if (const Size rest = count - at) store_some(values + at, exponential(load_some(values + at, rest)), rest);
+    if (const Size rest = count - at)
+        store_some(values + at, exponential(load_some(values + at, rest)), rest);
 }
 
 // Fills `codes` with exp(scores / epsilon), and tells whether that is safe.
@@ -27,8 +28,8 @@ INLINE bool exponentiate_mild(const Score* scores, double sharpness, Size count,
 
 // Fills `codes` with a row's entries, and returns the exponent that was taken out.
 template <class Score>
-INLINE double exponentiate(const Score* scores, const double* shifts, double sharpness, Size columns,
-                           float* codes) {
+INLINE double exponentiate(const Score* scores, const double* shifts, double sharpness,
+                           Size columns, float* codes) {
     double top = -INF;
 #pragma omp simd reduction(max : top)
     for (Size at = 0; at < columns; ++at) {
@@ -59,16 +60,18 @@ std::vector<double> column_shifts(const SinkhornJob<Score>& job, Size block, int
     });
     std::vector<double> shifts(columns, INF);
     for (Size n = 0; n < blocks; ++n)
-        for (Size at = 0; at < columns; ++at) shifts[at] = std::min<double>(shifts[at], -tops[n * columns + at]);
+        for (Size at = 0; at < columns; ++at)
+            shifts[at] = std::min<double>(shifts[at], -tops[n * columns + at]);
     return shifts;
 }
 
 // For `count` rows: sums += the rows times their factors.
-INLINE void add_rows(const float* rows, const float* factors, Size count, Size columns, float* sums) {
+INLINE void add_rows(const float* rows, const float* factors, Size count, Size columns,
+                     float* sums) {
     auto add = [=](Size at, Size lanes) {
         Floats total = load(sums + at);
-        _Pragma("GCC unroll 1") for (Size n = 0; n < count; ++n)
-            total += load_some(rows + n * columns + at, lanes) * factors[n];
+        _Pragma("GCC unroll 1") for (Size n = 0; n < count; ++n) total +=
+            load_some(rows + n * columns + at, lanes) * factors[n];
         store(sums + at, total);
     };
     Size at = 0;
@@ -78,7 +81,8 @@ INLINE void add_rows(const float* rows, const float* factors, Size count, Size c
 
 // Starts from `shifts`, or with none if `mild`, and then gives up if the scores are not mild.
 template <class Score>
-bool iterate(const SinkhornJob<Score>& job, std::vector<double> shifts, bool mild, Size block, int threads) {
+bool iterate(const SinkhornJob<Score>& job, std::vector<double> shifts, bool mild, Size block,
+             int threads) {
     const Size columns = job.columns, stride = padded(columns), blocks = divide_up(job.rows, block);
     // Rows go in groups that stay in the cache, so that one's division does not hold up the next.
     constexpr Size MOST = 16;
@@ -98,16 +102,20 @@ bool iterate(const SinkhornJob<Score>& job, std::vector<double> shifts, bool mil
                 const Size count = std::min(group, stop - first);
                 const Score* scores = job.scores + first * columns;
                 float *codes = job.codes + first * columns, row_factors[MOST];
-                if (mild && !sweep && !exponentiate_mild(scores, 1 / job.epsilon, count * columns, codes))
+                if (mild && !sweep &&
+                    !exponentiate_mild(scores, 1 / job.epsilon, count * columns, codes))
                     failed = true;
                 for (Size n = 0; n < count; ++n) {
                     float* __restrict row = codes + n * columns;
-                    const double exponent =
-                        stale ? exponentiate(scores + n * columns, shifts.data(), 1 / job.epsilon, columns, row) : 0;
+                    const double exponent = stale
+                                                ? exponentiate(scores + n * columns, shifts.data(),
+                                                               1 / job.epsilon, columns, row)
+                                                : 0;
                     const float factor = row_factors[n] =
                         sweep ? 1 / dot(row, weights, columns) : exponential(splat(exponent))[0];
                     const float* __restrict weight = weights;
-                    for (Size at = 0; last && at < columns; ++at) row[at] = row[at] * weight[at] * factor;
+                    for (Size at = 0; last && at < columns; ++at)
+                        row[at] = row[at] * weight[at] * factor;
                 }
                 if (!last) add_rows(codes, row_factors, count, columns, sums);
             }

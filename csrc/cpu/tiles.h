@@ -52,8 +52,8 @@ struct Coded {
 
     Coded(Size slots, Size width, bool with_panels)
         : width(width), words(EXACT ? width : padded(width) * sizeof(Number) / 4),
-          rows(slots * words), panels(with_panels ? slots * words : 0),
-          scale(slots), norm(slots), error(slots), offset(slots) {}
+          rows(slots * words), panels(with_panels ? slots * words : 0), scale(slots), norm(slots),
+          error(slots), offset(slots) {}
 
     // Both arguments are padded. Rounding is finest near `origin`.
     void encode(Size slot, const float* row, const float* origin) {
@@ -111,14 +111,18 @@ INLINE void estimate(const Coded<Number>& a, const int* slots, const Coded<Numbe
     constexpr bool EXACT = Coded<Number>::EXACT;
     const Size words = a.words;
     const std::int32_t* rows[TILE_ROWS];
-    UNROLL for (int r = 0; r < TILE_ROWS; ++r) rows[r] = a.rows + slots[r] * words;
+    UNROLL for (int r = 0; r < TILE_ROWS; ++r)
+        rows[r] = a.rows + slots[r] * words;
     for (int first = 0; first < LEAF; first += TILE_VECTORS * LANES) {
         const std::int32_t* panel = b.panels + leaf * words * LEAF + first;
         Floats squares[TILE_ROWS][TILE_VECTORS];
         Ints products[TILE_ROWS][TILE_VECTORS];
-        UNROLL for (int r = 0; r < TILE_ROWS; ++r)
-            UNROLL for (int v = 0; v < TILE_VECTORS; ++v)
-                squares[r][v] = Floats{}, products[r][v] = Ints{} + (EXACT ? 0 : a.offset[slots[r]]);
+        UNROLL for (int r = 0; r < TILE_ROWS; ++r) {
+            UNROLL for (int v = 0; v < TILE_VECTORS; ++v) {
+                squares[r][v] = Floats{};
+                products[r][v] = Ints{} + (EXACT ? 0 : a.offset[slots[r]]);
+            }
+        }
         Size word = 0;
         do {
             Ints columns[TILE_VECTORS];
@@ -137,16 +141,18 @@ INLINE void estimate(const Coded<Number>& a, const int* slots, const Coded<Numbe
             }
         } while (++word < words);
         if constexpr (!EXACT) {
-            UNROLL for (int r = 0; r < TILE_ROWS; ++r)
+            UNROLL for (int r = 0; r < TILE_ROWS; ++r) {
                 UNROLL for (int v = 0; v < TILE_VECTORS; ++v) {
                     const Size column = leaf * LEAF + first + v * LANES;
                     const Floats factor = -2 * a.scale[slots[r]] * load(b.scale + column);
                     squares[r][v] = to_floats(products[r][v]) * factor +
                                     (a.norm[slots[r]] + load(b.norm + column));
                 }
+            }
         }
-        UNROLL for (int r = 0; r < TILE_ROWS; ++r)
+        UNROLL for (int r = 0; r < TILE_ROWS; ++r) {
             UNROLL for (int v = 0; v < TILE_VECTORS; ++v)
                 store(out + r * LEAF + first + v * LANES, squares[r][v]);
+        }
     }
 }

@@ -91,7 +91,8 @@ inline void find_direction(const Points& points, const int* ids, Size count, flo
         for (int n = 0; n < SAMPLE; ++n)
             sides[n] = std::copysign(1.f, dot(sample + n * stride, direction, stride));
         std::fill_n(direction, stride, 0.f);
-        for (int n = 0; n < SAMPLE; ++n) add_scaled(direction, sides[n], sample + n * stride, stride);
+        for (int n = 0; n < SAMPLE; ++n)
+            add_scaled(direction, sides[n], sample + n * stride, stride);
     }
 }
 
@@ -153,12 +154,15 @@ struct Tree {
     std::vector<int> ids;               // in a leaf, any -1 comes last
     std::vector<std::uint64_t> filled;  // a bit for each slot of a leaf that holds a row
     Coded<Number> coded;
-    Buffer<float> boxes;  // (nodes, 2, stride)
+    std::vector<int> lowest_id;  // by node
+    Buffer<float> boxes;         // (nodes, 2, stride)
 
     Tree(const Points& points, std::vector<int> order, const float* origin, bool with_panels,
          int threads)
         : points(points), ids(std::move(order)), filled(ids.size() / LEAF),
-          coded(ids.size(), points.width, with_panels), boxes(4 * filled.size() * points.stride) {
+          coded(ids.size(), points.width, with_panels),
+          lowest_id(2 * filled.size(), std::numeric_limits<int>::max()),
+          boxes(4 * filled.size() * points.stride) {
         const std::vector<Node> parts = split(4 * threads);
         parallel_for(parts.size(), threads_for(ids.size() * points.stride, threads),
                      [&](Size n, int) { encode(parts[n], origin, with_panels); });
@@ -187,7 +191,9 @@ private:
         std::fill_n(most, points.stride, -INF);
         for (int column = 0; column < LEAF; ++column) {
             const Size slot = node.first * LEAF + column;
-            const float* row = points[ids[ids[slot] < 0 ? node.first * LEAF : slot]];
+            const int id = ids[ids[slot] < 0 ? node.first * LEAF : slot];
+            const float* row = points[id];
+            lowest_id[node.id] = std::min(lowest_id[node.id], id);
             filled[node.first] |= std::uint64_t(ids[slot] >= 0) << column;
             coded.encode(slot, row, origin);
             for (Size at = 0, stride = points.stride; at < stride; at += LANES) {
@@ -203,6 +209,7 @@ private:
         const Node left = node.left(), right = node.right();
         enclose(left);
         enclose(right);
+        lowest_id[node.id] = std::min(lowest_id[left.id], lowest_id[right.id]);
         for (Size at = 0; at < points.stride; at += LANES) {
             store(low(node) + at, lesser(load(low(left) + at), load(low(right) + at)));
             store(high(node) + at, greater(load(high(left) + at), load(high(right) + at)));

@@ -15,7 +15,7 @@ from clust.kernels.arrays import (
 )
 from clust.kernels.dispatch import Backend, Kernel
 
-KERNEL = Kernel("graph_attention", __name__, cpu="c++", gpu=False)
+KERNEL = Kernel("graph_attention", __name__, cpu="c++")
 
 #: The slope of the LeakyReLU below zero.
 SLOPE = 0.2

@@ -4,7 +4,7 @@ from clust.errors import InputError
 from clust.kernels.arrays import Array, floats, integers, require_shape
 from clust.kernels.dispatch import Backend, Kernel
 
-KERNEL = Kernel("center_update", __name__, cpu="numba", gpu=False)
+KERNEL = Kernel("center_update", __name__, cpu="numba")
 
 
 def center_update(

@@ -7,7 +7,7 @@ from clust.errors import InputError, unknown_name
 from clust.kernels.arrays import Array, floats, require_shape
 from clust.kernels.dispatch import Backend, Kernel
 
-KERNEL = Kernel("knn_graph", __name__, cpu="c++", gpu=False)
+KERNEL = Kernel("knn_graph", __name__, cpu="c++")
 METRICS = ("cosine", "euclidean")
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from clust.kernels import _cpu
 from clust.kernels.arrays import not_finite
-from clust.kernels.knn.approximate import choose_probes
+from clust.kernels.knn import approximate
 from clust.threads import thread_count
 
 #: From this many rows, `exact=None` allows the approximate search.
@@ -22,7 +22,11 @@ def search(
     if exact is None:
         exact = len(x) < APPROXIMATE_FROM
     try:
-        probes = None if exact or queries is not None else choose_probes(x, k, cosine, nearest)
+        probes = (
+            None
+            if exact or queries is not None
+            else approximate.choose_probes(x, k, cosine, nearest)
+        )
         return _cpu.knn(x, queries, probes, k, cosine, threads)
     except _cpu.NotFinite:
         raise not_finite("x or queries") from None

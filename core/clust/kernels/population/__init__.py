@@ -4,7 +4,7 @@ from clust.errors import InputError
 from clust.kernels.arrays import Array, floats, integers, require_shape
 from clust.kernels.dispatch import Backend, Kernel
 
-KERNEL = Kernel("score_population", __name__, cpu="c++", gpu=False)
+KERNEL = Kernel("score_population", __name__, cpu="c++")
 
 
 def negative_label() -> InputError:

@@ -9,7 +9,7 @@ from clust.errors import InputError
 from clust.kernels.arrays import Array, floats, moved, require_shape
 from clust.kernels.dispatch import Backend, Kernel
 
-KERNEL = Kernel("sinkhorn", __name__, cpu="c++", gpu=False)
+KERNEL = Kernel("sinkhorn", __name__, cpu="c++")
 
 
 def _mass(column_mass: Array | None, columns: int) -> np.ndarray | None:

@@ -1,0 +1,61 @@
+"""Launches cuda/centers.cuh."""
+
+import torch
+from torch import Tensor
+
+from clust.kernels.gpu import Launcher
+
+_RUN = 128
+
+
+def sum_by_label(
+    launch: Launcher,
+    x: Tensor,
+    order: Tensor,
+    labels: Tensor,
+    n_labels: int,
+    centers: Tensor | None = None,
+    gradient: Tensor | None = None,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The sums, summed squares and counts of `x[order] - centers`, by their sorted `labels`."""
+    count, width = len(labels), x.shape[1]
+    runs = -(-count // _RUN)
+    starts = torch.searchsorted(labels, torch.arange(n_labels + 1, device=launch.device))
+    partials = launch.empty(runs + n_labels, width, 2, dtype=torch.float64)
+    sums, squares = launch.empty(2, n_labels, width, dtype=torch.float64)
+    groups = _RUN, centers, n_labels
+    launch(
+        "center_runs",
+        runs * width,
+        x,
+        width,
+        order,
+        labels,
+        count,
+        *groups,
+        gradient,
+        partials,
+        launch.faults,
+    )
+    launch(
+        "center_totals",
+        n_labels * width,
+        partials,
+        width,
+        starts,
+        *groups,
+        sums,
+        squares,
+        launch.faults,
+    )
+    return sums, squares, starts.diff()
+
+
+def update(
+    launch: Launcher, x: Tensor, labels: Tensor, centers: Tensor, *, rate: float
+) -> tuple[Tensor, Tensor, Tensor]:
+    gradient = torch.empty_like(x)
+    labels, order = labels.sort(stable=True)
+    sums, squares, counts = sum_by_label(launch, x, order, labels, len(centers), centers, gradient)
+    moved = centers.addcdiv(sums, counts[:, None] + 1, value=rate)
+    return (squares.sum() / (2 * len(x))).float(), gradient, moved.float()

@@ -1,0 +1,181 @@
+import numpy as np
+import pytest
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
+from sklearn.neighbors import NearestNeighbors
+from tests.kernels.cases import assert_ignores_threads, blobs, for_any, layouts, widths
+
+from clust.errors import InputError
+from clust.kernels import knn_graph
+from clust.kernels.knn import approximate
+
+metrics = pytest.mark.parametrize("metric", ["cosine", "euclidean"])
+
+
+def assert_exact(x, k, backend, *, queries=None, metric="euclidean"):
+    """The reference's distances, to distinct rows that really are that far. Near ties may swap."""
+    indices, distances = knn_graph(x, k, queries=queries, metric=metric, backend=backend)
+    expected = knn_graph(x, k, queries=queries, metric=metric, backend="reference")[1]
+    assert (indices.dtype, distances.dtype) == (np.int32, np.float32)
+    tolerance = {"rtol": 2e-5, "atol": 3e-7 if metric == "cosine" else 0}
+    assert_allclose(distances, expected, **tolerance)
+    every = cdist(x if queries is None else queries, x, metric)
+    if queries is None:
+        np.fill_diagonal(every, np.inf)
+    assert_allclose(np.take_along_axis(every, indices, 1), expected, **tolerance)
+    assert (np.diff(np.sort(indices)) > 0).all()
+
+
+@metrics
+def test_agrees_with_scikit_learn(backend, metric):
+    x = blobs(150, 40)
+    distances, indices = NearestNeighbors(metric=metric).fit(x.astype(float)).kneighbors()
+    found = knn_graph(x, 5, metric=metric, backend=backend)
+    assert_array_equal(found[0], indices)
+    assert_allclose(found[1], distances, rtol=1e-4)
+
+
+@for_any(
+    rows=st.integers(2, 200),
+    width=widths,
+    k=st.sampled_from([1, 2, 9, 33, 200]),
+    asked=st.none() | st.integers(0, 70),
+    metric=st.sampled_from(["cosine", "euclidean"]),
+    layout=layouts,
+)
+def test_any_shape(tuned, random, rows, width, k, asked, metric, layout):
+    x = layout(blobs(rows, width, random=random))
+    queries = None if asked is None else layout(blobs(asked, width, random=random))
+    assert_exact(x, min(k, rows - (asked is None)), tuned, queries=queries, metric=metric)
+
+
+@pytest.mark.parametrize("width", [2, 16, 100])
+def test_deep_trees_prune_no_neighbour(cpu_level, width):
+    x = blobs(1300, width)
+    assert_exact(x, 12, "cpu")
+    for k in (1, 12):
+        assert_exact(x[:700], k, "cpu", queries=x[700:])
+
+
+@pytest.mark.parametrize("width", [3, 48])
+def test_ties_go_to_the_lower_index(tuned, width):
+    x = np.random.default_rng(0).integers(2, size=(200, width))
+    for k, queries in ((20, None), (1, 1 - x[:30])):
+        found, expected = (
+            knn_graph(x, k, queries=queries, metric="euclidean", backend=name)[0]
+            for name in (tuned, "reference")
+        )
+        assert_array_equal(found, expected)
+
+
+@metrics
+def test_equal_rows(backend, metric):
+    indices, distances = knn_graph(np.full((70, 40), 0.3), 2, metric=metric, backend=backend)
+    assert indices.tolist() == [[1, 2], [0, 2]] + [[0, 1]] * 68
+    assert not distances.any()
+
+
+@pytest.mark.parametrize("width", [3, 48])
+def test_many_copies_of_a_few_rows(cpu_level, width):
+    x = blobs(3, width)[np.random.default_rng(0).choice(3, 1200, p=[0.7, 0.295, 0.005])]
+    for k, queries in ((9, None), (70, None), (9, x[:600])):
+        found, expected = (
+            knn_graph(x, k, queries=queries, backend=name)[0] for name in ("cpu", "reference")
+        )
+        assert_array_equal(found, expected)
+
+
+BADLY_SCALED = {
+    "huge": lambda x: x * np.float32(1e30),
+    "tiny": lambda x: x * np.float32(1e-30),
+    "far from zero": lambda x: x + 10_000,
+    "one outlier": lambda x: np.vstack([x, x[:1] * np.float32(1e9)]),
+    "one wide column": lambda x: x * np.float32([1e4] + [1] * (x.shape[1] - 1)),
+    "tight groups": lambda x: blobs(*x.shape, spread=1e-4),
+}
+
+
+@pytest.mark.parametrize("change", BADLY_SCALED)
+def test_badly_scaled_values(tuned, change):
+    for width in (5, 48):
+        x = BADLY_SCALED[change](blobs(100, width))
+        assert_exact(x, 4, tuned)
+        assert_exact(x[:80], 1, tuned, queries=x[80:])
+
+
+def test_cosine_ignores_the_length_of_rows(tuned):
+    lengths = np.logspace(-30, 30, 90, dtype=np.float32)[:, None]
+    assert_exact(blobs(90, 48) * lengths, 4, tuned, metric="cosine")
+
+
+@pytest.mark.parametrize("width", [2, 16, 64])
+def test_zero_rows_are_at_a_right_angle_to_the_rest(backend, width):
+    x = np.outer([0, 1, -1, 0], np.ones(width))
+    indices, distances = knn_graph(x, 3, backend=backend)
+    assert indices[0, 0] == 3
+    assert_allclose(distances, [[0, 1, 1], [1, 1, 2], [1, 1, 2], [0, 1, 1]], atol=1e-6)
+
+
+@metrics
+@pytest.mark.parametrize("bad", [np.nan, -np.inf, 1e300])
+def test_values_that_are_not_finite(backend, metric, bad):
+    good, x = blobs(20, 35), blobs(20, 35).astype(float)
+    x[7, 34] = bad
+    for rows, queries in ((x, None), (x, good), (good, x)):
+        with pytest.raises(InputError, match="NaN"):
+            knn_graph(rows, 3, queries=queries, metric=metric, backend=backend)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"k": 5}, "4 neighbours that 5 rows"),
+        ({"k": 0}, "not 0"),
+        ({"k": 1.5}, "whole number"),
+        ({"x": np.ones(5)}, "2-D"),
+        ({"x": np.ones((5, 0))}, "no columns"),
+        ({"x": [["a"], ["b"]]}, "real numbers"),
+        ({"queries": np.ones((2, 4))}, r"shape \(2, 3\)"),
+        ({"metric": "cosin"}, "Did you mean 'cosine'"),
+    ],
+)
+def test_wrong_arguments(change, message):
+    with pytest.raises(InputError, match=message):
+        knn_graph(**{"x": np.ones((5, 3)), "k": 1, **change})
+
+
+@pytest.mark.parametrize("width", [8, 48])
+def test_threads_change_nothing(cpu_level, width):
+    x = blobs(2500, width).round()
+    assert_ignores_threads(lambda: knn_graph(x, 15) + knn_graph(x, 15, queries=x[:900]))
+
+
+def recall(found, truth):
+    return (found[:, :, None] == truth[:, None]).any(axis=1).mean()
+
+
+@metrics
+def test_approximate_search_reaches_its_recall(cpu_level, metric):
+    random = np.random.default_rng(0)
+    x = np.tanh(random.normal(size=(10_000, 5)) @ random.normal(size=(5, 40)))
+    truth, true_distances = knn_graph(x, 10, metric=metric)
+    found, distances = knn_graph(x, 10, metric=metric, exact=False)
+    assert 0.95 <= recall(found, truth) < 1
+    assert_array_equal(distances[found == truth], true_distances[found == truth])
+    assert_ignores_threads(lambda: knn_graph(x, 10, metric=metric, exact=False))
+
+
+def test_approximate_search_is_exact_where_cells_do_not_help():
+    x = np.random.default_rng(0).normal(size=(3000, 64))
+    assert_array_equal(knn_graph(x, 10, exact=False)[0], knn_graph(x, 10)[0])
+
+
+def test_rows_whose_cells_are_too_small_search_everything(cpu_level, monkeypatch):
+    x = blobs(200, 40)
+    truth = knn_graph(x, 10)[0]
+    cells = np.where(np.arange(200) < 3, 0, 2).astype(np.int32)[:, None]
+    monkeypatch.setattr(approximate, "choose_probes", lambda *_: cells)
+    found = knn_graph(x, 10, exact=False)[0]
+    assert_array_equal(found[:3], truth[:3])
+    assert found[3:].min() >= 3
