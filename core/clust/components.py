@@ -185,5 +185,17 @@ class Metric(Component, ABC):
     def score_population(
         self, population: np.ndarray, context: Context, truth: Truth | None
     ) -> np.ndarray:
-        """The scores of the partitions (P, N). Override it if they can share work."""
+        """The scores of the partitions (P, N), each numbered from 0 without gaps."""
         return np.array([self.score(labels, context, truth) for labels in population])
+
+
+class PopulationMetric(Metric, ABC):
+    """A metric that is written for many partitions at once."""
+
+    def score(self, labels: np.ndarray, context: Context, truth: Truth | None) -> float:
+        return float(self.score_population(labels[None], context, truth)[0])
+
+    @abstractmethod
+    def score_population(
+        self, population: np.ndarray, context: Context, truth: Truth | None
+    ) -> np.ndarray: ...

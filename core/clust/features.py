@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
 from functools import cached_property
-from typing import Any, TypeVar
 
 import numpy as np
 
 from clust.components import Head
+from clust.sharing import Sharing
 from clust.space import Distance, Space, choose_distance
 
-T = TypeVar("T")
 
-
-class Features:
+class Features(Sharing):
     """A stage's output, with whatever has been derived from it.
 
     Attributes
@@ -33,11 +30,11 @@ class Features:
         distance: Distance | None = None,
         head: Head | None = None,
     ) -> None:
+        super().__init__()
         self.values = values.view()
         self.values.flags.writeable = False
         self.distance = distance or choose_distance(values)
         self.head = head
-        self._shared: dict[Hashable, Any] = {}
 
     def __len__(self) -> int:
         return len(self.values)
@@ -46,9 +43,3 @@ class Features:
     def space(self) -> Space:
         """The rows prepared for comparison. For the encoder's output, the reference space."""
         return Space.fit(self.values, self.distance)
-
-    def shared(self, key: Hashable, build: Callable[[], T]) -> T:
-        """`build()`, run once for all the candidates that ask these features for `key`."""
-        if key not in self._shared:
-            self._shared[key] = build()
-        return self._shared[key]

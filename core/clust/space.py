@@ -9,6 +9,7 @@ import numpy as np
 
 from clust.kernels import knn_graph
 from clust.linalg import map_rows, principal_axes, row_lengths, spaced_rows, unit_rows
+from clust.sharing import Sharing
 from clust.threads import serial_blas
 
 Distance = Literal["cosine", "euclidean"]
@@ -16,7 +17,7 @@ Distance = Literal["cosine", "euclidean"]
 #: Narrower spaces lose quality when there are many groups.
 _WIDTH = 256
 #: One search this deep serves the usual requests.
-_USUAL_NEIGHBORS = 30
+_USUAL_NEIGHBORS = 15
 _NARROWEST_EMBEDDING = 64
 
 
@@ -78,7 +79,7 @@ def _comparable(values: np.ndarray, distance: Distance) -> np.ndarray:
     return unit_rows(rows) if distance == "cosine" else rows
 
 
-class Space:
+class Space(Sharing):
     """Rows in which the Euclidean distance is the right one, widest direction first.
 
     Attributes
@@ -90,6 +91,7 @@ class Space:
     """
 
     def __init__(self, values: np.ndarray, projection: Projection) -> None:
+        super().__init__()
         self.projection = projection
         self.vectors = projection(values)
         self._graph: tuple[np.ndarray, np.ndarray] | None = None

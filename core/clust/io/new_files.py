@@ -10,7 +10,7 @@ from clust.errors import InputError
 
 @contextmanager
 def new_file(path: Path, overwrite: bool) -> Iterator[Path]:
-    """Check now that `path` can be written, and yield a stand-in that takes its place at the end."""
+    """Check now that `path` can be written; yield a stand-in that takes its place at the end."""
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give the name of a file.")
     if path.exists() and not overwrite:

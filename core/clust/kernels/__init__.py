@@ -8,6 +8,7 @@ from clust.kernels.attention import AttentionGraph, attention_backward, attentio
 from clust.kernels.centers import center_update
 from clust.kernels.dispatch import Backend, describe_backends, record_backends
 from clust.kernels.knn import knn_graph
+from clust.kernels.layout import layout_epochs
 from clust.kernels.population import score_population, silhouette_samples
 from clust.kernels.transport import sinkhorn
 
@@ -19,6 +20,7 @@ __all__ = [
     "center_update",
     "describe_backends",
     "knn_graph",
+    "layout_epochs",
     "record_backends",
     "score_population",
     "silhouette_samples",

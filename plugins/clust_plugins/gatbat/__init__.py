@@ -13,3 +13,23 @@ def clust_encoders() -> list[Descriptor]:
         _part("dinov2", "Pretrained DINOv2 vision transformer", "encoders.dinov2:Dinov2"),
         _part("resnet50", "ResNet-50 pretrained on ImageNet", "encoders.resnet50:Resnet50"),
     ]
+
+
+@hookimpl
+def clust_refiners() -> list[Descriptor]:
+    return [_part("gat", "Graph attention, trained without labels", "gat:Gat")]
+
+
+@hookimpl
+def clust_optimizers() -> list[Descriptor]:
+    return [_part("bat", "The bat algorithm", "bat:Bat")]
+
+
+@hookimpl
+def clust_metrics() -> list[Descriptor]:
+    return [
+        _part("sehi", "The paper's SEHI* index", "indices:Sehi"),
+        _part("uci", "The paper's UCIext index", "indices:Uci"),
+        _part("sehi+uci", "The mean of the two; the preset's fitness", "indices:Internal"),
+        _part("composite", "The paper's own fitness; needs labels", "indices:Composite"),
+    ]

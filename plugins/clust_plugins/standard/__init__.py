@@ -13,3 +13,42 @@ def clust_encoders() -> list[Descriptor]:
         _part("none", "Takes the rows of an array as they are", "passthrough:NoEncoder"),
         _part("table", "Scales numbers, dates and categories alike", "table:TableEncoder"),
     ]
+
+
+@hookimpl
+def clust_refiners() -> list[Descriptor]:
+    return [
+        _part("layout", "Draws linked items together, as UMAP does", "layout:Layout"),
+        _part("none", "Leaves the vectors as they are", "passthrough:NoRefiner"),
+    ]
+
+
+@hookimpl
+def clust_assigners() -> list[Descriptor]:
+    return [
+        _part("head", "Reads the clustering head that the stage before trained", "head:Head"),
+        _part("kmeans", "The nearest of K centres", "kmeans:KMeans"),
+        _part("tree", "Cuts a merge tree, so that every K is cheap", "tree:TreeCut"),
+    ]
+
+
+@hookimpl
+def clust_optimizers() -> list[Descriptor]:
+    return [
+        _part("none", "Keeps every default; needs -k", "passthrough:NoOptimizer"),
+        _part("random", "Draws settings at random", "random_search:RandomSearch"),
+    ]
+
+
+@hookimpl
+def clust_metrics() -> list[Descriptor]:
+    return [
+        _part("structure", "Well-parted, informative clusters; the default", "structure:Structure"),
+        _part("silhouette", "Silhouette in the reference space", "internal_metrics:Silhouette"),
+        _part("modularity", "Modularity of the neighbour graph", "internal_metrics:Modularity"),
+        _part("acc", "Accuracy under the best matching; needs labels", "label_metrics:Accuracy"),
+        _part("ami", "Adjusted mutual information; needs labels", "label_metrics:Ami"),
+        _part("ari", "Adjusted Rand index; needs labels", "label_metrics:Ari"),
+        _part("fmi", "Fowlkes-Mallows index; needs labels", "label_metrics:Fmi"),
+        _part("nmi", "Normalised mutual information; needs labels", "label_metrics:Nmi"),
+    ]

@@ -1,0 +1,48 @@
+"""The inner loop of the graph layout."""
+
+import numpy as np
+
+from clust.errors import InputError
+from clust.kernels.arrays import Array, floats, integers, moved, require_range, require_shape
+from clust.kernels.dispatch import Backend, Kernel
+
+KERNEL = Kernel("layout", __name__, cpu="numba", gpu=False)
+
+
+def layout_epochs(
+    positions: Array,
+    starts: Array,
+    targets: Array,
+    weights: Array,
+    *,
+    epochs: int = 100,
+    repulsion: float = 1.0,
+    seed: int = 0,
+    backend: Backend = "auto",
+) -> Array:
+    """Pull points along their edges and push them from random others, at a falling rate.
+
+    An edge of weight w acts in a share w of the epochs, each time with two pushes. Within an epoch
+    every point sees the others where the last epoch left them, and its random draws depend only
+    on `seed`, the epoch and the point, so the result is the same on any number of threads.
+
+    Parameters
+    ----------
+    positions : array or tensor of shape (N, d)
+    starts, targets, weights
+        The graph in compressed sparse rows; weights from 0 to 1.
+
+    Returns
+    -------
+    float32 of shape (N, d)
+    """
+    positions, weights = floats("positions", positions, 2), floats("weights", weights, 1)
+    starts, targets = integers("starts", starts, 1, wide=True), integers("targets", targets, 1)
+    require_shape("starts", starts, (len(positions) + 1,), "positions")
+    require_shape("weights", weights, (len(targets),), "targets")
+    require_range("starts", moved(starts, None), len(targets) + 1)
+    require_range("targets", moved(targets, None), len(positions))
+    if not (np.isfinite(moved(positions, None)).all() and np.isfinite(moved(weights, None)).all()):
+        raise InputError("positions or weights hold NaN or infinity.")
+    arrays = positions, starts, targets, weights
+    return KERNEL.run("run", backend, *arrays, epochs=epochs, repulsion=repulsion, seed=seed)[0]

@@ -1,0 +1,92 @@
+"""The `gat` refiner: its options, and the choice between its two objectives."""
+
+from functools import partial
+from math import isqrt
+from typing import Literal, Self
+
+import numpy as np
+
+from clust import Axis, Context, Features, Float, Head, Int, Refiner, option
+from clust.linalg import map_rows, unit_rows
+
+#: Cosines alone are too flat for a softmax to become confident.
+LOGIT_SCALE = 10.0
+
+_PAPER_AXES: dict[str, Axis] = {
+    "n_neighbors": Int(5, 50),
+    "hidden": Int(16, 768, log=True),
+    "heads": Int(1, 8),
+    "temperature": Float(0.05, 1.0),
+    "consistency_weight": Float(0.1, 1.0),
+    "entropy_weight": Float(0.1, 1.0),
+    "learning_rate": Float(1e-5, 5e-3, log=True),
+    "epochs": Int(10, 60),
+}
+
+
+class Gat(Refiner):
+    """Multi-head attention over the neighbour graph, trained without labels.
+
+    With the objective `neighbors` it learns a projection that keeps what neighbours agree on, then
+    attention that draws them together. It ignores K, so one training serves a whole search.
+
+    With `consistency`, the paper's, it trains with a clustering head for one K, to give confident
+    assignments that neighbours share. The assigner `head` selects that objective.
+
+    After Velickovic et al., Graph Attention Networks (2018), and doi:10.1038/s41598-025-31496-y.
+    An option that is none takes the default of its objective, given here in that order.
+    """
+
+    objective: Literal["neighbors", "consistency"] = option("neighbors", "What it trains for")
+    n_neighbors: int | None = option(None, "Attended to; 10 to 15, or 10", low=1, high=200)
+    hidden: int | None = option(None, "Width of the output; 64, or 256", low=1, high=4096)
+    heads: int = option(4, "Attention heads", low=1, high=64)
+    layers: int = option(2, "Attention layers", low=0, high=16)
+    epochs: int | None = option(None, "Training steps on the whole graph; 8, or 30", low=0)
+    learning_rate: float | None = option(None, "Adam's step; 0.1, or 0.001", low=0)
+    temperature: float = option(0.5, "consistency: the head's softmax temperature", low=1e-3)
+    consistency_weight: float = option(
+        0.3, "consistency: weight of agreeing with neighbours", low=0
+    )
+    entropy_weight: float = option(0.7, "consistency: weight of being confident", low=0)
+    balance_weight: float = option(0.0, "consistency: weight of even cluster sizes", low=0)
+    screen: bool = option(True, "consistency: score candidates untrained, and train the finalists")
+
+    @property
+    def needs_n_clusters(self) -> bool:
+        return self.objective == "consistency"
+
+    def with_head(self) -> Self:
+        return self.replace(objective="consistency")
+
+    def search_space(self) -> dict[str, Axis]:
+        return _PAPER_AXES if self.needs_n_clusters else {}
+
+    def cluster_range(self, n_items: int) -> tuple[int, int] | None:
+        return (2, max(2, min(50, isqrt(n_items)))) if self.needs_n_clusters else None
+
+    def quick(self) -> Self:
+        if not (self.needs_n_clusters and self.screen):
+            return self
+        # Untrained, the network is little more than an average over its neighbours.
+        return type(self)(
+            objective=self.objective, n_neighbors=self.n_neighbors, hidden=64, epochs=0
+        )
+
+    def fit_transform(self, features: Features, context: Context) -> np.ndarray:
+        if not self.needs_n_clusters:
+            from clust_plugins.gatbat.gathering import gather
+
+            return gather(self, features.space, context.rng())
+        from clust_plugins.gatbat.consistency import train
+
+        vectors, self.centers_ = train(self, features.space, context)
+        return vectors
+
+    def trained_head(self) -> Head | None:
+        return partial(map_rows, self._probabilities) if self.needs_n_clusters else None
+
+    def _probabilities(self, vectors: np.ndarray) -> np.ndarray:
+        logits = vectors @ unit_rows(self.centers_).T * (LOGIT_SCALE / self.temperature)
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True)

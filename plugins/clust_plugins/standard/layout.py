@@ -1,0 +1,31 @@
+"""The `layout` refiner."""
+
+import numpy as np
+
+from clust import Choice, Context, Features, Refiner, option
+from clust.algorithms.graph import fuzzy_graph
+from clust.algorithms.layout import layout
+
+
+class Layout(Refiner):
+    """Draws linked items together and pushes the rest apart, as UMAP does, in a few dimensions."""
+
+    width: int = option(16, "Dimensions of the output", low=1, high=256)
+    n_neighbors: int | None = option(
+        None, "Neighbours of each item; by default 15, or 10 for up to 1,000 items", low=1, high=200
+    )
+    epochs: int = option(100, "Passes over the graph", low=0)
+    repulsion: float = option(
+        1.0, "How hard unlinked items push each other", low=0, high=100, search=Choice(0.5, 1.0)
+    )
+
+    def fit_transform(self, features: Features, context: Context) -> np.ndarray:
+
+        return layout(
+            fuzzy_graph(features.space, self.n_neighbors),
+            features.space.vectors,
+            self.width,
+            context.rng(),
+            epochs=self.epochs,
+            repulsion=self.repulsion,
+        )

@@ -1,0 +1,62 @@
+"""The `tree` assigner."""
+
+import math
+
+from clust import Assigner, Assignment, Choice, Context, Features, InputError, option
+from clust.algorithms.graph import fuzzy_graph
+from clust.algorithms.tree import Leaves, Tree, polish
+
+#: Leaves are compared all against all.
+_MOST_LEAVES = 6000
+#: Unless the user says otherwise, fewer items than this are strays and not a cluster.
+_USUAL_MIN_SIZE = 3
+
+
+class TreeCut(Assigner):
+    """Merges micro-clusters into a tree, cuts it at K and lets neighbours vote on the borders.
+
+    The micro-clusters and their distances come from the input, and the edges from the reference
+    graph. Candidates share the micro-clusters and each tree, so another K costs very little.
+    """
+
+    graph_weight: float = option(
+        0.25,
+        "From 0, merging by Ward's cost alone, to 1, by the edges between clusters alone",
+        low=0,
+        high=1,
+        search=Choice(0.0, 0.1, 0.25, 0.5, 1.0),
+    )
+    balance: float = option(
+        1.0,
+        "The higher, the more even the clusters' sizes",
+        low=0,
+        high=4,
+        search=Choice(0.6, 0.8, 1.0, 1.25),
+    )
+
+    def fit_predict(self, features: Features, context: Context) -> Assignment:
+        n_clusters, graph = context.n_clusters, fuzzy_graph(context.reference)
+        count = _leaf_count(len(features), n_clusters)
+        leaves = features.shared(
+            ("leaves", count),
+            lambda: Leaves.fit(features.space.vectors, graph, count, context.rng()),
+        )
+        tree = features.shared(
+            ("tree", count, self.graph_weight, self.balance),
+            lambda: Tree.grow(leaves, self.graph_weight, self.balance),
+        )
+        min_size = context.min_size or _USUAL_MIN_SIZE
+        # With a least size of 1 there is always a cut.
+        while (labels := tree.cut(n_clusters, min_size)) is None:
+            min_size = min_size * 3 // 4
+        return Assignment(polish(labels, graph, min_size))
+
+
+def _leaf_count(n_items: int, n_clusters: int) -> int:
+    count = min(max(300, round(4 * math.sqrt(n_items))), 1200)
+    while count < 1.1 * n_clusters:
+        count *= 2
+    count = min(count, n_items, _MOST_LEAVES)
+    if n_clusters > count:
+        raise InputError(f"tree makes at most {_MOST_LEAVES:,} clusters. Use --assigner kmeans.")
+    return count
