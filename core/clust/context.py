@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import metadata
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -29,12 +30,16 @@ class Context:
     device: Device = "cpu"
     #: The raw items; after encoding, those that the rows stand for.
     items: Items | None = None
+    #: After encoding, how many items each distinct row stands for.
+    counts: np.ndarray | None = None
     #: The encoder's output, prepared for scoring. None until the encoder has run.
     reference_space: Space | None = None
     #: The candidate's K, for stages that declare `needs_n_clusters`.
     requested_clusters: int | None = None
     #: The fewest items in a cluster, if the user said. The pipeline dissolves smaller ones.
     min_size: int | None = None
+    #: A folder for checkpoints that outlives an interrupted run, if the run has one.
+    workspace: Path | None = None
     progress: Progress = field(default_factory=Progress)
     registry: Registry = field(default_factory=installed)
     #: Options that the user set, by component name.

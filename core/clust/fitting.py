@@ -35,7 +35,7 @@ def fit_model(
         encoder = plan.encoder.component
         asked = plan.config.distance
         distance = encoder.distance if asked in (None, "auto") else asked
-        encoded = Features(values[rows.first], distance, encoder.trained_head())  # type: ignore[arg-type]
+        encoded = Features(values[rows.first], distance, encoder.trained_head())
         context = _fitted_context(context, rows, encoded)
         context.reference.neighbors(diagnostics.NEIGHBORS)
     fitness = plan.fitness.component
@@ -45,7 +45,7 @@ def fit_model(
         with watch.stage("score"):
             return fitness.score_population(population, context, truth)
 
-    runner = StageRunner(plan, encoded, counts, context, watch)
+    runner = StageRunner(plan, encoded, context, watch)
     bounds = cluster_bounds(plan, counts)
     with watch.stage("search"), context.progress.task("Searching") as advance:
         log = TrialLog(runner, score, advance, higher_is_better=fitness.higher_is_better)
@@ -76,7 +76,9 @@ def _truth_for(metric: Metric, classes: np.ndarray | None, rows: DistinctRows) -
 def _fitted_context(context: Context, rows: DistinctRows, encoded: Features) -> Context:
     """`context` as the stages after the encoder see it."""
     items = context.items and context.items.take(rows.first)
-    return dataclasses.replace(context, items=items, reference_space=encoded.space)
+    return dataclasses.replace(
+        context, items=items, counts=rows.counts, reference_space=encoded.space
+    )
 
 
 def recut_model(
@@ -92,7 +94,7 @@ def recut_model(
     plan = dataclasses.replace(model.plan, config=config)
     plan.check_size(len(model.rows.of_item), len(model.labels))
     context = _fitted_context(context, model.rows, model.encoded)
-    runner = StageRunner(plan, model.encoded, model.rows.counts, context, watch)
+    runner = StageRunner(plan, model.encoded, context, watch)
     steps = runner.steps(model.settings, quick=False)
     levels = {level.n_clusters: level for level in model.levels}
     levels[model.n_clusters] = Level(model.labels, model.score)

@@ -23,7 +23,7 @@ def cross_product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """``left.T @ right``, summed in float64."""
     with serial_blas:
         parts = map_blocks(lambda a, b: left[a:b].T @ right[a:b], len(left), _BLOCK)
-    return np.sum(parts, axis=0, dtype=np.float64)
+    return np.add.reduce(parts, dtype=np.float64)
 
 
 def row_lengths(rows: np.ndarray) -> np.ndarray:

@@ -63,7 +63,7 @@ def checked_options(component: type, name: str, given: dict[str, Any]) -> dict[s
 
 def _option_types(component: type) -> dict[str, Any]:
     """The options' annotations alone, as others may name what only type checkers import."""
-    hints = {}
+    hints: dict[str, Any] = {}
     for field in dataclasses.fields(component):
         owner = next(c for c in component.__mro__ if field.name in inspect.get_annotations(c))
         annotated = types.SimpleNamespace(__annotations__={field.name: field.type})

@@ -68,10 +68,8 @@ def identity(steps: Sequence[Step[Stage]], n_clusters: int | None) -> Hashable:
 class StageRunner:
     """Runs the refiners and the assigner of `plan` on the encoder's distinct rows."""
 
-    def __init__(
-        self, plan: Plan, encoded: Features, counts: np.ndarray, context: Context, watch: Stopwatch
-    ) -> None:
-        self._plan, self._encoded, self._counts = plan, encoded, counts
+    def __init__(self, plan: Plan, encoded: Features, context: Context, watch: Stopwatch) -> None:
+        self._plan, self._encoded = plan, encoded
         self._context, self._watch = context, watch
         self._kept: OrderedDict[Hashable, tuple[Step[Refiner], Features]] = OrderedDict()
 
@@ -134,7 +132,8 @@ class StageRunner:
         """With noise, and the clusters under the least size, given to their neighbours."""
         kept = labels >= 0
         if self._context.min_size and kept.any():
-            sizes = np.bincount(labels[kept], self._counts[kept])
+            counts = self._context.counts
+            sizes = np.bincount(labels[kept], None if counts is None else counts[kept])
             kept &= sizes[np.maximum(labels, 0)] >= self._context.min_size
         if not kept.any():
             return np.zeros_like(labels)

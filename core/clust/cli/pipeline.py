@@ -1,5 +1,6 @@
 """``clust pipeline`` and ``clust embed``"""
 
+import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -87,7 +88,7 @@ def pipeline(
             else:
                 dataset = read_input(source, labels=config.labels, columns=config.columns)
         with claim_run_folder(out, overwrite) as folder:
-            run, _ = job.cluster(dataset, config)
+            run, _ = dataclasses.replace(job, workspace=folder.workspace).cluster(dataset, config)
             folder.write(run)
     show_run(run, folder.path, as_json)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -44,6 +45,7 @@ class Job:
 
     progress: Progress = dataclasses.field(default_factory=Progress)
     cache: bool = True
+    workspace: Path | None = None
     watch: Stopwatch = dataclasses.field(default_factory=Stopwatch)
 
     def cluster(self, dataset: Dataset, config: Config) -> tuple[Run, Encoded]:
@@ -130,6 +132,7 @@ class Job:
             device=resolve_device(device or "auto"),
             items=dataset.items if dataset else None,
             min_size=config.min_size,
+            workspace=self.workspace,
             progress=self.progress,
             settings=config.options,
             notes=list(dataset.notes) if dataset else [],
@@ -155,6 +158,6 @@ class Job:
                 f"None of the {len(skipped)} files is a readable image ({item}: {reason})."
             )
         if unreadable:
-            items, names = items.take(kept), [names[at] for at in kept]
+            items, names = items.take(kept), [names[at] for at in kept.tolist()]
         values = checked_rows(values, len(kept), plan.encoder.name)
         return Encoded(values, kept, items, names, skipped)

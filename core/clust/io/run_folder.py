@@ -33,6 +33,8 @@ class RunFolder:
         self._target = path.resolve()
         self._partial = self._target.with_name(f"{self._target.name}.partial")
         self._overwrite = overwrite
+        #: For checkpoints. Whoever needs it creates it; it stays until the run is written.
+        self.workspace = self._partial / "checkpoints"
 
     def write(self, run: Run) -> None:
         save_model(run, self._partial)
@@ -46,6 +48,7 @@ class RunFolder:
 
     def _publish(self) -> None:
         self._check_free()
+        shutil.rmtree(self.workspace, ignore_errors=True)
         if not self._target.exists():
             self._partial.rename(self._target)
             (self._target / _LOCK).unlink(missing_ok=True)

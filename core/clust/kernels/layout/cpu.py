@@ -67,7 +67,7 @@ def _move(
                 if force:
                     step = np.float32(rate * repulsion / ((0.02 + squared) * (1 + 2 * squared)))
                 else:
-                    step = np.float32(-rate * min(0.5, 2 / (1 + 2 * squared)))
+                    step = np.float32(-rate * np.minimum(0.5, 2 / (1 + 2 * squared)))
                 for column in range(width):
                     point[column] += step * (point[column] - old[other, column])
         for column in range(width):
