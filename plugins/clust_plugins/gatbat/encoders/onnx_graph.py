@@ -16,7 +16,7 @@ Attribute = int | float | list[int]
 
 _TYPES = {"float32": 1, "uint8": 2, "int8": 3, "int64": 7}
 FLOAT = _TYPES["float32"]
-_IR_VERSION, _OPERATOR_SETS = 9, {"": 20, "com.microsoft": 1}
+_IR_VERSION, _OPERATOR_SETS = 11, {"": 23, "com.microsoft": 1}
 #: Larger constants travel beside the message, which cannot exceed 2 GB.
 _INLINE_BYTES = 1024
 
@@ -33,7 +33,7 @@ class Graph:
         self._large: dict[str, np.ndarray] = {}
 
     def __call__(self, operator: str, *operands: Operand, **attributes: Attribute) -> str:
-        """Add a node, such as ``Add`` or ``com.microsoft.FusedMatMul``; returns its output."""
+        """Add a node, such as ``Add`` or ``com.microsoft.QuickGelu``; returns its output."""
         return self.outputs(1, operator, *operands, **attributes)[0]
 
     def outputs(

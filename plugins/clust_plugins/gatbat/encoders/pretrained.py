@@ -17,11 +17,13 @@ from clust.threads import torch_threads
 from clust_plugins.gatbat.encoders import checkpoint
 from clust_plugins.gatbat.encoders.batches import Network, run_in_batches
 from clust_plugins.gatbat.encoders.checkpoint import Checkpoint
-from clust_plugins.gatbat.encoders.crop import CROP, RESIZE, central_crop
+from clust_plugins.gatbat.encoders.crop import CROP, central_crop
 from clust_plugins.gatbat.encoders.onnx_graph import Graph
 
 #: Part of the cache key: raise it whenever the same options give other vectors.
-_REVISION = 2
+_REVISION = 3
+#: Decoding a JPEG to less than this moves its vector as much as int8 does.
+_DECODED_SIDE = CROP * 3 // 2
 
 
 class Runtime(NamedTuple):
@@ -86,7 +88,7 @@ class PretrainedEncoder(Encoder):
 
     def _encode(self, items: Images, network: Network, runtime: Runtime) -> Iterator[np.ndarray]:
         exact = self.precision == "float32"
-        crop, min_side = partial(central_crop, exact=exact), None if exact else 2 * RESIZE
+        crop, min_side = partial(central_crop, exact=exact), None if exact else _DECODED_SIDE
         if runtime.device == "cuda":
             yield from run_in_batches(network, items.read(crop, min_side))
             return

@@ -11,6 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 _GROUP = 32
+#: This many weights stay in the processor's cache through all the steps.
+_BLOCK_VALUES = 2**17
 
 
 class Int8Weight(NamedTuple):
@@ -25,21 +27,29 @@ class Int8Weight(NamedTuple):
 
 def quantise(weight: np.ndarray, *, balance: bool, rotate: bool) -> Int8Weight:
     """`weight` is (outputs, inputs). With `balance`, input and weight share each channel's size."""
-    input_scale = np.ones(weight.shape[1], np.float32)
+    outputs, inputs = weight.shape
+    input_scale = np.ones(inputs, np.float32)
     if balance:
         input_scale = np.maximum(np.einsum("oi,oi->i", weight, weight) ** 0.25, 1e-12)
-        weight = weight / input_scale
-    rotation = _hadamard(math.gcd(weight.shape[1], _GROUP)) if rotate else None
-    if rotation is not None:
-        weight = (weight.reshape(-1, len(rotation)) @ rotation).reshape(weight.shape)
+    rotation = _hadamard(math.gcd(inputs, _GROUP)) if rotate else None
+    codes, output_scale = np.empty((inputs, outputs), np.int8), np.empty(outputs, np.float32)
+    step = max(1, _BLOCK_VALUES // inputs)
+    for start in range(0, outputs, step):
+        rows = slice(start, start + step)
+        block = weight[rows] / input_scale if balance else weight[rows]
+        if rotation is not None:
+            block = (block.reshape(-1, len(rotation)) @ rotation).reshape(block.shape)
+        output_scale[rows] = _step_sizes(block)
+        codes[:, rows] = np.rint(block / output_scale[rows, None]).astype(np.int8).T
+    return Int8Weight(input_scale, rotation, codes, output_scale)
+
+
+def _step_sizes(rows: np.ndarray) -> np.ndarray:
     # Without VNNI, x86 adds two neighbouring products in 16 bits. Holding each pair's sum to the
     # int8 range, like each weight, keeps that from overflowing.
-    pairs = weight[:, :-1:2] + weight[:, 1::2]
-    largest = np.maximum(np.abs(weight).max(axis=1), np.abs(pairs).max(axis=1))
-    output_scale = np.maximum(largest / 127, 1e-30)
-    scaled = weight / output_scale[:, None]
-    codes = np.rint(scaled, out=scaled).astype(np.int8)
-    return Int8Weight(input_scale, rotation, np.ascontiguousarray(codes.T), output_scale)
+    pairs = rows[:, :-1:2] + rows[:, 1::2]
+    largest = np.maximum(np.abs(rows).max(axis=1), np.abs(pairs).max(axis=1))
+    return np.maximum(largest / 127, 1e-30)
 
 
 def _hadamard(size: int) -> np.ndarray:

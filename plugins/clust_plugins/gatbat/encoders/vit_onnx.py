@@ -10,11 +10,13 @@ from clust_plugins.gatbat.encoders.onnx_graph import FLOAT, Graph
 from clust_plugins.gatbat.encoders.quantise import Int8Weight, quantise
 from clust_plugins.gatbat.encoders.vit_weights import VitWeights
 
+_AFTER_NORM = ("qkv", "up")
+
 
 class _Layer(NamedTuple):
     weight: np.ndarray | Int8Weight
     bias: np.ndarray
-    follows_norm: bool
+    name: str
 
 
 def build(graph: Graph, vit: VitWeights, *, int8: bool) -> str:
@@ -23,11 +25,10 @@ def build(graph: Graph, vit: VitWeights, *, int8: bool) -> str:
     def prepare(index: int) -> list[_Layer]:
         layers = []
         for name, (weight, bias) in vit.block(index)._asdict().items():
-            follows_norm = name in ("qkv", "up")
             if int8:
                 # Attention's output has no outliers to spread.
-                weight = quantise(weight, balance=follows_norm, rotate=name != "mix")
-            layers.append(_Layer(weight, bias, follows_norm))
+                weight = quantise(weight, balance=name in _AFTER_NORM, rotate=name != "mix")
+            layers.append(_Layer(weight, bias, name))
         return layers
 
     with serial_blas:
@@ -60,8 +61,8 @@ def _tokens(graph: Graph, vit: VitWeights) -> str:
 
 
 def _linear(graph: Graph, vit: VitWeights, x: str, layer: _Layer) -> str:
-    weight, bias, follows_norm = layer
-    if follows_norm:
+    weight, bias, name = layer
+    if name in _AFTER_NORM:
         ones = np.ones(vit.width, np.float32)
         scale = weight.input_scale if isinstance(weight, Int8Weight) else ones
         x = graph("LayerNormalization", x, scale, epsilon=vit.epsilon)
@@ -70,16 +71,29 @@ def _linear(graph: Graph, vit: VitWeights, x: str, layer: _Layer) -> str:
     if weight.rotation is not None:
         groups = graph("Reshape", x, [-1, len(weight.rotation)])
         x = graph("Reshape", graph("MatMul", groups, weight.rotation), [-1, len(weight.codes)])
+    if name == "down":
+        return graph("Add", _product_by_token(graph, x, weight), bias)
     product = "com.microsoft.DynamicQuantizeMatMul"
     return graph(product, x, weight.codes, weight.output_scale, "", bias)
 
 
+def _product_by_token(graph: Graph, x: str, weight: Int8Weight) -> str:
+    """Rounds each token on a scale of its own: in the MLP a few are fifty times the rest."""
+    high, low = graph("ReduceMax", x, [1], keepdims=0), graph("ReduceMin", x, [1], keepdims=0)
+    largest = graph("Max", high, graph("Neg", low), np.array([1e-20], np.float32))
+    step = graph("Div", largest, np.array([127], np.float32))
+    zero, one = np.array([128], np.uint8), np.ones(1, np.float32)
+    codes = graph("QuantizeLinear", x, step, graph("Expand", zero, graph("Shape", step)), axis=0)
+    product = graph(
+        "com.microsoft.MatMulIntegerToFloat", codes, weight.codes, one, weight.output_scale, zero
+    )
+    return graph("Mul", product, graph("Unsqueeze", step, [1]))
+
+
 def _attention(graph: Graph, vit: VitWeights, qkv: str, class_token_only: bool) -> str:
-    size = vit.width // vit.heads
-    by_head = graph("Transpose", graph("Reshape", qkv, [-1, 3 * vit.heads, size]), perm=[1, 0, 2])
-    q, k, v = graph.outputs(3, "Split", by_head, num_outputs=3)
+    batch = graph("Unsqueeze", qkv, [0])
+    q, k, v = graph.outputs(3, "Split", batch, axis=2, num_outputs=3)
     if class_token_only:
         q = graph("Slice", q, [0], [1], [1])
-    scores = graph("com.microsoft.FusedMatMul", q, k, transB=1, alpha=size**-0.5)
-    attended = graph("MatMul", graph("Softmax", scores), v)
-    return graph("Reshape", graph("Transpose", attended, perm=[1, 0, 2]), [-1, vit.width])
+    attended = graph("Attention", q, k, v, q_num_heads=vit.heads, kv_num_heads=vit.heads)
+    return graph("Squeeze", attended, [0])
