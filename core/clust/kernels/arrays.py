@@ -20,54 +20,54 @@ def is_tensor(value: object) -> bool:
     return torch is not None and isinstance(value, torch.Tensor)
 
 
-def _checked(name: str, value: Array, ndim: int) -> tuple[Array, str]:
-    """`value` as an array of `ndim` axes, and NumPy's letter for its kind of number."""
-    if not is_tensor(value):
+def _checked(name: str, value: Array, ndim: int) -> tuple[Array, str, int]:
+    """`value` as an array of `ndim` axes, NumPy's letter for its kind of number, and its bytes."""
+    if not isinstance(value, np.ndarray) and not is_tensor(value):
         value = np.asarray(value)
     if value.ndim != ndim:
         raise InputError(f"{name} must be {ndim}-D, but its shape is {tuple(value.shape)}.")
-    return value, _kind(value.dtype)
+    kind, size = _describe(value.dtype)
+    return value, kind, size
 
 
 @cache
-def _kind(dtype: Any) -> str:
+def _describe(dtype: Any) -> tuple[str, int]:
     if isinstance(dtype, np.dtype):
-        return dtype.kind
-    return "f" if dtype.is_floating_point else "c" if dtype.is_complex else "i"
+        return dtype.kind, dtype.itemsize
+    return "f" if dtype.is_floating_point else "c" if dtype.is_complex else "i", dtype.itemsize
 
 
 def _packed(value: Array, dtype: str) -> Array:
     if isinstance(value, np.ndarray):
+        if value.dtype == dtype:
+            return np.ascontiguousarray(value)
         # A value past the type's range becomes infinite, which the kernel then reports.
-        if value.dtype != dtype:
-            with np.errstate(over="ignore"):
-                return value.astype(dtype, order="C")
-        return np.ascontiguousarray(value)
+        with np.errstate(over="ignore"):
+            return np.ascontiguousarray(value, dtype)
     if value.requires_grad:
         value = value.detach()
     wanted = getattr(sys.modules["torch"], dtype)
-    return (value if value.dtype == wanted else value.to(wanted)).contiguous()
+    return (value if value.dtype is wanted else value.to(wanted)).contiguous()
 
 
 def floats(name: str, value: Array, ndim: int, *, keep_double: bool = False) -> Array:
     """`value` as contiguous float32, or float64 if it is that and `keep_double` is set."""
-    value, kind = _checked(name, value, ndim)
+    value, kind, size = _checked(name, value, ndim)
     if kind not in "fiub":
         raise InputError(f"{name} must hold real numbers, not {value.dtype}.")
-    if 0 in tuple(value.shape)[1:]:
+    if not value.nbytes and 0 in value.shape[1:]:
         raise InputError(f"{name} has no columns: its shape is {tuple(value.shape)}.")
-    double = keep_double and kind == "f" and value.itemsize == 8
-    return _packed(value, "float64" if double else "float32")
+    return _packed(value, "float64" if keep_double and (kind, size) == ("f", 8) else "float32")
 
 
 def integers(name: str, value: Array, ndim: int, *, wide: bool = False) -> Array:
     """`value` as contiguous int32, or int64 if `wide`. What does not fit stays out of range."""
-    value, kind = _checked(name, value, ndim)
+    value, kind, size = _checked(name, value, ndim)
     if kind not in "iub":
         raise InputError(f"{name} must hold integers, not {value.dtype}.")
     if wide:
         return _packed(value, "int64")
-    if value.itemsize > 4:
+    if size > 4:
         value = _packed(value, "int64").clip(-1, _INT32_MAX)
     return _packed(value, "int32")
 

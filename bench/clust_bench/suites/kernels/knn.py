@@ -144,7 +144,7 @@ def run(bench: Bench) -> Iterator[Measurement]:
         (10_000, 384, 15),
         (10_000, 1024, 30),
         (50_000, 16, 50),
-        (30_000, 384, 30),
+        (20_000, 384, 30),
     ]
     for size in bench.sizes(quick=short, full=full, gpu=[(10_000, 384, 30), (100_000, 384, 30)]):
         yield from _exact(bench, *size)

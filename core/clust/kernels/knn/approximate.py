@@ -56,4 +56,11 @@ def choose_probes(x: np.ndarray, k: int, cosine: bool, nearest: Nearest) -> np.n
     needed = 1 + int(
         np.quantile(np.take_along_axis(ranks, true_cells, 1), _RECALL, method="higher")
     )
-    return nearest(centers, x, needed) if needed <= most else None
+    if needed > most:
+        return None
+    probes = nearest(centers, x, needed)
+    # Copies of one row share a cell however many they are, while the exact search skips them.
+    share = np.bincount(probes[:, 0], minlength=n_cells)[probes].sum() / len(x) ** 2
+    return (
+        probes if share < max(_MOST_CELLS / 4, min(2 * needed / n_cells, 2 * _MOST_CELLS)) else None
+    )
