@@ -15,6 +15,7 @@
 #include <vector>
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "api.h"
 
@@ -26,18 +27,63 @@ void check_interrupt();
 inline Size divide_up(Size value, Size by) { return (value + by - 1) / by; }
 inline Size round_up(Size value, Size to) { return divide_up(value, to) * to; }
 
-// As many of `threads` as `nanoseconds` of work can repay the start of.
+// As many of `threads` as `nanoseconds` of work can repay the waking of.
 inline int threads_for(double nanoseconds, int threads) {
-    return int(std::clamp(nanoseconds / 1e5, 1.0, double(threads)));
+    return int(std::clamp(nanoseconds / 5e4, 1.0, double(threads)));
 }
 
-// Runs work(task, worker) for every task, with worker < threads. The threads live for this call
-// only, which keeps forks and concurrent callers safe.
+// Sleeping threads that lend a hand. They are never stopped, and a forked child gets new ones.
+class Helpers {
+public:
+    // Has `job` called `times` times, whenever helpers are free.
+    static void invite(const std::function<void()>& job, int times) {
+        static std::atomic<Helpers*> current{nullptr};
+        Helpers* pool = current;
+        if (!pool || pool->process_ != getpid()) current = pool = new Helpers;
+        std::lock_guard<std::mutex> lock(pool->guard_);
+        try {
+            for (; pool->count_ < times; ++pool->count_)
+                std::thread(&Helpers::serve, pool).detach();
+        } catch (const std::system_error&) {  // Out of threads: those that started do the work.
+        }
+        for (int n = 0; n < std::min(times, pool->count_); ++n) {
+            pool->jobs_.push_back(job);
+            pool->invited_.notify_one();
+        }
+    }
+
+private:
+    void serve() {
+        for (;;) {
+            std::unique_lock<std::mutex> lock(guard_);
+            invited_.wait(lock, [&] { return !jobs_.empty(); });
+            const auto job = std::move(jobs_.front());
+            jobs_.pop_front();
+            lock.unlock();
+            job();
+        }
+    }
+
+    const pid_t process_ = getpid();
+    int count_ = 0;
+    std::list<std::function<void()>> jobs_;
+    std::mutex guard_;
+    std::condition_variable invited_;
+};
+
+// Runs work(task, worker) for every task, with worker < threads. The caller works too, and does
+// not wait for a helper that a busy machine has yet to wake.
 inline void parallel_for(Size tasks, int threads, const std::function<void(Size, int)>& work) {
     using Clock = std::chrono::steady_clock;
+    struct Crew {
+        std::mutex guard;
+        std::condition_variable left;
+        int joined = 0, working = 0;
+        bool closed = false;
+    };
+    const auto crew = std::make_shared<Crew>();  // A late helper finds it after this call is over.
     std::atomic<Size> next{0};
     std::exception_ptr failure;
-    std::mutex guard;
     auto drain = [&](int worker) {
         try {
             auto checked = Clock::now();
@@ -50,18 +96,26 @@ inline void parallel_for(Size tasks, int threads, const std::function<void(Size,
             }
         } catch (...) {
             next = tasks;
-            std::lock_guard<std::mutex> lock(guard);
+            std::lock_guard<std::mutex> lock(crew->guard);
             failure = std::current_exception();
         }
     };
-    std::vector<std::thread> helpers;
-    try {
-        for (int worker = 1; worker < std::min<Size>(threads, tasks); ++worker)
-            helpers.emplace_back(drain, worker);
-    } catch (const std::system_error&) {  // Out of threads: those that started do the work.
-    }
+    auto help = [crew, &drain] {
+        std::unique_lock<std::mutex> lock(crew->guard);
+        if (crew->closed) return;
+        const int worker = ++crew->joined;
+        ++crew->working;
+        lock.unlock();
+        drain(worker);
+        lock.lock();
+        if (!--crew->working) crew->left.notify_one();
+    };
+    if (const int wanted = std::min<Size>(threads, tasks) - 1; wanted > 0)
+        Helpers::invite(help, wanted);
     drain(0);
-    for (auto& helper : helpers) helper.join();
+    std::unique_lock<std::mutex> lock(crew->guard);
+    crew->closed = true;
+    crew->left.wait(lock, [&] { return !crew->working; });
     if (failure) std::rethrow_exception(failure);
 }
 

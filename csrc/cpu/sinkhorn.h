@@ -70,8 +70,12 @@ INLINE void add_rows(const float* rows, const float* factors, Size count, Size c
                      float* sums) {
     auto add = [=](Size at, Size lanes) {
         Floats total = load(sums + at);
-        _Pragma("GCC unroll 1") for (Size n = 0; n < count; ++n) total +=
-            load_some(rows + n * columns + at, lanes) * factors[n];
+#pragma GCC unroll 1
+        for (Size n = 0; n < count; ++n) {
+            // Memory would stand idle here, so fetch the next rows, in their order.
+            __builtin_prefetch(rows + count * (columns + at) + n * LANES);
+            total += load_some(rows + n * columns + at, lanes) * factors[n];
+        }
         store(sums + at, total);
     };
     Size at = 0;

@@ -2,6 +2,7 @@ import doctest
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -90,6 +91,23 @@ def test_without_the_extension_auto_falls_back_and_a_name_raises(monkeypatch):
 def test_auto_on_a_gpu_takes_the_best_that_is_there(monkeypatch, absent, chosen):
     monkeypatch.setattr(dispatch, "_lacking", dict.fromkeys(absent, "absent").get)
     assert kernels.knn.KERNEL.choose("auto", on_gpu=True) == chosen
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_threaded_kernels_run_in_a_forked_child():
+    run_python(
+        "import os, numpy as np; from clust.kernels import knn_graph\n"
+        "x = np.random.default_rng(0).random((1500, 40)); first = knn_graph(x, 20)[0]\n"
+        "if not os.fork(): os._exit(int((knn_graph(x, 20)[0] != first).any()))\n"
+        "assert os.wait()[1] == 0"
+    )
+
+
+def test_callers_on_several_threads_share_the_helpers():
+    x = blobs(1500, 40)
+    with ThreadPoolExecutor(4) as pool:
+        first, *others = pool.map(lambda _: knn_graph(x, 20)[0], range(8))
+    assert (first == others).all()
 
 
 def test_an_unknown_back_end():

@@ -67,6 +67,6 @@ def _case(bench: Bench, rows: int, partitions: int) -> Iterator[Measurement]:
 
 
 def run(bench: Bench) -> Iterator[Measurement]:
-    full = [(3000, 8), (3000, 64), (10_000, 16), (100_000, 32)]
+    full = [(3000, 8), (3000, 64), (10_000, 8), (100_000, 32)]
     for size in bench.sizes(quick=full[:1], full=full, gpu=full[2:]):
         yield from _case(bench, *size)
