@@ -74,7 +74,7 @@ def test_wrong_arguments(change):
 
 
 def test_many_blocks_on_any_threads():
-    x = blobs(20_000, 100)
-    arguments = x, np.arange(20_000) % 7, x[:7]
+    x = blobs(30_000, 100)
+    arguments = x, np.arange(30_000) % 7, x[:7]
     assert_like_reference("cpu", *arguments)
     assert_ignores_threads(lambda: center_update(*arguments))

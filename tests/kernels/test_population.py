@@ -76,7 +76,17 @@ def test_badly_scaled_values(tuned, scale, shift):
     assert_like_reference(x, population(np.random.default_rng(0), 80), tuned)
 
 
-def test_rivals_too_close_for_rounded_codes(tuned):
+def test_rivals_too_alike_for_rounded_codes(tuned):
+    # Each of the first 100 rows is a cluster, with a twin nearer than a code's step.
+    random = np.random.default_rng(0)
+    x = random.normal(size=(300, 48)).astype(np.float32)
+    x[50:100] = x[:50] + 1e-4 * x[50:100]
+    labels = np.minimum(np.arange(300), 100)[None]
+    found, expected = (silhouette_samples(x, labels, backend=b)[1] for b in (tuned, "reference"))
+    assert (found == expected).mean() > 0.98  # Float32 cannot tell the rest apart.
+
+
+def test_tight_clusters_far_from_each_other(tuned):
     x = blobs(200, 48, spread=1e-3)
     groups = np.unique(x[:, 0].round(1), return_inverse=True)[1]
     assert_like_reference(x, (groups * 5 + np.arange(200) % 5)[None], tuned, tolerance=1e-3)

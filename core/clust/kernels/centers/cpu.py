@@ -8,7 +8,7 @@ from clust.kernels.arrays import not_finite, require_range
 from clust.kernels.jit import jit
 from clust.threads import map_blocks
 
-_LEAST_VALUES_PER_BLOCK = 1 << 19
+_LEAST_VALUES_PER_BLOCK = 1 << 20
 _MOST_BLOCKS = 32
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
