@@ -115,7 +115,7 @@ def embeddings(rows: int, width: int) -> np.ndarray:
     """Unit rows shaped like a model's: 100 overlapping classes, each along 24 directions of its
     own, with noise in every direction."""
     random = np.random.default_rng(0)
-    normal: Callable[..., np.ndarray] = partial(random.standard_normal, dtype=np.float32)
+    normal: Callable[..., Any] = partial(random.standard_normal, dtype=np.float32)
     x = normal((rows, width)) * np.float32(0.5)
     classes = random.integers(100, size=rows)
     for members in (np.flatnonzero(classes == name) for name in range(100)):
