@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from clust.hooks import Descriptor, hookimpl
     from clust.items import Images, Table, Vectors
     from clust.options import option
-    from clust.space import Space
+    from clust.space import Projection, Space
     from clust.truth import Truth
 
 __all__ = [
@@ -48,6 +48,7 @@ __all__ = [
     "Optimizer",
     "Pipeline",
     "PopulationMetric",
+    "Projection",
     "Proposals",
     "Refiner",
     "SearchSpace",

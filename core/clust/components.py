@@ -42,11 +42,24 @@ class Component:
         """An unfitted copy with some options changed."""
         return type(self)(**{**self.options(), **options})
 
+    def learned(self) -> dict[str, Any]:
+        """The fitted state: every public attribute that ends in an underscore."""
+        return {key: value for key, value in vars(self).items() if _is_learned(key)}
+
+    def restore(self, state: dict[str, Any]) -> Self:
+        """Take on what `learned` gave."""
+        vars(self).update({key: value for key, value in state.items() if _is_learned(key)})
+        return self
+
     def check(self, context: Context) -> None:
         """Raise `InputError` if this cannot work. Called before any long work starts."""
 
     def _fields(self) -> tuple[dataclasses.Field[Any], ...]:
         return dataclasses.fields(self)  # type: ignore[arg-type]
+
+
+def _is_learned(attribute: str) -> bool:
+    return attribute.endswith("_") and not attribute.startswith("_")
 
 
 class Stage(Component):
@@ -123,6 +136,10 @@ class Refiner(VectorStage, ABC):
 
     @abstractmethod
     def fit_transform(self, features: Features, context: Context) -> np.ndarray: ...
+
+    def refit(self, features: Features, previous: np.ndarray, context: Context) -> np.ndarray:
+        """`fit_transform` for rows that have moved a little. It may start from `previous`."""
+        return self.fit_transform(features, context)
 
     def transform(self, features: Features, context: Context) -> np.ndarray:
         raise NotImplementedError

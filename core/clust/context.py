@@ -36,6 +36,8 @@ class Context:
     reference_space: Space | None = None
     #: The candidate's K, for stages that declare `needs_n_clusters`.
     requested_clusters: int | None = None
+    #: The least and most clusters, if the user said: for an assigner that finds its own K.
+    asked_clusters: tuple[int, int] | None = None
     #: The fewest items in a cluster, if the user said. The pipeline dissolves smaller ones.
     min_size: int | None = None
     #: A folder for checkpoints that outlives an interrupted run, if the run has one.

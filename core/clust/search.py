@@ -49,12 +49,18 @@ class Search:
         if self._high == 1:
             return self._best(self._log.evaluate([{K: 1}], quick=False))
         explored = self._explore(context.rng())
-        finalists = self._ranked(set(explored))[:_FINALISTS]
+        # Candidates that differ only in a cheap K are one finalist, as the scan covers them.
+        families: dict[object, Trial] = {}
+        for trial in self._ranked(set(explored)):
+            settings = trial.settings | {K: None} if self._k_is_cheap else trial.settings
+            families.setdefault(tuple(settings.items()), trial)
+        finalists = list(families.values())[:_FINALISTS]
         finals = self._log.evaluate([trial.settings for trial in finalists], quick=False)
         if self._low == 1 and self._needs_k:
             finals += self._log.evaluate([{K: 1}], quick=False)
         if self._k_is_cheap:
-            finals += self._scan(self._ranked(finals[: len(finalists)])[0].settings)
+            for finalist in self._ranked(finals[: len(finalists)]):
+                finals += self._scan(finalist.settings)
         return self._best(finals)
 
     @property

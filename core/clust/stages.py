@@ -34,6 +34,15 @@ class Outcome:
     assigner: Step[Assigner] | None = None
     #: What the assigner was given.
     refined: Features | None = None
+    #: From its stages. The user hears only the winner's.
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class _Refined:
+    step: Step[Refiner]
+    output: Features
+    warnings: list[str]
 
 
 def checked_rows(values: Any, count: int, name: str) -> np.ndarray:
@@ -71,7 +80,7 @@ class StageRunner:
     def __init__(self, plan: Plan, encoded: Features, context: Context, watch: Stopwatch) -> None:
         self._plan, self._encoded = plan, encoded
         self._context, self._watch = context, watch
-        self._kept: OrderedDict[Hashable, tuple[Step[Refiner], Features]] = OrderedDict()
+        self._kept: OrderedDict[Hashable, _Refined] = OrderedDict()
 
     def steps(self, settings: Mapping[str, Any], *, quick: bool) -> list[Step[Any]]:
         """The unfitted refiners and assigner of a candidate."""
@@ -84,15 +93,17 @@ class StageRunner:
             return Outcome(np.zeros(count, np.int32))
         if n_clusters == count:
             return Outcome(self._settled(np.arange(count, dtype=np.int32)))
-        features, refiners = self._encoded, []
+        features, refiners, warnings = self._encoded, [], []
         for at in range(len(steps) - 1):
             key = identity(steps[: at + 1], n_clusters)
             if key not in self._kept:
-                self._keep(key, steps[at], self._refine(steps[at], features, n_clusters))
+                self._keep(key, self._refine(steps[at], features, n_clusters))
             self._kept.move_to_end(key)
-            fitted, features = self._kept[key]
-            refiners.append(fitted)
-        return self.assign(steps[-1], features, n_clusters, tuple(refiners))
+            features = self._kept[key].output
+            refiners.append(self._kept[key].step)
+            warnings += self._kept[key].warnings
+        outcome = self.assign(steps[-1], features, n_clusters, tuple(refiners))
+        return dataclasses.replace(outcome, warnings=(*warnings, *outcome.warnings))
 
     def assign(
         self,
@@ -101,8 +112,9 @@ class StageRunner:
         n_clusters: int | None,
         refiners: tuple[Step[Refiner], ...],
     ) -> Outcome:
+        context = self._context_for(step, n_clusters)
         with self._watch.stage("assign"):
-            found = step.component.fit_predict(features, self._context_for(step, n_clusters))
+            found = step.component.fit_predict(features, context)
             labels = np.asarray(found.labels)
             if labels.shape != (len(features),) or labels.dtype.kind not in "iu":
                 raise InputError(f"{step.name} must return one whole number for each item.")
@@ -110,23 +122,30 @@ class StageRunner:
         confidence = found.confidence
         if confidence is not None:
             confidence = np.where(settled == labels, confidence, 0)
-        return Outcome(settled, confidence, refiners, step, features)
+        return Outcome(settled, confidence, refiners, step, features, tuple(context.warnings))
 
-    def _refine(self, step: Step[Refiner], features: Features, n_clusters: int | None) -> Features:
+    def _refine(self, step: Step[Refiner], features: Features, n_clusters: int | None) -> _Refined:
+        context = self._context_for(step, n_clusters)
         with self._watch.stage("refine"):
-            values = step.component.fit_transform(features, self._context_for(step, n_clusters))
-        return output_of(step.component, checked_rows(values, len(features), step.name), features)
+            values = step.component.fit_transform(features, context)
+        values = checked_rows(values, len(features), step.name)
+        return _Refined(step, output_of(step.component, values, features), context.warnings)
 
-    def _keep(self, key: Hashable, step: Step[Refiner], features: Features) -> None:
-        self._kept[key] = step, features
+    def _keep(self, key: Hashable, refined: _Refined) -> None:
+        self._kept[key] = refined
         while len(self._kept) > len(self._plan.refiners) and (
-            sum(kept.values.nbytes for _, kept in self._kept.values()) > _KEPT_BYTES
+            sum(kept.output.values.nbytes for kept in self._kept.values()) > _KEPT_BYTES
         ):
             self._kept.popitem(last=False)
 
     def _context_for(self, step: Step[Stage], n_clusters: int | None) -> Context:
         wanted = n_clusters if step.component.needs_n_clusters else None
-        return dataclasses.replace(self._context, requested_clusters=wanted)
+        return dataclasses.replace(
+            self._context,
+            requested_clusters=wanted,
+            asked_clusters=self._plan.config.k,
+            warnings=[],
+        )
 
     def _settled(self, labels: np.ndarray) -> np.ndarray:
         """With noise, and the clusters under the least size, given to their neighbours."""

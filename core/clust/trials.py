@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from clust.partitions import compact
-from clust.stages import K, StageRunner, identity
+from clust.stages import K, Outcome, StageRunner, identity
 
 
 @dataclass(eq=False)
@@ -30,6 +30,8 @@ class Trial:
     #: What the search maximises; -inf for a failure.
     fitness: float = -math.inf
     error: Exception | None = None
+    #: Kept only while it leads, as it holds the stages' output.
+    outcome: Outcome | None = None
 
     def as_row(self) -> dict[str, Any]:
         return {
@@ -69,7 +71,15 @@ class TrialLog:
         if fresh := self.trials[before:]:
             self._add_scores(fresh)
             self._generation += 1
+            holders = [trial for trial in self.trials if trial.outcome]
+            for trial in sorted(holders, key=lambda trial: -trial.fitness)[1:]:
+                trial.outcome = None
         return trials
+
+    def outcome(self, trial: Trial) -> Outcome:
+        """The fitted stages of a trial in full form."""
+        steps = self._runner.steps(trial.settings, quick=False)
+        return trial.outcome or self._runner.run(steps, trial.settings.get(K))
 
     def _trial(self, settings: Mapping[str, Any], quick: bool) -> Trial:
         n_clusters = settings.get(K)
@@ -79,7 +89,8 @@ class TrialLog:
             full = identity(self._runner.steps(settings, quick=False), n_clusters) if quick else key
             trial = Trial(self._generation, dict(settings), n_clusters != 1 and key != full)
             try:
-                labels = compact(self._runner.run(steps, n_clusters).labels)
+                outcome = self._runner.run(steps, n_clusters)
+                labels, trial.outcome = compact(outcome.labels), None if trial.quick else outcome
                 trial.n_clusters = int(labels.max()) + 1
                 trial.labels = labels.astype(np.min_scalar_type(trial.n_clusters))
             except Exception as error:  # One bad setting must not end the search.

@@ -14,12 +14,17 @@ def kmeans(
     restarts: int = 1,
     max_iter: int = 100,
     seed_trials: int = 4,
+    start: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The labels and centres of the tightest of `restarts` runs. No cluster is left empty."""
+    """The labels and centres of the tightest of `restarts` runs. No cluster is left empty.
+
+    With `start`, there is one run, from those centres.
+    """
     vectors = np.ascontiguousarray(vectors, np.float32)
     runs = []
-    for _ in range(restarts):
-        centers = vectors[_spread_seeds(vectors, rng.random((n_clusters, seed_trials)))]
+    for _ in range(restarts if start is None else 1):
+        draws = rng.random((n_clusters, seed_trials))
+        centers = vectors[_spread_seeds(vectors, draws)] if start is None else start
         labels = _filled(nearest_row(centers, vectors), vectors, centers)
         for _ in range(max_iter):
             centers, before = cluster_means(vectors, labels), labels
@@ -27,7 +32,7 @@ def kmeans(
             if np.array_equal(labels, before):
                 break
         runs.append((labels, centers))
-    if restarts == 1:
+    if len(runs) == 1:
         return runs[0]
     return min(runs, key=lambda run: _errors(vectors, *run).sum(dtype=np.float64))
 

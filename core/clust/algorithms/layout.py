@@ -19,15 +19,23 @@ def layout(
     *,
     epochs: int = 100,
     repulsion: float = 1.0,
+    start: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Positions (N, at most `width`), starting from the leading axes of the smoothed `vectors`."""
+    """Positions (N, at most `width`), from `start` or the smoothed `vectors`' leading axes."""
+    if start is None:
+        start = _first_positions(graph, vectors, width, rng)
+    seed = int(rng.integers(2**31))
+    edges = graph.indptr, graph.indices, graph.data
+    return layout_epochs(start, *edges, epochs=epochs, repulsion=repulsion, seed=seed)
+
+
+def _first_positions(
+    graph: sparse.csr_array, vectors: np.ndarray, width: int, rng: np.random.Generator
+) -> np.ndarray:
     smooth = average_over(graph, np.ascontiguousarray(vectors[:, :64], np.float32), 4)
     smooth -= smooth.mean(axis=0)
     axes = principal_axes(smooth, width)
     start = map_rows(lambda rows: rows @ axes, smooth)
     start *= _START_SPREAD / (start[:, 0].std() or 1)
     # Averaging can put a whole clique on one spot, where no force has a direction.
-    start += rng.standard_normal(start.shape, np.float32) * 0.01
-    seed = int(rng.integers(2**31))
-    edges = graph.indptr, graph.indices, graph.data
-    return layout_epochs(start, *edges, epochs=epochs, repulsion=repulsion, seed=seed)
+    return start + rng.standard_normal(start.shape, np.float32) * 0.01

@@ -1,8 +1,13 @@
 """The `bat` optimizer."""
 
+from collections.abc import Generator
+
 import numpy as np
 
 from clust import Optimizer, Proposals, SearchSpace, option
+
+#: Proposals that end with the bats' positions and scores, and the best point and its score.
+Flight = Generator[np.ndarray, np.ndarray, tuple[np.ndarray, np.ndarray, np.ndarray, float]]
 
 _TOP_FREQUENCY, _TOP_SPEED = 2.0, 0.5
 _LOUDNESS_DECAY, _PULSE_GROWTH = 0.9, 0.95
@@ -19,12 +24,15 @@ class Bat(Optimizer):
     as the paper's text says, and the local step is scaled by `walk`.
     """
 
-    population: int = option(16, "Bats", low=1, high=10_000)
+    population: int = option(24, "Bats", low=1, high=10_000)
     generations: int = option(5, "The most generations after the first", low=0)
     patience: int = option(3, "Stop after this many generations without a gain", low=1)
     walk: float = option(0.1, "The local step, as a share of each axis", low=0, high=1)
 
     def propose(self, space: SearchSpace, rng: np.random.Generator) -> Proposals:
+        yield from self.fly(space, rng)
+
+    def fly(self, space: SearchSpace, rng: np.random.Generator) -> Flight:
         count, shape = self.population, (self.population, len(space))
         positions, velocities = rng.random(shape), rng.uniform(-0.1, 0.1, shape)
         loudness, top_pulse = rng.uniform(0.5, 1, count), rng.random(count)
@@ -47,4 +55,5 @@ class Bat(Optimizer):
             if top > best_score:
                 best, best_score = tried[tried_scores.argmax()].copy(), top
             if stalled >= self.patience:
-                return
+                break
+        return positions, scores, best, best_score

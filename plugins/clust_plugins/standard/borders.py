@@ -51,12 +51,12 @@ def clearances(vectors: np.ndarray, labels: np.ndarray, rivals: np.ndarray) -> n
 def leaks(neighbors: np.ndarray, labels: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """For each cluster, the share of its items' neighbours that lie outside it.
 
-    An item looks no further than a quarter of its cluster, so being small costs nothing.
+    An item looks at no more neighbours than it has companions, so being small costs nothing.
     """
     leaked = np.zeros(len(sizes))
     for item in range(len(labels)):
         own = labels[item]
-        reach = min(max(sizes[own] // 4, 2), neighbors.shape[1])
+        reach = min(max(sizes[own] - 1, 1), neighbors.shape[1])
         outside = 0
         for slot in range(reach):
             outside += labels[neighbors[item, slot]] != own

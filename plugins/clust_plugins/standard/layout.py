@@ -21,11 +21,20 @@ class Layout(Refiner):
 
     def fit_transform(self, features: Features, context: Context) -> np.ndarray:
 
+        return self._layout(features, context, self.epochs, None)
+
+    def refit(self, features: Features, previous: np.ndarray, context: Context) -> np.ndarray:
+        return self._layout(features, context, self.epochs // 3, previous)
+
+    def _layout(
+        self, features: Features, context: Context, epochs: int, start: np.ndarray | None
+    ) -> np.ndarray:
         return layout(
             fuzzy_graph(features.space, self.n_neighbors),
             features.space.vectors,
             self.width,
             context.rng(),
-            epochs=self.epochs,
+            epochs=epochs,
+            start=start,
             repulsion=self.repulsion,
         )

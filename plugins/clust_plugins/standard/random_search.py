@@ -8,7 +8,7 @@ from clust import Optimizer, Proposals, SearchSpace, option
 class RandomSearch(Optimizer):
     """Draws every candidate independently: the baseline that any optimizer has to beat."""
 
-    population: int = option(16, "Candidates in a generation", low=1)
+    population: int = option(24, "Candidates in a generation", low=1)
     generations: int = option(6, "Generations", low=1)
 
     def propose(self, space: SearchSpace, rng: np.random.Generator) -> Proposals:
