@@ -1,10 +1,30 @@
-"""Per-item signs of doubt, read from the neighbours in the reference space."""
+"""Per-item signs of doubt: how sure its label is, and how odd the item is."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from clust.space import Space
+from clust.kernels import knn_graph
+from clust.linalg import map_rows, unit_rows
+from clust.partitions import cluster_means
+from clust.space import Projection
+from clust.threads import map_blocks
 
 NEIGHBORS = 15
+_TINY = np.float32(1e-15)
+#: The neighbours of this many values fit in the processor's cache.
+_BLOCK_VALUES = 1 << 15
+
+
+@dataclass(frozen=True, eq=False)
+class Surroundings:
+    """Some rows in the reference space, with their nearest fitted rows."""
+
+    vectors: np.ndarray
+    neighbors: np.ndarray
+    distances: np.ndarray
 
 
 def neighbor_weights(distances: np.ndarray) -> np.ndarray:
@@ -14,18 +34,105 @@ def neighbor_weights(distances: np.ndarray) -> np.ndarray:
 
 
 def confidence(
-    labels: np.ndarray, neighbor_labels: np.ndarray, distances: np.ndarray
+    rows: Surroundings,
+    labels: np.ndarray,
+    fitted_vectors: np.ndarray,
+    fitted_labels: np.ndarray,
+    stated: np.ndarray | None,
 ) -> np.ndarray:
-    """The weighted share of each item's neighbours that carry its label."""
-    if not distances.shape[1]:
+    """From 0 to 1: the mean of the neighbours' opinion, the centres' and the assigner's, if any.
+
+    An assigner's own figure is often 1 on a border too, so it never stands alone.
+    """
+    if not fitted_labels.any():
         return np.ones(len(labels), np.float32)
-    weights = neighbor_weights(distances)
-    return ((neighbor_labels == labels[:, None]) * weights).sum(axis=1) / weights.sum(axis=1)
+    opinions = [
+        _neighbor_share(rows, labels, fitted_labels),
+        _center_share(rows.vectors, labels, cluster_means(fitted_vectors, fitted_labels)),
+    ]
+    if stated is not None:
+        opinions.append(np.nan_to_num(stated).clip(0, 1))
+    return np.array(opinions, np.float32).mean(axis=0)
 
 
-def outlier_scores(distances: np.ndarray, reference: Space) -> np.ndarray:
-    """The mean distance to the neighbours, as a multiple of the fitted items' median."""
-    if len(reference) == 1:
-        return (distances.sum(axis=1) > 0) + np.float32(1)
-    usual = np.median(reference.neighbors(NEIGHBORS)[1].mean(axis=1))
-    return distances.mean(axis=1) / max(usual, 1e-30)
+def _neighbor_share(rows: Surroundings, labels: np.ndarray, fitted: np.ndarray) -> np.ndarray:
+    # A cluster of five can fill only four places, and is not to blame for the rest.
+    places = np.maximum(np.bincount(fitted)[labels] - 1, 1)
+    weights = neighbor_weights(rows.distances)
+    weights *= np.arange(weights.shape[1]) < places[:, None]
+    return ((fitted[rows.neighbors] == labels[:, None]) * weights).sum(axis=1) / weights.sum(axis=1)
+
+
+def _center_share(vectors: np.ndarray, labels: np.ndarray, centers: np.ndarray) -> np.ndarray:
+    """1/2 midway between its own centre and the nearest other, .86 when a fifth nearer."""
+    nearest, distances = knn_graph(centers, 2, queries=vectors, metric="euclidean", exact=True)
+    is_own = nearest[:, 0] == labels
+    rival, own = np.where(is_own, distances[:, 1], distances[:, 0]), distances[:, 0].copy()
+    own[~is_own] = np.linalg.norm(vectors[~is_own] - centers[labels[~is_own]], axis=1)
+    return 1 / (1 + np.minimum((own + _TINY) / (rival + _TINY), 100) ** 8)
+
+
+def full_distances(
+    projection: Projection, fitted: np.ndarray, neighbors: np.ndarray, new: np.ndarray | None = None
+) -> np.ndarray:
+    """The distances to `neighbors` in the encoder's own output, from `new` or the fitted rows.
+
+    The reference space keeps only the common directions, and oddness often lies in the others.
+    """
+
+    def scaled(values: np.ndarray) -> np.ndarray:
+        if projection.distance == "cosine":
+            return unit_rows(values.astype(np.float32))
+        return ((values - projection.mean) / projection.scale).astype(np.float32)
+
+    targets = map_rows(scaled, fitted)
+    sources = targets if new is None else map_rows(scaled, new)
+
+    def block(start: int, stop: int) -> np.ndarray:
+        offsets = targets[neighbors[start:stop]]
+        offsets -= sources[start:stop, None]
+        return np.sqrt(np.einsum("ijk,ijk->ij", offsets, offsets))
+
+    rows_each = max(1, _BLOCK_VALUES // targets.shape[1])
+    return np.concatenate(map_blocks(block, len(sources), rows_each))
+
+
+@dataclass(frozen=True, eq=False)
+class Crowding:
+    """How densely the fitted rows lie: all that outlier scores need besides the neighbours."""
+
+    #: For each row, the distance to the last of its neighbours.
+    radius: np.ndarray
+    #: For each row, the mean reachability distance of Breunig et al., LOF (2000).
+    reach: np.ndarray
+    #: The median row's mean distance to its neighbours.
+    usual: float
+
+    @classmethod
+    def fit(cls, neighbors: np.ndarray, distances: np.ndarray) -> Crowding:
+        if not neighbors.size:
+            return cls(np.zeros(1, np.float32), np.ones(1, np.float32), 1.0)
+        radius = distances.max(axis=1)
+        usual = float(np.median(distances.mean(axis=1)) + _TINY)
+        return cls(radius, _reach(radius[neighbors], distances), usual)
+
+    def outlier_scores(self, neighbors: np.ndarray, distances: np.ndarray) -> np.ndarray:
+        """About 1 for an ordinary row: a geometric mean of two ratios.
+
+        The local outlier factor finds a stray beside a tight cluster. The distance to the
+        neighbours, over the usual one, finds strays that keep each other company.
+        """
+        if not neighbors.size:
+            return np.ones(len(neighbors), np.float32)
+        local = _reach(self.radius[neighbors], distances) * (1 / self.reach)[neighbors].mean(axis=1)
+        overall = distances.mean(axis=1) / self.usual
+        return (np.cbrt(local) ** 2 * np.cbrt(overall)).astype(np.float32)
+
+
+def _reach(radii: np.ndarray, distances: np.ndarray) -> np.ndarray:
+    return np.maximum(radii, distances).mean(axis=1) + _TINY
+
+
+def discount_copies(scores: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """A row that occurs often is not odd, while a second copy changes little."""
+    return (scores / np.cbrt(1 + (counts - 1) / NEIGHBORS)).astype(np.float32)

@@ -63,6 +63,8 @@ class Pipeline(ClusterMixin, BaseEstimator):
         Clusters from 0, largest first; -1 only for a picture that cannot be read.
     confidence_, outlier_ : arrays of shape (N,)
         NaN for such a picture.
+    duplicate_of_ : array of shape (N,)
+        The position of the first item that this one repeats, or -1.
     items_ : sequence of str
         The path or row number that each entry belongs to.
     n_clusters_ : int
@@ -124,10 +126,9 @@ class Pipeline(ClusterMixin, BaseEstimator):
         `y` is for scoring only: the true labels, or where to find them as with ``--labels``.
         """
         config, job = self._config(), Job(cache=self.cache)
+        config = dataclasses.replace(config, labels=y if isinstance(y, str) else None)
         with job.watch.stage("read"):
-            dataset = read_input(
-                X, labels=y if isinstance(y, str) else None, columns=config.columns
-            )
+            dataset = read_input(X, labels=config.labels, columns=config.columns)
         if y is not None and not isinstance(y, str):
             dataset = _with_truth(dataset, y)
         run, encoded = job.cluster(dataset, config)
@@ -158,7 +159,10 @@ class Pipeline(ClusterMixin, BaseEstimator):
         """Write the run folder that `clust.load` and the command line read."""
         check_is_fitted(self)
         with claim_run_folder(folder, overwrite) as claimed:
+            known = len(self.run_.warnings)
             claimed.write(self.run_)
+        for message in self.run_.warnings[known:]:
+            warnings.warn(message, ClustWarning, stacklevel=2)
 
     def _config(self) -> Config:
         parameters = self.get_params()
@@ -173,6 +177,8 @@ class Pipeline(ClusterMixin, BaseEstimator):
         self.labels_ = _padded(run.labelling.cluster, kept, len(names), -1)
         self.confidence_ = _padded(run.labelling.confidence, kept, len(names), np.nan)
         self.outlier_ = _padded(run.labelling.outlier, kept, len(names), np.nan)
+        originals = np.where(run.duplicate_of < 0, -1, kept[run.duplicate_of])
+        self.duplicate_of_ = _padded(originals, kept, len(names), -1)
         self.n_clusters_ = run.model.n_clusters
         self.levels_ = [level.n_clusters for level in run.model.levels]
         self.scores_ = run.scores
@@ -182,9 +188,14 @@ class Pipeline(ClusterMixin, BaseEstimator):
         return self
 
 
-def load(folder: str | os.PathLike[str]) -> Pipeline:
-    """The fitted pipeline of a run folder. No code from the folder is run."""
-    run = load_model(Path(folder))
+def load(
+    folder: str | os.PathLike[str], *, weights: str | os.PathLike[str] | None = None
+) -> Pipeline:
+    """The fitted pipeline of a run folder. No code from the folder is run.
+
+    `weights` is the folder of the encoder's pretrained weights, if they have moved.
+    """
+    run = load_model(Path(folder).expanduser(), weights)
     settings = run.model.plan.config.as_data()
     # Where it was fitted says nothing about the machine that loads it.
     for key in ("labels", "device", "threads"):

@@ -50,9 +50,10 @@ def fit_model(
     with watch.stage("search"), context.progress.task("Searching") as advance:
         log = TrialLog(runner, score, advance, higher_is_better=fitness.higher_is_better)
         winner = Search(plan, log, bounds).run(context)
-        outcome = runner.run(runner.steps(winner.settings, quick=False), winner.settings.get(K))
+        outcome = log.outcome(winner)
         levels = other_levels(log.trials, winner, counts)
         model = _model(plan, winner.settings, rows, encoded, outcome, winner.score, levels)
+    context.warnings.extend(outcome.warnings)
     if warning := _bound_warning(model.n_clusters, bounds, len(counts)):
         context.warn(warning)
     return model, log.trials
@@ -106,6 +107,7 @@ def recut_model(
         outcome = runner.assign(steps[-1], refined, n_clusters, refiners)
     else:
         outcome = runner.run(steps, n_clusters)
+    context.warnings.extend(outcome.warnings)
     others = [levels[count] for count in sorted(levels)]
     settings = model.settings | {K: n_clusters}
     fitness = plan.fitness.component
@@ -132,10 +134,11 @@ def _model(
 ) -> Model:
     cluster_of_label = size_ranks(outcome.labels, rows.counts)
     labels = cluster_of_label[outcome.labels]
-    neighbors, distances = encoded.space.neighbors(diagnostics.NEIGHBORS)
-    confidence = outcome.confidence
-    if confidence is None:
-        confidence = diagnostics.confidence(labels, labels[neighbors], distances)
+    space = encoded.space
+    near = diagnostics.Surroundings(space.vectors, *space.neighbors(diagnostics.NEIGHBORS))
+    distances = diagnostics.full_distances(space.projection, encoded.values, near.neighbors)
+    crowding = diagnostics.Crowding.fit(near.neighbors, distances)
+    outlier = crowding.outlier_scores(near.neighbors, distances)
     return Model(
         plan=plan,
         settings=settings,
@@ -147,8 +150,9 @@ def _model(
         labels=labels,
         score=score,
         cluster_of_label=cluster_of_label,
-        confidence=confidence.astype(np.float32),
-        outlier=diagnostics.outlier_scores(distances, encoded.space),
+        confidence=diagnostics.confidence(near, labels, space.vectors, labels, outcome.confidence),
+        outlier=diagnostics.discount_copies(outlier, rows.counts),
+        crowding=crowding,
         levels=levels,
     )
 

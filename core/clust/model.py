@@ -10,7 +10,7 @@ import numpy as np
 from clust import diagnostics
 from clust.components import Assigner, Refiner
 from clust.context import Context
-from clust.distinct import DistinctRows
+from clust.distinct import DistinctRows, distinct_rows
 from clust.features import Features
 from clust.levels import Level
 from clust.partitions import vote
@@ -18,27 +18,24 @@ from clust.plan import Plan, Step
 from clust.space import Space
 from clust.stages import output_of
 
-#: Rounding in the projection moves a fitted row by less than this.
-_SAME_ROW = 1e-5
+#: As a share of the usual distance between neighbours; float16 rounds by less.
+_SAME_ROW = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
 class Labelling:
-    """The columns of labels.csv, one entry per item."""
+    """What a model says about each item."""
 
     cluster: np.ndarray
     confidence: np.ndarray
     outlier: np.ndarray
-    #: The position of the earlier item that this one repeats, or -1.
-    duplicate_of: np.ndarray
 
     @classmethod
     def of_distinct(
         cls, rows: DistinctRows, cluster: np.ndarray, confidence: np.ndarray, outlier: np.ndarray
     ) -> Labelling:
         at = rows.of_item
-        original = np.where(rows.first[at] == np.arange(len(at)), -1, rows.first[at])
-        return cls(cluster[at].astype(np.int64), confidence[at], outlier[at], original)
+        return cls(cluster[at].astype(np.int64), confidence[at], outlier[at])
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +60,7 @@ class Model:
     cluster_of_label: np.ndarray
     confidence: np.ndarray
     outlier: np.ndarray
+    crowding: diagnostics.Crowding
     levels: list[Level]
 
     @property
@@ -78,25 +76,42 @@ class Model:
         return Labelling.of_distinct(self.rows, self.labels, self.confidence, self.outlier)
 
     def label(self, values: np.ndarray, rows: DistinctRows, context: Context) -> Labelling:
-        """Label new items from the encoder's output for them."""
-        values = values[rows.first]
-        neighbors, distances = self.reference.nearest(values, diagnostics.NEIGHBORS)
-        weights = diagnostics.neighbor_weights(distances)
-        labels, confidence = vote(self.labels[neighbors], weights)
+        """Label new items from the encoder's output for them. None has a say in another's."""
+        values, space = values[rows.first], self.reference
+        near = diagnostics.Surroundings(
+            space.projection(values), *space.nearest(values, diagnostics.NEIGHBORS)
+        )
+        labels = vote(self.labels[near.neighbors], diagnostics.neighbor_weights(near.distances))[0]
+        stated = None
         if self.assigner and all(s.component.generalises for s in (*self.refiners, self.assigner)):
-            self._label_by_stages(values, context, labels, confidence)
-        outlier = diagnostics.outlier_scores(distances, self.reference)
-        is_fitted = distances[:, 0] <= _SAME_ROW
+            labels, stated = self._label_by_stages(values, context, labels)
+        confidence = diagnostics.confidence(near, labels, space.vectors, self.labels, stated)
+        distances = diagnostics.full_distances(
+            space.projection, self.encoded.values, near.neighbors, values
+        )
+        outlier = self.crowding.outlier_scores(near.neighbors, distances)
+        twins = self._fitted_twins(values, near.neighbors, distances)
         for column, fitted in zip(
             (labels, confidence, outlier), (self.labels, self.confidence, self.outlier), strict=True
         ):
-            column[is_fitted] = fitted[neighbors[is_fitted, 0]]
+            column[twins >= 0] = fitted[twins[twins >= 0]]
         return Labelling.of_distinct(rows, labels, confidence, outlier)
 
+    def _fitted_twins(
+        self, values: np.ndarray, neighbors: np.ndarray, distances: np.ndarray
+    ) -> np.ndarray:
+        """For each row, the fitted row that it equals, exactly or but for rounding; else -1."""
+        nearest = np.take_along_axis(neighbors, distances.argmin(axis=1)[:, None], axis=1)[:, 0]
+        twins = np.where(distances.min(axis=1) <= _SAME_ROW * self.crowding.usual, nearest, -1)
+        # In float32, a crowd of rows can share one spot and yet carry different labels.
+        both = distinct_rows(np.concatenate([self.encoded.values, values]))
+        equal = both.first[both.of_item[len(self.labels) :]]
+        return np.where(equal < len(self.labels), equal, twins)
+
     def _label_by_stages(
-        self, values: np.ndarray, context: Context, labels: np.ndarray, confidence: np.ndarray
-    ) -> None:
-        """Overwrite the neighbours' vote wherever the stages name a cluster that exists."""
+        self, values: np.ndarray, context: Context, voted: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """The stages' labels and confidence; the vote where they name no cluster that exists."""
         assert self.assigner
         features = Features(values, self.encoded.distance, self.encoded.head)
         for step in self.refiners:
@@ -105,7 +120,6 @@ class Model:
             )
         found = self.assigner.component.predict(features, context)
         known = (found.labels >= 0) & (found.labels < len(self.cluster_of_label))
-        known[known] = self.cluster_of_label[found.labels[known]] >= 0
-        labels[known] = self.cluster_of_label[found.labels[known]]
-        if found.confidence is not None:
-            confidence[known] = found.confidence[known]
+        labels = np.where(known, self.cluster_of_label[np.where(known, found.labels, 0)], -1)
+        stated = None if found.confidence is None else np.where(labels < 0, 0, found.confidence)
+        return np.where(labels < 0, voted, labels), stated

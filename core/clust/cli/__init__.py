@@ -32,7 +32,8 @@ def build_app() -> typer.Typer:
     ) -> None:
         """Find the groups in a folder of images, a table or an array."""
 
-    for command in (pipeline.pipeline, pipeline.embed, runs.predict, runs.recut, doctor.doctor):
+    on_runs = runs.predict, runs.export, runs.report, runs.recut
+    for command in (pipeline.pipeline, pipeline.embed, *on_runs, doctor.doctor):
         app.command()(command)
     app.add_typer(plugins.app, name="plugins")
     app.add_typer(cache.app, name="cache")

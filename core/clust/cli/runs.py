@@ -1,17 +1,27 @@
-"""``clust predict`` and ``clust recut``: the commands that use a saved model."""
+"""The commands that use a saved run: ``predict``, ``export``, ``report`` and ``recut``."""
 
+import itertools
+import os
+import shutil
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from clust.cli import parameters as p
+from clust.errors import InputError
+
+Moved = Annotated[str | None, p.named("Where the run's input is now.", "--input", metavar="MOVED")]
 
 
 def predict(
     run_folder: p.RunArgument,
     source: p.Input,
     out: Annotated[Path, p.named("Gets the columns of labels.csv.", metavar="FILE.csv")],
+    settings: Annotated[
+        list[str] | None,
+        p.named("Where the encoder's weights are now.", "--set", metavar="NAME.weights=DIR"),
+    ] = None,
     overwrite: p.Overwrite = False,
     device: p.Device = None,
     threads: p.Threads = None,
@@ -21,19 +31,86 @@ def predict(
     from clust.cli.summary import show_written
     from clust.cli.terminal import terminal_progress
     from clust.config import Config
+    from clust.distinct import distinct_rows
+    from clust.features import Features
+    from clust.io.duplicates import find_duplicates
     from clust.io.inputs import read_input
     from clust.io.jobs import Job
     from clust.io.model_files import load_model
     from clust.io.new_files import new_file
     from clust.io.run_folder import write_labels
+    from clust.io.source import watched
+    from clust.threads import limit_threads
 
     overrides = Config.parse({"device": device, "threads": threads})
-    run, dataset = load_model(run_folder), read_input(source)
+    run, dataset = load_model(run_folder, _weights(settings or [])), watched(read_input(source))
+    if dataset.path and out.exists() and out.samefile(dataset.path):
+        raise InputError(f"{out} is the input itself. Give --out another name.")
     with terminal_progress() as progress, new_file(out, overwrite) as file:
         job = Job(progress, cache=not no_cache)
         labelling, encoded, context = job.predict(run, dataset, overrides)
-        write_labels(file, encoded.names, labelling)
+        with limit_threads(threads):
+            rows = distinct_rows(encoded.values)
+            features = Features(encoded.values[rows.first], run.model.encoded.distance)
+            duplicate_of = find_duplicates(encoded.items, features, rows)
+        write_labels(file, encoded.names, labelling, duplicate_of)
     show_written(f"{len(encoded.names):,} labels to {out}", encoded, context)
+
+
+def _weights(settings: list[str]) -> str | None:
+    from clust.config import parse_settings
+    from clust.io.model_files import WEIGHTS
+
+    given = [pair for options in parse_settings(settings).values() for pair in options.items()]
+    if len(given) > 1 or any(option != WEIGHTS for option, _ in given):
+        raise InputError("A fitted model's options are fixed. --set takes only ENCODER.weights.")
+    return given[0][1] if given else None
+
+
+def export(
+    run_folder: p.RunArgument,
+    target: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+    link: Annotated[bool, typer.Option("--link", help="Link to pictures; do not copy.")] = False,
+    moved: Moved = None,
+) -> None:
+    """Sort the pictures into a folder per cluster, or add the cluster to a table's rows."""
+    from clust.cli.terminal import harmless, say, terminal_progress
+    from clust.io.export import export_run
+    from clust.io.model_files import load_model
+
+    with terminal_progress() as progress:
+        left_out = export_run(run := load_model(run_folder), target, link, moved, progress)
+    for item in left_out:
+        say(f"Left out {item}: it is gone, or has changed since the run.")
+    count = len(run.names) - len(left_out)
+    typer.echo(harmless(f"Exported {count:,} of {len(run.names):,} items to {target}."))
+
+
+def report(run_folder: p.RunArgument, moved: Moved = None) -> None:
+    """Write a run's report.html again."""
+    from clust.cli.terminal import harmless, say
+    from clust.io.model_files import load_model
+    from clust.io.new_files import new_file
+    from clust.io.run import REPORT
+    from clust.io.source import find_input
+    from clust.report import build_report, shows_items
+
+    run, page = load_model(run_folder), run_folder / REPORT
+    if run.input_kind != "vectors":
+        try:
+            run.items = find_input(run, moved).items
+        except InputError as error:
+            if moved:
+                raise
+            say(f"{error} The page shows names only.")
+            if page.is_file() and shows_items(page):
+                # It may hold the last pictures of what was clustered.
+                names = (page.with_stem(f"{page.stem}-{number}") for number in itertools.count(1))
+                kept = shutil.copy(page, next(name for name in names if not os.path.lexists(name)))
+                say(f"The earlier page is kept as {kept}.")
+    with new_file(page, overwrite=True) as file:
+        file.write_text(build_report(run), encoding="utf-8")
+    typer.echo(harmless(f"Wrote {page}."))
 
 
 def recut(

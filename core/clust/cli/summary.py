@@ -13,7 +13,7 @@ import typer
 from clust.cli.terminal import harmless, say
 from clust.context import Context
 from clust.io.jobs import Encoded
-from clust.io.run import Run
+from clust.io.run import REPORT, Run
 from clust.io.text import printable
 
 _SIZES_SHOWN, _SKIPS_SHOWN = 12, 5
@@ -61,6 +61,8 @@ def _lines(record: dict[str, Any], folder: Path) -> Iterator[tuple[str, str]]:
         sides = {"coarser": coarser, "finer": list(map(str, counts[len(coarser) :]))}
         yield "Levels", "; ".join(f"{side} {', '.join(ks)}" for side, ks in sides.items() if ks)
         yield "", f"Switch with: clust recut {shlex.quote(str(folder))} -k {counts[-1]}"
+    if record["n_duplicates"]:
+        yield "Repeats", f"{record['n_duplicates']:,}, marked under duplicate_of in labels.csv"
     for at, skip in enumerate(skipped[:_SKIPS_SHOWN]):
         yield "" if at else "Skipped", f"{skip['item']}: {skip['reason']}"
     if len(skipped) > _SKIPS_SHOWN:
@@ -74,6 +76,7 @@ def _lines(record: dict[str, Any], folder: Path) -> Iterator[tuple[str, str]]:
         f"{sum(timings.values()):.1f} s on {record['device']}" + (stages and f" ({stages})"),
     )
     yield "Saved in", str(folder)
+    yield "Open", str(folder / REPORT)
 
 
 def _counted(count: int, noun: str) -> str:

@@ -3,26 +3,30 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from clust.components import Encoder
 from clust.config import Config
 from clust.context import Context, resolve_device
 from clust.distinct import distinct_rows
 from clust.errors import InputError
 from clust.fitting import final_scores, fit_model, recut_model
 from clust.io.dataset import Dataset
+from clust.io.duplicates import find_duplicates
+from clust.io.model_files import with_absolute_weights
 from clust.io.run import Run
+from clust.io.source import fingerprints, watched
 from clust.items import Images, Items
 from clust.kernels import record_backends
 from clust.model import Labelling
-from clust.plan import Plan, make_plan
+from clust.plan import Plan, Step, make_plan
 from clust.progress import Progress
 from clust.registry import installed
-from clust.stages import checked_rows
+from clust.stages import checked_rows, identity
 from clust.threads import limit_threads
 from clust.timing import Stopwatch
 
@@ -47,24 +51,35 @@ class Job:
     cache: bool = True
     workspace: Path | None = None
     watch: Stopwatch = dataclasses.field(default_factory=Stopwatch)
+    #: Share one dict among the jobs on one data set, and equal encoders run once.
+    encodings: dict[Hashable, tuple[Step[Encoder], Encoded, list[str]]] = dataclasses.field(
+        default_factory=dict
+    )
 
     def cluster(self, dataset: Dataset, config: Config) -> tuple[Run, Encoded]:
         with self.watch.stage("plan"):
-            plan, context = self._start(dataset, config)
+            dataset = watched(dataset)
+            plan, context = self._start(dataset, with_absolute_weights(config))
         with limit_threads(plan.config.threads), record_backends() as backends:
             with self.watch.stage("plan"):
                 plan.check(context)
-            encoded = self._encode(dataset, plan, context, fit=True)
+            plan, encoded = self._fit_encoder(dataset, plan, context)
+            with self.watch.stage("read"):
+                marks = fingerprints(dataset.path, encoded.items)
             truth = None if dataset.truth is None else dataset.truth[encoded.kept]
             context = dataclasses.replace(context, items=encoded.items)
             model, trials = fit_model(plan, encoded.values, context, self.watch, truth)
             with self.watch.stage("score"):
                 scores = final_scores(model, context, truth)
+            with self.watch.stage("duplicates"):
+                duplicate_of = find_duplicates(encoded.items, model.encoded, model.rows)
         run = Run(
             model=model,
             input_kind=dataset.items.kind,
             input_path=dataset.path,
             names=encoded.names,
+            fingerprints=marks,
+            duplicate_of=duplicate_of,
             truth=truth,
             class_names=dataset.class_names,
             scores=scores,
@@ -137,6 +152,16 @@ class Job:
             settings=config.options,
             notes=list(dataset.notes) if dataset else [],
         )
+
+    def _fit_encoder(self, dataset: Dataset, plan: Plan, context: Context) -> tuple[Plan, Encoded]:
+        # An encoder that trains for K may build other components, whose settings then count.
+        others = plan.encoder.component.needs_n_clusters and repr(context.settings)
+        key = identity([plan.encoder], plan.fixed_k), others, context.seed, context.device
+        if key not in self.encodings:
+            encoded = self._encode(dataset, plan, context, fit=True)
+            self.encodings[key] = plan.encoder, encoded, list(context.notes)
+        encoder, encoded, context.notes[:] = self.encodings[key]
+        return dataclasses.replace(plan, encoder=encoder), encoded
 
     def _encode(self, dataset: Dataset, plan: Plan, context: Context, *, fit: bool) -> Encoded:
         encoder, items, names = plan.encoder.component, dataset.items, dataset.names

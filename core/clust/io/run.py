@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 import platform
 from collections.abc import Sequence
@@ -19,6 +20,10 @@ from clust.model import Labelling, Model
 
 #: Of the run folder. Raise it with any change that an older release could not read.
 FORMAT = 1
+STRUCTURE, ARRAYS, RECORD = "model.json", "model.safetensors", "run.json"
+LABELS, TRIALS, REPORT = "labels.csv", "trials.csv", "report.html"
+#: The record comes last, so that whoever waits for it finds the rest.
+FILES = (ARRAYS, STRUCTURE, LABELS, TRIALS, REPORT, RECORD)
 
 
 def installed_versions() -> dict[str, str]:
@@ -33,6 +38,10 @@ class Run:
     input_path: Path | None
     #: Of the items that were clustered.
     names: Sequence[str]
+    #: What tells whether the input has changed; see `clust.io.source`.
+    fingerprints: np.ndarray | None
+    #: For each item, the position of the first that it repeats, or -1.
+    duplicate_of: np.ndarray
     #: For each item, its position in `class_names`, or -1.
     truth: np.ndarray | None
     class_names: Sequence[str]
@@ -52,16 +61,20 @@ class Run:
     def labelling(self) -> Labelling:
         return self.model.labelling()
 
+    def record_text(self) -> str:
+        return json.dumps(self.record(), indent=2, ensure_ascii=False) + "\n"
+
     def record(self) -> dict[str, Any]:
         """The content of run.json."""
         model = self.model
         return {
             "format": FORMAT,
             "input": self.input_path and printable(str(self.input_path)),
-            "config": model.plan.config.as_data(),
+            "config": _printable_data(model.plan.config.as_data()),
             "n_items": len(self.names),
             "n_clusters": model.n_clusters,
             "cluster_sizes": np.bincount(self.labelling.cluster).tolist(),
+            "n_duplicates": int(np.count_nonzero(self.duplicate_of >= 0)),
             "scores": {name: _number(score) for name, score in self.scores.items()},
             "label_tuned": model.plan.fitness.component.needs_labels,
             "distance": model.encoded.distance,
@@ -78,6 +91,14 @@ class Run:
             "warnings": [printable(warning) for warning in self.warnings],
             "versions": self.versions,
         }
+
+
+def _printable_data(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _printable_data(entry) for key, entry in value.items()}
+    if isinstance(value, tuple):
+        return tuple(map(_printable_data, value))
+    return printable(value) if isinstance(value, str) else value
 
 
 def _number(score: float) -> float | None:

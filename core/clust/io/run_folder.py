@@ -3,97 +3,115 @@
 from __future__ import annotations
 
 import csv
+import html
 import itertools
-import json
 import os
 import shutil
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from filelock import FileLock, Timeout
 
 from clust.errors import InputError
-from clust.io.model_files import ARRAYS, STRUCTURE, save_model
-from clust.io.run import Run
-from clust.io.text import item_cell, printable
+from clust.io.model_files import save_model
+from clust.io.new_files import ARRIVING, cannot_write, finish_moving_in, move_in
+from clust.io.run import ARRAYS, FILES, LABELS, RECORD, REPORT, STRUCTURE, TRIALS, Run
+from clust.io.text import item_cell, printable, text_cell
 from clust.model import Labelling
 
 RUNS = Path("clust-runs")
-_RECORD, _LOCK = "run.json", ".lock"
-_OWN_FILES = (_RECORD, "labels.csv", "trials.csv", "report.html", STRUCTURE, ARRAYS)
+_LOCK, _STAGING = ".lock", ".run"
 
 
 class RunFolder:
-    """A claimed place for a run. Its files gather in ``OUT.partial`` and appear at once."""
+    """A claimed place for a run. Its files gather under ``OUT.partial`` and appear at once."""
 
     def __init__(self, path: Path, overwrite: bool) -> None:
         self.path = path
         self._target = path.resolve()
-        self._partial = self._target.with_name(f"{self._target.name}.partial")
-        self._overwrite = overwrite
+        self._partial = Path(f"{self._target}.partial")
+        self._staging = self._partial / _STAGING
         #: For checkpoints. Whoever needs it creates it; it stays until the run is written.
         self.workspace = self._partial / "checkpoints"
+        self._overwrite = overwrite
 
     def write(self, run: Run) -> None:
-        save_model(run, self._partial)
-        write_labels(self._partial / "labels.csv", run.names, run.labelling)
+        staging = self._staging
+        shutil.rmtree(staging, ignore_errors=True)
+        staging.mkdir()
+        save_model(run, staging)
+        write_labels(staging / LABELS, run.names, run.labelling, run.duplicate_of)
         columns = list(dict.fromkeys(key for row in reversed(run.trials) for key in row))
         rows = ([_cell(row.get(column, "")) for column in columns] for row in run.trials)
-        write_csv(self._partial / "trials.csv", columns, rows)
-        record = json.dumps(run.record(), indent=2, ensure_ascii=False)
-        (self._partial / _RECORD).write_text(printable(record) + "\n", encoding="utf-8")
-        self._publish()
-
-    def _publish(self) -> None:
+        write_csv(staging / TRIALS, columns, rows)
+        self._write_report(run)
+        (staging / RECORD).write_text(run.record_text(), encoding="utf-8")
         self._check_free()
+        move_in(staging, self._target, FILES)
         shutil.rmtree(self.workspace, ignore_errors=True)
-        if not self._target.exists():
-            self._partial.rename(self._target)
-            (self._target / _LOCK).unlink(missing_ok=True)
-            return
-        # File by file, so that whatever the user keeps in the folder stays. The record goes first
-        # and comes last: a folder caught half-way does not pass for finished.
-        (self._target / _RECORD).unlink(missing_ok=True)
-        for name in reversed(_OWN_FILES):
-            if (self._partial / name).exists():
-                shutil.move(self._partial / name, self._target / name)
-            else:
-                (self._target / name).unlink(missing_ok=True)
+
+    def _write_report(self, run: Run) -> None:
+        """A page that fails must not cost the run."""
+        page, start = self._staging / REPORT, time.perf_counter()
+        try:
+            from clust.report import build_report
+
+            page.write_text(build_report(run), encoding="utf-8")
+        except Exception as error:
+            message = (
+                f"The report could not be built ({type(error).__name__}: {error}). "
+                "The rest of the run is whole; try again with clust report."
+            )
+            run.warnings.append(message)
+            notice = f'<!doctype html><meta charset="utf-8"><p>{html.escape(printable(message))}'
+            page.write_text(notice, encoding="utf-8")
+        run.timings["report"] = time.perf_counter() - start
 
     def _check_free(self) -> None:
         if not self._target.exists():
             return
         if not self._target.is_dir():
-            raise InputError(f"{self.path} is a file. Give --out a new folder.")
-        if (self._target / STRUCTURE).exists() and (self._target / ARRAYS).exists():
+            raise _TakenError(f"{self.path} is a file. Give --out a new folder.")
+        finish_moving_in(self._target, FILES)
+        found = {entry.name for entry in self._target.iterdir()} - {ARRIVING}
+        # One file of such a name may be another program's; a damaged run still has several.
+        if len(found.intersection(FILES)) >= 3 or found >= {STRUCTURE, ARRAYS}:
             if not self._overwrite:
-                raise InputError(f"{self.path} already holds a run. Add --overwrite to replace it.")
-        elif any(self._target.iterdir()):
-            raise InputError(f"{self.path} holds other files. Give --out a new or empty folder.")
+                raise _TakenError(
+                    f"{self.path} already holds a run. Add --overwrite to replace it."
+                )
+        elif found:
+            raise _TakenError(f"{self.path} holds other files. Give --out a new or empty folder.")
 
     @contextmanager
     def _claimed(self) -> Iterator[RunFolder]:
-        try:
-            self._check_free()
-            self._partial.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(self._partial / _LOCK).acquire(blocking=False)
-        except Timeout:
-            raise _BusyError(f"Another run is writing to {self.path}.") from None
-        except OSError as error:
-            raise InputError(f"Cannot write to {self.path}: {error.strerror}.") from error
-        with lock:
+        with ExitStack() as stack:
             try:
-                yield self
-            finally:
-                with suppress(OSError):
-                    for name in (*_OWN_FILES, _LOCK):
-                        (self._partial / name).unlink(missing_ok=True)
-                    self._partial.rmdir()
+                self._check_free()
+                self._partial.mkdir(parents=True, exist_ok=True)
+                stack.enter_context(FileLock(self._partial / _LOCK).acquire(blocking=False))
+                stack.callback(self._tidy)
+                # Another run may have finished between the first look and the lock.
+                self._check_free()
+            except Timeout:
+                raise _TakenError(f"Another run is writing to {self.path}.") from None
+            except OSError as error:
+                raise cannot_write(self.path, error) from error
+            yield self
+
+    def _tidy(self) -> None:
+        """Only what is ours: a folder of that name may have been there before."""
+        shutil.rmtree(self._staging, ignore_errors=True)
+        with suppress(OSError):
+            (self._partial / _LOCK).unlink()
+        _remove_if_empty(self._partial)
 
 
-class _BusyError(InputError):
+class _TakenError(InputError):
     pass
 
 
@@ -102,13 +120,13 @@ def claim_run_folder(out: str | os.PathLike[str] | None, overwrite: bool) -> Ite
     """Make sure now that `out`, or the next numbered folder, can be written when the work ends."""
     with ExitStack() as stack:
         if out is not None:
-            yield stack.enter_context(RunFolder(Path(out), overwrite)._claimed())
+            yield stack.enter_context(RunFolder(Path(out).expanduser(), overwrite)._claimed())
             return
         if not RUNS.exists():
             stack.callback(_remove_if_empty, RUNS)
         taken = [int(path.name) for path in RUNS.glob("[0-9]*") if path.name.isdecimal()]
         for number in itertools.count(max(taken, default=0) + 1):
-            with suppress(_BusyError):
+            with suppress(_TakenError):
                 folder = stack.enter_context(RunFolder(RUNS / f"{number:03}", False)._claimed())
                 break
         yield folder
@@ -119,14 +137,16 @@ def _remove_if_empty(folder: Path) -> None:
         folder.rmdir()
 
 
-def write_labels(path: Path, names: Sequence[str], labelling: Labelling) -> None:
+def write_labels(
+    path: Path, names: Sequence[str], labelling: Labelling, duplicate_of: np.ndarray
+) -> None:
     cells = [item_cell(name) for name in names]
     columns = (
         cells,
         labelling.cluster.tolist(),
         map("{:.4f}".format, labelling.confidence.tolist()),
         map("{:.4f}".format, labelling.outlier.tolist()),
-        (cells[at] if at >= 0 else "" for at in labelling.duplicate_of.tolist()),
+        (cells[at] if at >= 0 else "" for at in duplicate_of.tolist()),
     )
     header = ("item", "cluster", "confidence", "outlier", "duplicate_of")
     write_csv(path, header, zip(*columns, strict=True))
@@ -142,4 +162,4 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) 
 def _cell(value: Any) -> Any:
     if isinstance(value, float):
         return f"{value:.6g}" if value == value else ""
-    return printable(value) if isinstance(value, str) else value
+    return text_cell(value) if isinstance(value, str) else value

@@ -1,8 +1,10 @@
 """Keeps users' text as text wherever it is written."""
 
 import os
+import re
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+_SIGNED_NUMBER = re.compile(r" *[-+][\d., ]*(\d[eE][-+]?\d+)? *%?")
 
 
 def printable(text: str) -> str:
@@ -18,3 +20,9 @@ def looks_like_formula(text: str) -> bool:
 def item_cell(name: str) -> str:
     """An item's name for a CSV: the same path, in a form that no spreadsheet runs."""
     return printable(f"./{name}" if looks_like_formula(name) else name)
+
+
+def text_cell(text: str) -> str:
+    """A table's cell for a CSV. An apostrophe goes before one that a spreadsheet might run."""
+    is_risky = looks_like_formula(text) and not _SIGNED_NUMBER.fullmatch(text)
+    return printable(f"'{text}" if is_risky else text)
