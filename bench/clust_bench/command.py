@@ -9,7 +9,10 @@ import typer
 def bench(
     suites: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[SUITE]...", help="Suites to run; all by default."),
+        typer.Argument(
+            metavar="[SUITE]...",
+            help="Suites, or components as in refiner:gat. By default, every suite.",
+        ),
     ] = None,
     quick: Annotated[bool, typer.Option("--quick", help="Run small cases only.")] = False,
     data: Annotated[

@@ -6,20 +6,32 @@ import time
 from collections.abc import Callable, Iterable
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from clust.errors import InputError, unknown_name
 from clust_bench import display, results, suites
 from clust_bench.measure import Measurement, Settings, missing_modules, same_threads
 
 
-def suite_names() -> list[str]:
-    return [m.name for m in pkgutil.iter_modules(suites.__path__) if not m.name.startswith("_")]
+def suite_names(package: ModuleType = suites) -> list[str]:
+    modules = pkgutil.iter_modules(getattr(package, "__path__", []))
+    return [module.name for module in modules if not module.name.startswith("_")]
 
 
 def _suite(name: str) -> Callable[[Settings], Iterable[Measurement]]:
-    if name not in suite_names():
-        raise unknown_name("suite", name, suite_names())
-    return import_module(f"{suites.__name__}.{name}").run
+    kind, is_component, component = name.partition(":")
+    if is_component:
+        from clust_bench.suites.pipeline import component_suite
+
+        return component_suite(kind, component)
+    module: ModuleType = suites
+    for part in name.split("."):
+        if part not in suite_names(module):
+            raise unknown_name("suite", part, suite_names(module))
+        module = import_module(f"{module.__name__}.{part}")
+    if not hasattr(module, "run"):
+        raise InputError(f"{name} runs only as a part of its suite.")
+    return module.run
 
 
 def run(names: list[str], settings: Settings, out: Path | None, compare: Path | None) -> bool:

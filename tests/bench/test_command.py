@@ -16,12 +16,6 @@ from clust_bench.command import bench
 from clust_bench.measure import Measurement, isolated, measure, require, same_threads
 
 
-@pytest.fixture(autouse=True)
-def restore_environment():
-    with mock.patch.dict(os.environ):
-        yield
-
-
 @pytest.fixture
 def invoke(tmp_path):
     app = typer.Typer()

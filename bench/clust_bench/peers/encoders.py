@@ -1,0 +1,135 @@
+"""A folder of pictures to vectors, with transformers, ONNX Runtime or OpenVINO.
+
+Each peer decodes on all threads and imports only what it needs. The ONNX files are made beforehand
+by `export`, which is not timed.
+"""
+
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
+from pathlib import Path
+from queue import SimpleQueue
+from threading import Lock
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageOps
+
+#: Pixels (B, 3, 224, 224) to vectors (B, width).
+Network = Callable[[np.ndarray], np.ndarray]
+
+# No library may report on a benchmark run.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+
+
+def preprocess(path: Path) -> np.ndarray:
+    """What the checkpoints' image processors do, without the import of transformers."""
+    picture = ImageOps.exif_transpose(Image.open(path)).convert("RGB")
+    width, height = (int(256 * side / min(picture.size)) for side in picture.size)
+    left, top = (width - 224) // 2, (height - 224) // 2
+    scaled = np.asarray(picture.resize((width, height), Image.Resampling.BICUBIC))
+    crop = scaled[top : top + 224, left : left + 224].transpose(2, 0, 1).astype(np.float32, "C")
+    mean, std = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32) * 255
+    return (crop - mean[:, None, None]) / std[:, None, None]
+
+
+def _pooled(repository: str) -> Any:
+    import torch
+    from transformers import AutoModel
+    from transformers.utils.logging import disable_progress_bar
+
+    disable_progress_bar()
+
+    class Pooled(torch.nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            self.model = AutoModel.from_pretrained(repository, local_files_only=True)
+
+        def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+            return self.model(pixel_values=pixels).pooler_output.flatten(1)
+
+    return Pooled().eval().requires_grad_(False)
+
+
+def export(repository: str, folder: Path, threads: int, int8: bool) -> None:
+    """Write float32.onnx and perhaps int8.onnx, and fill OpenVINO's cache of compiled models."""
+    import torch
+    from onnxruntime.quantization import quantize_dynamic
+
+    warnings.simplefilter("ignore")
+    logging.disable(logging.WARNING)
+    folder.mkdir()
+    path = folder / "float32.onnx"
+    torch.onnx.export(_pooled(repository), (torch.zeros(1, 3, 224, 224),), path, dynamo=False)
+    if int8:
+        quantize_dynamic(path, folder / "int8.onnx", ["MatMul"], per_channel=True)
+    if find_spec("openvino"):
+        _openvino(str(path), threads)
+
+
+def _transformers(repository: str, threads: int) -> Network:
+    import torch
+
+    model = _pooled(repository)
+    torch.set_num_threads(threads)
+    return lambda pixels: model(torch.from_numpy(pixels)).numpy()
+
+
+def _onnxruntime(path: str) -> Network:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(path, options)
+    return lambda pixels: session.run(None, {session.get_inputs()[0].name: pixels})[0]
+
+
+def _openvino(path: str, threads: int) -> Network:
+    import openvino
+
+    settings = {
+        "NUM_STREAMS": threads,
+        "INFERENCE_NUM_THREADS": threads,
+        "CACHE_DIR": f"{path}.cache",
+    }
+    model = openvino.Core().compile_model(path, "CPU", settings)
+    requests: SimpleQueue[Any] = SimpleQueue()
+    for _ in range(threads):
+        requests.put(model.create_infer_request())
+    # The bindings can deadlock when two threads convert their first array at once.
+    converting = Lock()
+
+    def infer(pixels: np.ndarray) -> np.ndarray:
+        request = requests.get()
+        with converting:
+            request.start_async([pixels])
+        request.wait()
+        with converting:
+            vectors = request.get_output_tensor().data.copy()
+        requests.put(request)
+        return vectors
+
+    return infer
+
+
+def encode(library: str, model: str, folder: Path, threads: int) -> np.ndarray:
+    """The vectors of the pictures in `folder`'s subfolders, in the order of their paths."""
+    paths = sorted(folder.glob("*/*"), key=str)
+    with ThreadPoolExecutor(threads) as pool:
+        if library == "transformers":
+            network = _transformers(model, threads)
+            batches = (paths[at : at + 8] for at in range(0, len(paths), 8))
+            return np.concatenate([network(np.stack([*pool.map(preprocess, b)])) for b in batches])
+        # For these two, a picture per thread is faster than a batch on all threads.
+        network = _openvino(model, threads) if library == "openvino" else _onnxruntime(model)
+        return np.concatenate([*pool.map(lambda path: network(preprocess(path)[None]), paths)])
+
+
+if __name__ == "__main__":
+    library, model, folder, threads, out = sys.argv[1:]
+    np.save(out, encode(library, model, Path(folder), int(threads)))
