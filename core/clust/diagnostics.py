@@ -46,21 +46,16 @@ def confidence(
     """
     if not fitted_labels.any():
         return np.ones(len(labels), np.float32)
-    opinions = [
-        _neighbor_share(rows, labels, fitted_labels),
-        _center_share(rows.vectors, labels, cluster_means(fitted_vectors, fitted_labels)),
-    ]
+    by_center = _center_share(rows.vectors, labels, cluster_means(fitted_vectors, fitted_labels))
+    # A cluster of five can fill only four places, and is not to blame for the rest.
+    places = np.bincount(fitted_labels)[labels] - 1
+    weights = neighbor_weights(rows.distances)
+    weights *= np.arange(weights.shape[1]) < np.maximum(places, 1)[:, None]
+    agreeing = (fitted_labels[rows.neighbors] == labels[:, None]) * weights
+    opinions = [by_center, np.where(places, agreeing.sum(axis=1) / weights.sum(axis=1), by_center)]
     if stated is not None:
         opinions.append(np.nan_to_num(stated).clip(0, 1))
     return np.array(opinions, np.float32).mean(axis=0)
-
-
-def _neighbor_share(rows: Surroundings, labels: np.ndarray, fitted: np.ndarray) -> np.ndarray:
-    # A cluster of five can fill only four places, and is not to blame for the rest.
-    places = np.maximum(np.bincount(fitted)[labels] - 1, 1)
-    weights = neighbor_weights(rows.distances)
-    weights *= np.arange(weights.shape[1]) < places[:, None]
-    return ((fitted[rows.neighbors] == labels[:, None]) * weights).sum(axis=1) / weights.sum(axis=1)
 
 
 def _center_share(vectors: np.ndarray, labels: np.ndarray, centers: np.ndarray) -> np.ndarray:

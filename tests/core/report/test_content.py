@@ -1,0 +1,121 @@
+import base64
+import dataclasses
+import io
+import json
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from tests.fixtures.results import BY_PIXELS, blobs, clust, picture, write_pictures
+
+from clust import Pipeline
+from clust.io import images
+from clust.io.previews import SeenFiles, preview
+from clust.report import build_report, content
+from clust.report.content import page_content
+
+
+def page_data(path):
+    return json.loads(re.search(r'application/json">(.*?)</script>', path.read_text(), re.S)[1])
+
+
+def decoded(text):
+    return np.asarray(Image.open(io.BytesIO(base64.b64decode(text))), float)
+
+
+def test_a_later_page_has_pictures_only_while_they_are_unchanged(tmp_path):
+    folder = write_pictures(tmp_path / "private-place" / "in", [f"{at}.png" for at in range(10)])
+    run, page = tmp_path / "run", tmp_path / "run/report.html"
+    assert clust("pipeline", folder, *BY_PIXELS, "--out", run) == 0
+    assert "private-place" not in page.read_text()
+    assert np.abs(decoded(page_data(page)["thumbnails"]["3"]) - picture(3)).mean() < 4
+
+    picture(50).save(folder / "3.png")
+    assert clust("recut", run, "-k", 3, "--out", tmp_path / "cut") == 0
+    assert set(page_data(tmp_path / "cut/report.html")["thumbnails"]) == set("012456789")
+
+    moved = folder.rename(tmp_path / "moved")
+    for _ in range(2):
+        assert clust("report", run) == 0
+    assert page_data(page)["lacksInput"]
+    assert page_data(page)["items"]["name"][3] == "3.png"
+    assert [len(page_data(kept)["thumbnails"]) for kept in run.glob("report-*")] == [10]
+    assert clust("report", run, "--input", tmp_path / "nowhere") == 2
+    assert clust("report", run, "--input", moved) == 0
+    assert len(page_data(page)["thumbnails"]) == 9
+
+
+def test_a_picture_that_the_encoder_read_is_not_decoded_again(tmp_path, monkeypatch):
+    picture(0, (800, 600)).save(tmp_path / "a.jpg", comment=b"secret")
+    files = SeenFiles(tmp_path, ["a.jpg"])
+    files.take(np.array([0])).open(0, 336)
+    monkeypatch.setattr(images, "decode", None)
+    assert Image.open(io.BytesIO(preview(files, 0))).size == (128, 96)
+    assert b"secret" not in preview(files, 0)
+
+
+def test_thumbnails_are_upright(shared_data):
+    run = Pipeline(encoder="pixels", n_clusters=1).fit(shared_data / "formats/exif").run_
+    first, *others = map(decoded, page_content(run)["thumbnails"].values())
+    assert len(others) == 3
+    assert all(np.abs(other - first).mean() < 6 for other in others)
+
+
+def test_a_card_names_the_columns_that_set_it_apart():
+    rng, group = np.random.default_rng(0), np.repeat([0, 1], [120, 80])
+    frame = pd.DataFrame(
+        {
+            "id": range(200),
+            "noise": rng.normal(size=200),
+            "income": np.where(rng.random(200) < 0.05, np.nan, 100 * group + rng.normal(size=200)),
+            "town": np.array(["Oslo", "Rome"])[group],
+            "joined": pd.to_datetime(900 * group + rng.integers(50, size=200), unit="D"),
+            "empty": np.nan,
+            "kind": np.array(["x", "y"])[group],
+        }
+    )
+    data = page_content(Pipeline(n_clusters=2).fit(frame, "kind").run_)
+    traits = {trait["column"]: trait for trait in data["traits"][1]}
+    assert {name: trait["sense"].lower() for name, trait in traits.items()} == {
+        "income": "higher",
+        "town": "rome",
+        "joined": "higher",
+    }
+    assert (traits["town"]["value"], traits["town"]["overall"]) == ("100%", "40%")
+    assert traits["joined"]["value"].startswith("1972-")
+    assert data["matrix"]["counts"] == [[120, 0], [0, 80]]
+    assert data["cards"][1]["commonest"] == {"name": "y", "share": 1}
+
+
+def test_a_sampled_page_still_features_the_right_items(monkeypatch):
+    points, truth = blobs([300, 200])
+    points[333] += 30
+    points[401] = points[17]
+    monkeypatch.setattr(content, "_MOST_ITEMS", 50)
+    data = page_content(Pipeline(n_clusters=2).fit(points).run_)
+    names = np.array(data["items"]["name"])
+    assert len(names) < 110
+    assert names[data["outliers"][0]] == 333
+    assert names[data["duplicates"][0]["items"]].tolist() == [17, 401]
+    assert set(truth[names[data["cards"][1]["typical"]]]) == {1}
+
+
+@pytest.mark.parametrize("count", [1, 2, 4, 25])
+@pytest.mark.parametrize("width", [1, 3, 100])
+def test_tiny_runs_have_a_page(count, width):
+    points = blobs([count], width=width)[0]
+    for given in (points, pd.DataFrame(points), np.ones_like(points)):
+        assert f'"n_items":{count},' in build_report(Pipeline().fit(given).run_)
+
+
+@pytest.mark.slow
+def test_a_page_of_100_000_pictures_stays_under_25_mb():
+    points, truth = blobs([100] * 1000, width=8)
+    run = Pipeline(n_clusters=1000, optimizer="none").fit(points, truth).run_
+    noise = np.random.default_rng(0).integers(256, size=(1, 128, 128, 3), dtype=np.uint8)
+    names = [f"{'a long folder/' * 4}{number}.jpg" for number in range(len(points))]
+    pictures = images.ImageArray(noise).take(np.zeros(len(points), int))
+    run = dataclasses.replace(run, input_kind="images", names=names, items=pictures)
+    assert 10e6 < len(build_report(run).encode()) < 25e6
