@@ -36,7 +36,7 @@ def fit_model(
         asked = plan.config.distance
         distance = encoder.distance if asked in (None, "auto") else asked
         encoded = Features(values[rows.first], distance, encoder.trained_head())
-        context = _fitted_context(context, rows, encoded)
+        context = _fitted_context(context, plan, rows, encoded)
         context.reference.neighbors(diagnostics.NEIGHBORS)
     fitness = plan.fitness.component
     truth = _truth_for(fitness, classes, rows)
@@ -61,7 +61,7 @@ def fit_model(
 
 def final_scores(model: Model, context: Context, classes: np.ndarray | None) -> dict[str, float]:
     """The fitness and every other metric of the plan, by name."""
-    context = _fitted_context(context, model.rows, model.encoded)
+    context = _fitted_context(context, model.plan, model.rows, model.encoded)
     scores = {model.plan.fitness.name: model.score}
     for step in model.plan.metrics:
         if step.name not in scores:
@@ -74,11 +74,15 @@ def _truth_for(metric: Metric, classes: np.ndarray | None, rows: DistinctRows) -
     return Truth(classes, rows.of_item) if metric.needs_labels and classes is not None else None
 
 
-def _fitted_context(context: Context, rows: DistinctRows, encoded: Features) -> Context:
+def _fitted_context(context: Context, plan: Plan, rows: DistinctRows, encoded: Features) -> Context:
     """`context` as the stages after the encoder see it."""
     items = context.items and context.items.take(rows.first)
     return dataclasses.replace(
-        context, items=items, counts=rows.counts, reference_space=encoded.space
+        context,
+        items=items,
+        counts=rows.counts,
+        reference_space=encoded.space,
+        asked_clusters=plan.config.k,
     )
 
 
@@ -94,7 +98,7 @@ def recut_model(
     config = dataclasses.replace(model.plan.config, k=(n_clusters, n_clusters))
     plan = dataclasses.replace(model.plan, config=config)
     plan.check_size(len(model.rows.of_item), len(model.labels))
-    context = _fitted_context(context, model.rows, model.encoded)
+    context = _fitted_context(context, plan, model.rows, model.encoded)
     runner = StageRunner(plan, model.encoded, context, watch)
     steps = runner.steps(model.settings, quick=False)
     levels = {level.n_clusters: level for level in model.levels}

@@ -31,7 +31,7 @@ def other_levels(trials: list[Trial], winner: Trial, counts: np.ndarray) -> list
     """The strongest distinct levels on each side of `winner`, coarsest first."""
     best: dict[int, Trial] = {}
     for trial in sorted(trials, key=lambda trial: trial.fitness):
-        if not trial.quick and trial.n_clusters > 1 and math.isfinite(trial.fitness):
+        if trial.n_clusters > 1 and math.isfinite(trial.fitness):
             best[trial.n_clusters] = trial
     ladder = [best[count] for count in sorted(best)]
     peaks = {

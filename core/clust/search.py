@@ -16,7 +16,7 @@ from clust.plan import Plan
 from clust.stages import K
 from clust.trials import Trial, TrialLog
 
-_FINALISTS = 3
+_SCANS, _FINALISTS = 2, 3
 _MOST_CLUSTERS = 1000
 #: Counts that differ by less than this factor give much the same partition.
 _LADDER_STEP = 1.15
@@ -49,18 +49,17 @@ class Search:
         if self._high == 1:
             return self._best(self._log.evaluate([{K: 1}], quick=False))
         explored = self._explore(context.rng())
-        # Candidates that differ only in a cheap K are one finalist, as the scan covers them.
-        families: dict[object, Trial] = {}
-        for trial in self._ranked(set(explored)):
-            settings = trial.settings | {K: None} if self._k_is_cheap else trial.settings
-            families.setdefault(tuple(settings.items()), trial)
-        finalists = list(families.values())[:_FINALISTS]
+        if self._k_is_cheap:
+            # Candidates that differ only in K are one family, which a single scan covers.
+            families = {
+                tuple((t.settings | {K: 0}).items()): t for t in reversed(self._ranked(explored))
+            }
+            for leader in self._ranked(families.values())[:_SCANS]:
+                explored += self._scan(leader.settings)
+        finalists = self._ranked(explored)[:_FINALISTS]
         finals = self._log.evaluate([trial.settings for trial in finalists], quick=False)
         if self._low == 1 and self._needs_k:
             finals += self._log.evaluate([{K: 1}], quick=False)
-        if self._k_is_cheap:
-            for finalist in self._ranked(finals[: len(finalists)]):
-                finals += self._scan(finalist.settings)
         return self._best(finals)
 
     @property
@@ -95,7 +94,7 @@ class Search:
 
         def at(counts: Iterable[int]) -> list[Trial]:
             wanted = sorted({k for k in counts if least <= k <= self._high})
-            return self._log.evaluate([settings | {K: k} for k in wanted], quick=False)
+            return self._log.evaluate([settings | {K: k} for k in wanted], quick=True)
 
         least = max(2, self._low)
         rungs = math.ceil(math.log(self._high / least, _LADDER_STEP)) + 1
@@ -116,10 +115,10 @@ class Search:
         return trial.fitness if self._allowed(trial) else -math.inf
 
     def _ranked(self, trials: Iterable[Trial]) -> list[Trial]:
-        """Best first. Among equals, the fewer clusters, then the earlier."""
+        """Each once, best first. Among equals, the fewer clusters, then the earlier."""
         place = {trial: at for at, trial in enumerate(self._log.trials)}
         return sorted(
-            trials,
+            set(trials),
             key=lambda t: (not self._allowed(t), bool(t.error), -t.fitness, t.n_clusters, place[t]),
         )
 

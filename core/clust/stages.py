@@ -140,12 +140,7 @@ class StageRunner:
 
     def _context_for(self, step: Step[Stage], n_clusters: int | None) -> Context:
         wanted = n_clusters if step.component.needs_n_clusters else None
-        return dataclasses.replace(
-            self._context,
-            requested_clusters=wanted,
-            asked_clusters=self._plan.config.k,
-            warnings=[],
-        )
+        return dataclasses.replace(self._context, requested_clusters=wanted, warnings=[])
 
     def _settled(self, labels: np.ndarray) -> np.ndarray:
         """With noise, and the clusters under the least size, given to their neighbours."""

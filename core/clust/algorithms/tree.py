@@ -70,18 +70,6 @@ class Tree:
         return compact(absorb(branch, counts, leaves.centers))[leaves.of_item]
 
 
-def polish(labels: np.ndarray, graph: sparse.csr_array, min_size: int = 1) -> np.ndarray:
-    """One vote among each item's neighbours. No cluster shrinks below `min_size`."""
-    n_clusters = int(labels.max()) + 1
-    voted = _vote(graph.indptr, graph.indices, graph.data, labels, n_clusters)
-    while True:
-        starved = np.bincount(voted, minlength=n_clusters) < min_size
-        taken = starved[labels] & (voted != labels)
-        if not taken.any():
-            return voted
-        voted[taken] = labels[taken]
-
-
 @jit(fastmath=True)
 def _squared_gaps(centers: np.ndarray) -> np.ndarray:
     gaps = np.zeros((len(centers), len(centers)))
@@ -165,23 +153,3 @@ def _cut(merges: np.ndarray, sizes: np.ndarray, n_clusters: int, min_size: int) 
     for step in range(depth - 1, -1, -1):
         branch[merges[step, 1]] = branch[merges[step, 0]]
     return branch
-
-
-@jit
-def _vote(
-    starts: np.ndarray, targets: np.ndarray, weights: np.ndarray, labels: np.ndarray, count: int
-) -> np.ndarray:
-    voted = labels.copy()
-    support = np.zeros(count, np.float32)
-    for item in range(len(labels)):
-        edges = range(starts[item], starts[item + 1])
-        best = labels[item]
-        for edge in edges:
-            label = labels[targets[edge]]
-            support[label] += weights[edge]
-            if support[label] > support[best]:
-                best = label
-        for edge in edges:
-            support[labels[targets[edge]]] = 0
-        voted[item] = best
-    return voted

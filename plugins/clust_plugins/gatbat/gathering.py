@@ -22,11 +22,11 @@ _TOGETHER = 0.02
 
 def gather(options: Gat, space: Space, rng: np.random.Generator) -> np.ndarray:
     k = options.n_neighbors or usual_neighbors(len(space))
-    vectors = agreed_directions(space, fuzzy_graph(space, k), options.hidden or 64)
+    vectors = agreed_directions(space, fuzzy_graph(space, k), options.hidden or 96)
     neighbors, distances = space.neighbors(k)
     network = Network(vectors, neighbors, distances, options, space.distance == "cosine")
     rate = 0.1 if options.learning_rate is None else options.learning_rate
-    epochs = 8 if options.epochs is None else options.epochs
+    epochs = 4 if options.epochs is None else options.epochs
     momentum, energy = np.zeros_like(network.scorers), np.zeros_like(network.scorers)
     for step in range(1, epochs + 1):
         partners = neighbors[

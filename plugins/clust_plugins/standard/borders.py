@@ -48,17 +48,18 @@ def clearances(vectors: np.ndarray, labels: np.ndarray, rivals: np.ndarray) -> n
 
 
 @jit
-def leaks(neighbors: np.ndarray, labels: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+def leaks(neighbors: np.ndarray, labels: np.ndarray, reaches: np.ndarray) -> np.ndarray:
     """For each cluster, the share of its items' neighbours that lie outside it.
 
-    An item looks at no more neighbours than it has companions, so being small costs nothing.
+    An item looks at as many neighbours as its cluster's entry in `reaches`.
     """
-    leaked = np.zeros(len(sizes))
+    leaked, looked = np.zeros(len(reaches)), np.zeros(len(reaches))
     for item in range(len(labels)):
         own = labels[item]
-        reach = min(max(sizes[own] - 1, 1), neighbors.shape[1])
+        reach = min(max(reaches[own], 1), neighbors.shape[1])
         outside = 0
         for slot in range(reach):
             outside += labels[neighbors[item, slot]] != own
-        leaked[own] += outside / (reach * sizes[own])
-    return leaked
+        leaked[own] += outside
+        looked[own] += reach
+    return leaked / looked

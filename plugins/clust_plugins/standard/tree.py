@@ -1,10 +1,12 @@
 """The `tree` assigner."""
 
 import math
+from typing import Self
 
 from clust import Assigner, Assignment, Choice, Context, Features, InputError, option
 from clust.algorithms.graph import fuzzy_graph
-from clust.algorithms.tree import Leaves, Tree, polish
+from clust.algorithms.polish import settle, vote_once
+from clust.algorithms.tree import Leaves, Tree
 
 #: Leaves are compared all against all.
 _MOST_LEAVES = 6000
@@ -34,6 +36,11 @@ class TreeCut(Assigner):
         search=Choice(0.6, 0.8, 1.0, 1.25),
     )
 
+    settle: int = option(4, "Further votes, joined by a linear discriminant", low=0, high=100)
+
+    def quick(self) -> Self:
+        return self.replace(settle=0)
+
     def fit_predict(self, features: Features, context: Context) -> Assignment:
         n_clusters, graph = context.n_clusters, fuzzy_graph(context.reference)
         count = _leaf_count(len(features), n_clusters)
@@ -49,7 +56,10 @@ class TreeCut(Assigner):
         # With a least size of 1 there is always a cut.
         while (labels := tree.cut(n_clusters, min_size)) is None:
             min_size = min_size * 3 // 4
-        return Assignment(polish(labels, graph, min_size))
+        labels = vote_once(labels, graph, min_size)
+        for _ in range(self.settle):
+            labels = settle(labels, graph, context.reference, min_size)
+        return Assignment(labels)
 
 
 def _leaf_count(n_items: int, n_clusters: int) -> int:
