@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from clust.cli import cache, doctor, pipeline, plugins, runs
+from clust.cli import cache, compare, doctor, pipeline, plugins, runs
 from clust.errors import InputError
 
 
@@ -33,7 +33,7 @@ def build_app() -> typer.Typer:
         """Find the groups in a folder of images, a table or an array."""
 
     on_runs = runs.predict, runs.export, runs.report, runs.recut
-    for command in (pipeline.pipeline, pipeline.embed, *on_runs, doctor.doctor):
+    for command in (pipeline.pipeline, pipeline.embed, *on_runs, compare.compare, doctor.doctor):
         app.command()(command)
     app.add_typer(plugins.app, name="plugins")
     app.add_typer(cache.app, name="cache")

@@ -17,12 +17,24 @@ def clust_encoders() -> list[Descriptor]:
 
 @hookimpl
 def clust_refiners() -> list[Descriptor]:
-    return [_part("gat", "Graph attention, trained without labels", "gat:Gat")]
+    return [
+        _part("gat", "Graph attention, trained without labels", "gat:Gat"),
+        _part("transformer", "A tiny transformer autoencoder", "transformer:Transformer"),
+    ]
+
+
+@hookimpl
+def clust_assigners() -> list[Descriptor]:
+    return [_part("prcut", "A softmax head trained to cut few edges", "prcut:Prcut")]
 
 
 @hookimpl
 def clust_optimizers() -> list[Descriptor]:
-    return [_part("bat", "The bat algorithm", "bat:Bat")]
+    return [
+        _part("bat", "The bat algorithm", "bat:Bat"),
+        _part("bat+de", "The bat algorithm, then differential evolution", "evolution:BatThenDe"),
+        _part("de", "Differential evolution", "evolution:De"),
+    ]
 
 
 @hookimpl

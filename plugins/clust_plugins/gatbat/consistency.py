@@ -1,8 +1,6 @@
-"""The paper's graph attention network and its losses."""
+"""Trains the paper's network together with a clustering head."""
 
 from __future__ import annotations
-
-import math
 
 import numpy as np
 import torch
@@ -11,72 +9,67 @@ from torch.nn import functional
 
 from clust import Context, Space
 from clust.algorithms.kmeans import kmeans
-from clust.nn.attention import AttentionGraph, graph_attention
+from clust.nn import training
+from clust.nn.attention import AttentionGraph
+from clust.nn.seeding import seeded
 from clust.threads import torch_threads
+from clust_plugins.gatbat import losses
 from clust_plugins.gatbat.gat import LOGIT_SCALE, Gat
+from clust_plugins.gatbat.network import Network
 
 
-class Network(nn.Module):
-    """A projection, then residual attention layers on unit rows. Untrained, it averages."""
+class Consistency(training.Objective):
+    """Every step takes the whole graph. Once it has a `teacher`, it self-labels as well."""
 
-    def __init__(
-        self, inputs: int, hidden: int, heads: int, layers: int, generator: torch.Generator
-    ) -> None:
+    def __init__(self, options: Gat, space: Space, context: Context) -> None:
         super().__init__()
-        width = math.ceil(hidden / heads) * heads
-        entry = nn.init.orthogonal_(torch.empty(inputs, width), generator=generator)
-        self.entry = nn.Parameter(entry)
-        self.mixers = nn.Parameter(torch.eye(width).repeat(layers, 1, 1))
-        scorers = torch.randn(layers, 2, heads, width // heads, generator=generator)
-        self.scorers = nn.Parameter(0.1 * scorers)
+        self.options, self.vectors = options, torch.tensor(space.vectors, device=context.device)
+        indices = space.neighbors(options.n_neighbors or 10)[0]
+        neighbors = torch.tensor(indices, device=context.device)
+        self.neighbors = AttentionGraph(neighbors)
+        shape = self.vectors.shape[1], options.hidden or 256, options.heads, options.layers
+        self.network = seeded(
+            lambda: Network(*shape, neighbors, v2=options.attention == "gatv2"), context.seed
+        ).to(context.device)
+        # A random head collapses: one confident cluster makes both losses zero.
+        start = self.network(self.vectors).numpy(force=True)
+        centers = kmeans(start, context.n_clusters, context.rng(), restarts=4, max_iter=30)[1]
+        self.head = nn.Parameter(torch.tensor(centers, device=context.device))
+        self.teacher: Tensor | None = None
 
-    def forward(self, vectors: Tensor, graph: AttentionGraph) -> Tensor:
-        state = functional.normalize(vectors @ self.entry)
-        for mixer, scorer in zip(self.mixers, self.scorers, strict=True):
-            values = (state @ mixer).unflatten(1, scorer.shape[1:])
-            source, target = torch.einsum("nhd,shd->snh", values, scorer)
-            gathered = graph_attention(values, source, target, graph).flatten(1)
-            state = functional.normalize(state + functional.elu(gathered))
-        return state
+    def forward(self) -> Tensor:
+        """The logarithms of the cluster probabilities."""
+        cosines = self.network(self.vectors) @ functional.normalize(self.head).T
+        return (cosines * (LOGIT_SCALE / self.options.temperature)).log_softmax(dim=1)
 
-
-def losses(logits: Tensor, neighbors: AttentionGraph) -> tuple[Tensor, Tensor, Tensor]:
-    """KL from the neighbours' mean assignment, entropy, and KL from even cluster sizes."""
-    log_p = logits.log_softmax(dim=1)
-    p, even = log_p.exp(), logits.new_zeros(len(logits), 1)
-    around = graph_attention(p[:, None], even, even, neighbors)[:, 0].clamp(min=1e-8)
-    shares = p.mean(dim=0).clamp(min=1e-8)
-    return (
-        (p * (log_p - around.log())).sum(dim=1).mean(),
-        -(p * log_p).sum(dim=1).mean(),
-        (shares * (len(shares) * shares).log()).sum(),
-    )
+    def loss(self, rows: Tensor, step: training.Step) -> Tensor:
+        options, log_p = self.options, self()
+        total = (
+            options.consistency_weight * losses.consistency(log_p, self.neighbors)
+            + options.entropy_weight * losses.entropy(log_p)
+            + options.balance_weight * losses.balance(log_p.exp())
+        )
+        if self.teacher is None:
+            return total
+        distilled, labelled = losses.self_labelling(log_p, self.teacher)
+        return total + options.distillation_weight * distilled + options.label_weight * labelled
 
 
 def train(options: Gat, space: Space, context: Context) -> tuple[np.ndarray, np.ndarray]:
     """The refined unit vectors, and the head's centres."""
-    indices = space.neighbors(options.n_neighbors or 10)[0]
-    others = AttentionGraph(indices)
-    graph = AttentionGraph(np.column_stack([np.arange(len(space)), indices]))
-    weights = options.consistency_weight, options.entropy_weight, options.balance_weight
     rate = 1e-3 if options.learning_rate is None else options.learning_rate
+
+    def run(epochs: int) -> None:
+        recipe = training.Recipe(epochs=epochs, batch_size=1, learning_rate=rate)
+        identity = [space.vectors, options.options(), objective.teacher is None]
+        training.train(objective, 1, recipe, context, name="gat", identity=identity)
+
     # Torch orders its sums by its thread count; the attention kernel does not, and keeps its own.
-    with torch_threads(1), torch.enable_grad():
-        vectors = torch.tensor(space.vectors, device=context.device)
-        generator = torch.Generator().manual_seed(int(context.rng().integers(2**63)))
-        shape = vectors.shape[1], options.hidden or 256, options.heads, options.layers
-        network = Network(*shape, generator).to(context.device)
-        # A random head collapses: one confident cluster makes both losses zero.
-        start = network(vectors, graph).numpy(force=True)
-        centers = kmeans(start, context.n_clusters, context.rng(), restarts=4, max_iter=30)[1]
-        if options.epochs == 0:
-            return start, centers
-        head = nn.Parameter(torch.tensor(centers, device=context.device))
-        adam = torch.optim.Adam([*network.parameters(), head], lr=rate)
-        for _ in range(options.epochs or 30):
-            cosines = network(vectors, graph) @ functional.normalize(head).T
-            terms = losses(cosines * (LOGIT_SCALE / options.temperature), others)
-            adam.zero_grad()
-            torch.stack([w * term for w, term in zip(weights, terms, strict=True)]).sum().backward()
-            adam.step()
-        return network(vectors, graph).numpy(force=True), head.numpy(force=True)
+    with torch_threads(1), torch.no_grad():
+        objective = Consistency(options, space, context)
+        run(30 if options.epochs is None else options.epochs)
+        if options.self_label_epochs:
+            objective.teacher = objective()
+            run(options.self_label_epochs)
+        refined = objective.network(objective.vectors)
+        return refined.numpy(force=True), objective.head.numpy(force=True)

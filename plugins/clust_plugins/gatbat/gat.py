@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from clust import Axis, Context, Features, Float, Head, Int, Refiner, option
+from clust import Axis, Context, Features, Float, Head, InputError, Int, Refiner, option
 from clust.linalg import map_rows, unit_rows
 
 #: Cosines alone are too flat for a softmax to become confident.
@@ -51,6 +51,19 @@ class Gat(Refiner):
     entropy_weight: float = option(0.7, "consistency: weight of being confident", low=0)
     balance_weight: float = option(0.0, "consistency: weight of even cluster sizes", low=0)
     screen: bool = option(True, "consistency: score candidates untrained, and train the finalists")
+    attention: Literal["gat", "gatv2"] = option("gat", "consistency: how an edge is scored")
+    self_label_epochs: int = option(
+        0, "consistency: further steps in which finalists learn their own labels; try 3", low=0
+    )
+    distillation_weight: float = option(1.0, "Self-labelling: weight of the soft labels", low=0)
+    label_weight: float = option(1.0, "Self-labelling: weight of the sure labels", low=0)
+
+    def check(self, context: Context) -> None:
+        if not self.needs_n_clusters and (self.attention != "gat" or self.self_label_epochs):
+            raise InputError(
+                "gat.attention and gat.self_label_epochs belong to the objective consistency. "
+                "Add --set gat.objective=consistency, or use --preset gatbat."
+            )
 
     @property
     def needs_n_clusters(self) -> bool:
@@ -66,8 +79,10 @@ class Gat(Refiner):
         return (2, max(2, min(50, isqrt(n_items)))) if self.needs_n_clusters else None
 
     def quick(self) -> Self:
-        if not (self.needs_n_clusters and self.screen):
+        if not self.needs_n_clusters:
             return self
+        if not self.screen:
+            return self.replace(self_label_epochs=0)
         # Untrained, the network is little more than an average over its neighbours.
         return type(self)(
             objective=self.objective, n_neighbors=self.n_neighbors, hidden=64, epochs=0

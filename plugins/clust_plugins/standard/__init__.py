@@ -10,7 +10,9 @@ def _part(name: str, summary: str, target: str) -> Descriptor:
 @hookimpl
 def clust_encoders() -> list[Descriptor]:
     return [
+        _part("columns", "Numbers in their own units, or plainly scaled", "columns:Columns"),
         _part("none", "Takes the rows of an array as they are", "passthrough:NoEncoder"),
+        _part("pixels", "The pixels of shrunken pictures", "pixels:Pixels"),
         _part("table", "Scales numbers, dates and categories alike", "table:TableEncoder"),
     ]
 
@@ -19,6 +21,7 @@ def clust_encoders() -> list[Descriptor]:
 def clust_refiners() -> list[Descriptor]:
     return [
         _part("layout", "Draws linked items together, as UMAP does", "layout:Layout"),
+        _part("pca", "The directions of greatest variance", "pca:Pca"),
         _part("none", "Leaves the vectors as they are", "passthrough:NoRefiner"),
     ]
 
@@ -26,6 +29,7 @@ def clust_refiners() -> list[Descriptor]:
 @hookimpl
 def clust_assigners() -> list[Descriptor]:
     return [
+        _part("hdbscan", "Dense regions; finds K itself", "hdbscan:Hdbscan"),
         _part("head", "Reads the clustering head that the stage before trained", "head:Head"),
         _part("kmeans", "The nearest of K centres", "kmeans:KMeans"),
         _part("tree", "Cuts a merge tree, so that every K is cheap", "tree:TreeCut"),
@@ -35,6 +39,7 @@ def clust_assigners() -> list[Descriptor]:
 @hookimpl
 def clust_optimizers() -> list[Descriptor]:
     return [
+        _part("grid", "Tries every combination of a few values", "grid:Grid"),
         _part("none", "Keeps every default; needs -k", "passthrough:NoOptimizer"),
         _part("random", "Draws settings at random", "random_search:RandomSearch"),
     ]
@@ -46,6 +51,8 @@ def clust_metrics() -> list[Descriptor]:
         _part("structure", "Well-parted, informative clusters; the default", "structure:Structure"),
         _part("silhouette", "Silhouette in the reference space", "internal_metrics:Silhouette"),
         _part("modularity", "Modularity of the neighbour graph", "internal_metrics:Modularity"),
+        _part("sse", "Summed squared distance to the means", "scatter_metrics:Sse"),
+        _part("sum-dist", "Summed distance to the means", "scatter_metrics:SumDistance"),
         _part("acc", "Accuracy under the best matching; needs labels", "label_metrics:Accuracy"),
         _part("ami", "Adjusted mutual information; needs labels", "label_metrics:Ami"),
         _part("ari", "Adjusted Rand index; needs labels", "label_metrics:Ari"),

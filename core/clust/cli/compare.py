@@ -1,0 +1,134 @@
+"""``clust compare``"""
+
+import dataclasses
+import json
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from clust.cli import parameters as p
+from clust.cli.pipeline import _config
+from clust.errors import InputError
+
+if TYPE_CHECKING:
+    from clust.config import Config
+    from clust.io.dataset import Dataset
+    from clust.io.jobs import Job
+
+Row = dict[str, Any]
+
+
+def compare(
+    source: p.Input,
+    presets: Annotated[list[str], p.named("A recipe to run; repeat it for each.", "--preset")],
+    k: Annotated[
+        str | None, p.named("The number of clusters, or its range.", "-k", metavar="K|MIN:MAX")
+    ] = None,
+    labels: Annotated[
+        str | None,
+        p.named("True labels, for scoring: folders, a column or an .npz key.", metavar="SPEC"),
+    ] = None,
+    metric: Annotated[list[str] | None, p.named("A further score to report; repeatable.")] = None,
+    columns: p.Columns = None,
+    settings: p.Settings = None,
+    seed: p.Seed = None,
+    device: p.Device = None,
+    threads: p.Threads = None,
+    no_cache: p.NoCache = False,
+    as_json: p.Json = False,
+) -> None:
+    """Run several presets on one input, and show their scores, K and time side by side."""
+    flags = {"k": k, "labels": labels, "columns": columns, "seed": seed}
+    flags |= {"device": device, "threads": threads}
+    given = _config(None, None, settings, **flags)
+    configs = {name: _config(name, None, settings, **flags) for name in presets}
+    # Every preset reports the scores that any of them adds to the usual ones.
+    usual = _config("default", None, None, columns=None).metric or ()
+    asked = [name for c in configs.values() for name in c.metric or () if name not in usual]
+    asked += metric or ()
+    from clust.cli.terminal import terminal_progress
+    from clust.io.inputs import read_input
+    from clust.io.jobs import Job
+    from clust.timing import Stopwatch
+
+    dataset = read_input(source, labels=given.labels, columns=given.columns)
+    for name, config in configs.items():
+        configs[name] = dataclasses.replace(config, metric=tuple(dict.fromkeys(asked)))
+        _refuse_early(name, configs[name], given, dataset)
+    with terminal_progress() as progress:
+        job = Job(progress, cache=not no_cache)
+        rows = [
+            _row(name, config, dataset, dataclasses.replace(job, watch=Stopwatch()))
+            for name, config in configs.items()
+        ]
+    done = [row for row in rows if "error" not in row]
+    if as_json:
+        typer.echo(json.dumps(rows, indent=2))
+    elif done:
+        _show(done)
+    if failed := [f"Preset {row['preset']}: {row['error']}" for row in rows if "error" in row]:
+        raise InputError(" ".join(failed))
+
+
+def _refuse_early(name: str, config: "Config", given: "Config", dataset: "Dataset") -> None:
+    from clust.context import Context, resolve_device
+    from clust.plan import make_plan
+    from clust.registry import installed
+
+    try:
+        if (config.labels, config.columns) != (given.labels, given.columns):
+            raise InputError("It names labels or columns. Give those for all, as options.")
+        has_labels = dataset.truth is not None
+        plan = make_plan(config, dataset.items.kind, installed(), has_labels=has_labels)
+        device = resolve_device(config.device or "auto")
+        plan.check(Context(device=device, items=dataset.items, settings=plan.config.options))
+    except InputError as error:
+        raise InputError(f"Preset {name}: {error}") from error
+
+
+def _row(name: str, config: "Config", dataset: "Dataset", job: "Job") -> Row:
+    from clust.cli.terminal import say
+
+    encodings = len(job.encodings)
+    try:
+        run, _ = job.cluster(dataset, config)
+    except InputError as error:
+        return {"preset": name, "error": str(error)}
+    record = run.record()
+    for warning in run.warnings:
+        say(f"Warning: {name}: {warning}")
+    if run.skipped:
+        item, reason = run.skipped[0]
+        say(f"Warning: {name}: skipped {len(run.skipped):,} file(s), such as {item}: {reason}")
+    plan = run.model.plan
+    return {
+        "preset": name,
+        "stages": [step.name for step in (plan.encoder, *plan.searched)],
+        "n_clusters": record["n_clusters"],
+        "scores": {step.name: record["scores"][step.name] for step in plan.metrics},
+        "label_tuned": record["label_tuned"],
+        "encode_seconds": record["timings"].get("encode", 0.0),
+        "reused_encoding": len(job.encodings) == encodings,
+        "seconds": round(sum(record["timings"].values()), 4),
+    }
+
+
+def _show(rows: list[Row]) -> None:
+    lines = [["preset", "stages", "K", *rows[0]["scores"], "encode", "total"]]
+    for row in rows:
+        scores = ("undefined" if s is None else f"{s:.3f}" for s in row["scores"].values())
+        encode = "reused" if row["reused_encoding"] else f"{row['encode_seconds']:.1f} s"
+        name, stages = row["preset"] + "*" * row["label_tuned"], " > ".join(row["stages"])
+        lines.append(
+            [name, stages, str(row["n_clusters"]), *scores, encode, f"{row['seconds']:.1f} s"]
+        )
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        cells = enumerate(zip(line, widths, strict=True))
+        typer.echo("  ".join(cell.ljust(w) if at < 2 else cell.rjust(w) for at, (cell, w) in cells))
+    if any(row["label_tuned"] for row in rows):
+        typer.echo("* label_tuned: the true labels steered this search, so its scores flatter it.")
+    if len(rows) > 1:
+        typer.echo(
+            "\nSilhouette and modularity are comparable only under one encoder and distance."
+        )

@@ -1,0 +1,136 @@
+"""The `fsac` encoder."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from clust import Context, Encoder, Images, InputError, Table, Vectors, option
+from clust.threads import torch_threads
+
+if TYPE_CHECKING:
+    from clust_plugins.fsac.network import Network
+
+#: Each column makes tokens of 64 numbers, so time and memory grow quickly with the width.
+_MOST_COLUMNS = 4096
+
+
+class Fsac(Encoder):
+    """A small CNN whose tokens are shifted by learned centres, then pooled by maximum and mean.
+
+    A reconstruction of doi:10.3390/electronics14132700, which defines no training. The convolution
+    runs along a table's columns, so their order matters. Pictures come from `pixels`.
+    """
+
+    accepts = ("table", "vectors", "images")
+
+    scaling: Literal["none", "minmax", "maxabs", "zscore", "unit_rows", "within"] = option(
+        "within", "For tables and arrays, as in the encoder columns"
+    )
+    ablation: Literal["none", "no_scheduling", "no_aggregation", "no_mean_branch", "cnn_only"] = (
+        option("none", "A part to leave out")
+    )
+    width: int = option(32, "Dimensions of the output", low=1, high=1024)
+    n_centers: int = option(100, "Scheduling centres; unrelated to K", low=1, high=10_000)
+    dropout: float = option(0.35, "In the fully connected layers", low=0, high=0.99)
+    epochs: int = option(100, "Passes over the items, with the warm-up", low=1)
+    warmup_epochs: int = option(10, "The first epochs, which only reconstruct", low=0)
+    label_weight: float = option(0.1, "Weight of the k-means labels' cross-entropy", low=0)
+    distance_weight: float = option(1.0, "Weight of keeping the input's distances", low=0)
+    batch_size: int = option(300, "Items in a step", low=1)
+    learning_rate: float = option(1e-3, "Adam's step", low=0)
+    weight_decay: float = option(1e-4, "Adam's L2 term", low=0)
+
+    @property
+    def needs_n_clusters(self) -> bool:
+        return True
+
+    def fit_transform(self, items: Table | Vectors | Images, context: Context) -> np.ndarray:
+        import torch
+
+        from clust.nn.state import to_arrays
+        from clust.nn.training import Recipe, train
+        from clust_plugins.fsac.self_training import SelfTraining
+
+        self.is_images_ = isinstance(items, Images)
+        reader = self._reader(context)
+        rows = reader.fit_transform(items, context)
+        if not len(rows):
+            return rows
+        self.reader_, self.shape_ = reader.learned(), self._shape(reader, rows.shape[1])
+        # On columns from 0 to 1, uncentred, the same training loses even plain blobs.
+        self.mean_ = rows.mean(axis=0)
+        self.scale_ = float((rows - self.mean_).std()) or 1.0
+        # Sorted and distinct, so that neither order nor copies sway the training.
+        distinct, of_item = np.unique(self._inputs(rows), axis=0, return_inverse=True)
+        if len(distinct) < context.n_clusters:
+            raise InputError(
+                f"Cannot make {context.n_clusters} clusters of {len(distinct)} distinct items. "
+                "Lower -k."
+            )
+        network = self._network(context)
+        recipe = Recipe(
+            epochs=self.epochs,
+            batch_size=self.batch_size,
+            learning_rate=self.learning_rate,
+            weight_decay=self.weight_decay,
+        )
+        data = torch.tensor(distinct, device=context.device)
+        objective, identity = SelfTraining(network, data, self, context), [distinct, self.options()]
+        self.losses_ = train(objective, len(data), recipe, context, name="fsac", identity=identity)
+        self.weights_ = to_arrays(network)
+        return _embed(network, distinct, context)[of_item]
+
+    def transform(self, items: Table | Vectors | Images, context: Context) -> np.ndarray:
+        from clust.nn.state import from_arrays
+
+        if isinstance(items, Images) != self.is_images_:
+            fitted = "images" if self.is_images_ else "a table or an array of vectors"
+            raise InputError(f"The model was fitted on {fitted}; give it the same kind of input.")
+        rows = self._reader(context).restore(self.reader_).transform(items, context)
+        network = from_arrays(self._network(context), self.weights_)
+        return _embed(network, self._inputs(rows), context)
+
+    def _reader(self, context: Context) -> Any:
+        if self.is_images_:
+            return context.build("encoder", "pixels")
+        return context.build("encoder", "columns", scaling=self.scaling)
+
+    def _shape(self, reader: Any, width: int) -> list[int]:
+        """Of one item, channels last."""
+        if self.is_images_:
+            columns, rows = reader.sides_
+            return [rows, columns, width // (rows * columns)]
+        if width > _MOST_COLUMNS:
+            raise InputError(
+                f"fsac takes at most {_MOST_COLUMNS:,} columns, not {width:,}. Use the default "
+                "encoder."
+            )
+        return [width, 1]
+
+    def _inputs(self, rows: np.ndarray) -> np.ndarray:
+        scaled = ((rows - self.mean_) / self.scale_).astype(np.float32)
+        return np.ascontiguousarray(np.moveaxis(scaled.reshape(-1, *self.shape_), -1, 1))
+
+    def _network(self, context: Context) -> Network:
+        from clust.nn.seeding import seeded
+        from clust_plugins.fsac.network import Network
+
+        shape = self.shape_[-1], *self.shape_[:-1]
+        network = seeded(
+            lambda: Network(shape, self.width, self.n_centers, self.dropout, self.ablation),
+            context.seed,
+        )
+        return network.to(context.device)
+
+
+def _embed(network: Network, inputs: np.ndarray, context: Context) -> np.ndarray:
+    import torch
+
+    from clust.nn.state import in_batches
+
+    # Worked in float64 and then rounded, a row gives the same vector in whatever batch.
+    network, data = network.double(), torch.tensor(inputs, device=context.device)
+    with torch_threads(1):
+        return in_batches(lambda batch: network(batch.double()), data).numpy(force=True)
