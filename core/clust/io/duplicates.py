@@ -14,7 +14,7 @@ from clust.items import Images, Items, Table
 #: In fewer dimensions, different things are often measured alike.
 _NARROWEST_VECTOR = 16
 #: How close a pair must lie to be considered, as a share of the neighbourhood's radius.
-_CLOSE_VECTORS, _CLOSE_ARRAY_PICTURES, _CLOSE_FILES = 0.2, 0.3, 0.65
+_CLOSE_VECTORS, _CLOSE_ARRAY_PICTURES, _CLOSE_FILES = 0.15, 0.3, 0.65
 #: The false pairs of vectors to expect in a whole input.
 _CHANCE = 1e-3
 #: Among so few pictures, the radius says nothing.
@@ -70,10 +70,8 @@ def _vector_pairs(encoded: Features, rows: DistinctRows) -> np.ndarray:
     if encoded.values.shape[1] < _NARROWEST_VECTOR or len(encoded) <= NEIGHBORS:
         return np.empty((0, 2), np.intp)
     neighbors, distances = encoded.space.neighbors(NEIGHBORS)
-    shares = (distances + 1e-30) / (distances[:, -1:] + 1e-30)
-    # Levina and Bickel's estimate (2004), without the nearest, which may be a copy.
-    per_dimension = -float(np.log(shares[:, 1:-1]).mean())
-    limit = min(_CLOSE_VECTORS, (_CHANCE / neighbors.size) ** per_dimension)
+    exponent = _inverse_dimension(neighbors, distances)[:, None]
+    limit = np.minimum(_CLOSE_VECTORS, (_CHANCE / neighbors.size) ** exponent)
 
     def are_close(distances: np.ndarray) -> np.ndarray:
         radius = distances.max(axis=1, keepdims=True)
@@ -83,6 +81,17 @@ def _vector_pairs(encoded: Features, rows: DistinctRows) -> np.ndarray:
         # The reference space drops minor directions, in which a pair may still differ.
         close &= are_close(full_distances(encoded.space.projection, encoded.values, neighbors))
     return _item_pairs(rows, neighbors, close)
+
+
+def _inverse_dimension(neighbors: np.ndarray, distances: np.ndarray) -> np.ndarray:
+    """One over the dimensions that the rows fill, overall or around each row if fewer there.
+
+    After Levina and Bickel (2004), but without the nearest neighbours, which may be copies.
+    """
+    gaps = np.log((distances[:, -1:] + 1e-30) / (distances + 1e-30))
+    middle = NEIGHBORS // 2
+    own = gaps[:, middle] / np.sum(1 / np.arange(middle + 1, NEIGHBORS))
+    return np.maximum(own[neighbors].mean(axis=1), gaps[:, 1:-1].mean())
 
 
 def _picture_pairs(images: Images, encoded: Features, rows: DistinctRows) -> np.ndarray:

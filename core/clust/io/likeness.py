@@ -12,7 +12,7 @@ from clust.io.previews import last_digest, preview
 from clust.items import Images, UnreadableImageError
 from clust.threads import map_blocks
 
-_COARSE_SIDE, _FINE_SIDE = 32, 256
+_COARSE_SIDE, _FINE_SIDE = 32, 512
 #: The largest differences that saving and resizing leave, in levels of 255.
 _COARSE_GREY, _COARSE_COLOR, _FINE_GREY = 11, 24, 32
 #: The same for the edges, as a share of their strength, which tells faint pictures apart.
@@ -51,7 +51,7 @@ class Likeness:
         return _edges(change) <= _EDGES * _edges(grey + other_grey) / 2 + 0.5
 
     def _agree_finely(self, one: int, other: int) -> bool:
-        """Catches two forms that differ in a few words."""
+        """Catches two forms that differ in one figure."""
         pictures = [self._images.open(row, 2 * _FINE_SIDE).convert("L") for row in (one, other)]
         # At half the smaller one's size, its artefacts have averaged out.
         side = min(_FINE_SIDE, max(1, min(*pictures[0].size, *pictures[1].size) // 2))

@@ -2,6 +2,8 @@
 
 const RAMP = ["#9db7d6", "#86a3d6", "#8f8bd0", "#ab73c0", "#cb5da0", "#e25076", "#ec5a45", "#f07c12"];
 const THUMBNAIL = 40;
+/** While the map moves, it draws about this many points; the rest follow when it stands still. */
+const MOVING_POINTS = 12000;
 
 /** Ways to colour the map. Each has a group for every item; those with names have a legend. */
 function colourings() {
@@ -243,11 +245,14 @@ class ItemMap {
   redraw() {
     this.frame ||= requestAnimationFrame(() => {
       this.frame = 0;
-      this.draw();
+      const stride = Math.ceil(items.x.length / MOVING_POINTS);
+      this.draw(stride);
+      clearTimeout(this.rest);
+      if (stride > 1) this.rest = setTimeout(() => this.draw(1), 150);
     });
   }
 
-  draw() {
+  draw(stride) {
     const { canvas } = this;
     [this.width, this.height] = [canvas.clientWidth, canvas.clientHeight];
     canvas.width = this.width * devicePixelRatio;
@@ -259,8 +264,8 @@ class ItemMap {
     const project = this.projection();
     const picked = this.picked && new Set(this.picked);
     const isPicked = (item) => !picked || picked.has(item);
-    if (picked) this.drawPoints(pen, project, () => true, 0.08);
-    this.drawPoints(pen, project, isPicked, 0.85);
+    if (picked) this.drawPoints(pen, project, (item) => item % stride === 0, 0.08);
+    this.drawPoints(pen, project, (item) => item % stride === 0 && isPicked(item), 0.85);
     const tags = this.placeTags(project, isPicked);
     this.drawPictures(pen, project, isPicked, tags);
     this.drawTags(pen, tags, ink, paper);
@@ -279,8 +284,10 @@ class ItemMap {
     this.groups.forEach((members, group) => {
       pen.fillStyle = this.choice.colour(group);
       for (const item of members) {
-        const [x, y] = [across(item), down(item)];
-        if (!this.inSight(x, y, radius) || !isWanted(item)) continue;
+        if (!isWanted(item)) continue;
+        const x = across(item);
+        const y = down(item);
+        if (!this.inSight(x, y, radius)) continue;
         if (radius < 1.6) {
           pen.fillRect(x - radius, y - radius, 2 * radius, 2 * radius);
         } else {

@@ -105,7 +105,7 @@ function duplicates() {
     el("div", { class: "panel" },
       list.map((item) => el("div", { class: "copy" }, tile(item), describe(item))),
       size > list.length && el("p", { class: "muted" }, `and ${number(size - list.length)} more`));
-  const lead = `Exact and near copies: ${number(run.n_duplicates)} in ${counted(data.duplicateGroups, "group")}, largest first and each led by its original. All are marked under duplicate_of in labels.csv.`;
+  const lead = `Exact and near copies: ${number(run.n_duplicates)} in ${counted(data.duplicateGroups, "group")}, the largest first. All are marked under duplicate_of in labels.csv.`;
   section("Duplicates", lead, grid, paged(grid, data.duplicates, 12, group));
 }
 

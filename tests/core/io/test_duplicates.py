@@ -94,7 +94,7 @@ def test_similar_pictures_are_not_duplicates(tmp_path):
         (photo, photo.crop((12, 0, 480, 351))),
         (photo, marked),
         (photo, ImageEnhance.Color(photo).enhance(0)),
-        (invoice("1,250.00"), invoice("8,914.75")),
+        (invoice("1,250.00"), invoice("1,280.00")),
         (Image.new("RGB", (64, 64), (200, 60, 60)), Image.new("RGB", (64, 64), (60, 131, 60))),
     ]
     for pair in pairs:

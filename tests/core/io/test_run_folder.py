@@ -2,6 +2,7 @@ import errno
 import itertools
 import json
 import os
+import resource
 import shutil
 import warnings
 from pathlib import Path
@@ -14,6 +15,11 @@ from clust import ClustWarning, InputError, Pipeline, load
 from clust.io.new_files import new_file
 from clust.io.run import FILES
 from clust.io.run_folder import claim_run_folder
+
+
+@pytest.fixture(autouse=True)
+def _no_waiting_for_the_disk(monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
 
 
 @pytest.fixture(scope="module")
@@ -89,6 +95,19 @@ def test_a_kill_at_any_step_leaves_one_whole_run(models, earlier, monkeypatch):
             break
     assert outcomes == sorted(outcomes)
     assert set(outcomes) == {2, 3}
+
+
+@pytest.mark.parametrize("room", [100, 30_000])
+def test_a_write_that_the_system_refuses_loses_nothing(earlier, room):
+    model, before = Pipeline(n_clusters=3).fit(blobs([100] * 3)[0]), contents(earlier.parent)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            model.save(earlier, overwrite=True)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert contents(earlier.parent) == before
 
 
 def test_nothing_is_replaced_unasked(models, earlier, tmp_path):
