@@ -1,0 +1,112 @@
+"""What DRSE minimises: reconstruction alone to pre-train, then with the two clustering losses."""
+
+import dataclasses
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from clust import Context
+from clust.nn.augment import as_images, random_affine
+from clust.nn.center_loss import center_loss
+from clust.nn.precision import mixed_precision
+from clust.nn.state import in_batches
+from clust.nn.training import Objective, Step
+from clust.partitions import cluster_means
+from clust_plugins.drse import refresh, student
+from clust_plugins.drse.encoder import Drse
+from clust_plugins.drse.network import Autoencoder
+
+
+class Reconstruction(Objective):
+    """L_r: the squared error in rebuilding a transformed image."""
+
+    def __init__(self, network: Autoencoder, pixels: Tensor, options: Drse) -> None:
+        super().__init__()
+        self.network, self.pixels, self.options = network, pixels, options
+        self.autocast = mixed_precision(pixels.device.type, options.precision)
+
+    def loss(self, rows: Tensor, step: Step) -> Tensor:
+        return self.rebuild(rows, step)[1]
+
+    def rebuild(self, rows: Tensor, step: Step) -> tuple[Tensor, Tensor]:
+        """The transformed images' latent vectors, and L_r."""
+        images, options = as_images(self.pixels[rows]), self.options
+        if options.augment:
+            images = random_affine(
+                images, step.generator, degrees=options.rotation, shift=options.shift
+            )
+        with self.autocast:
+            latent = self.network(images)
+            rebuilt = self.network.decode(latent)
+        return latent, functional.mse_loss(rebuilt, images)
+
+
+class Clustering(Reconstruction):
+    """L_r + L_c + lambda L_d. The clean images set the targets for the transformed ones."""
+
+    centers: Tensor
+    target: Tensor
+    labels: Tensor
+    #: Its first `refined_width` columns are the refiner's last output.
+    refined: Tensor
+    refined_width: Tensor
+    #: The share of the pseudo-labels that the last refresh changed.
+    changed: Tensor
+
+    def __init__(
+        self, network: Autoencoder, pixels: Tensor, options: Drse, context: Context
+    ) -> None:
+        super().__init__(network, pixels, options)
+        self.context, count, n_clusters = context, len(pixels), context.n_clusters
+        self.register_buffer("centers", torch.zeros(n_clusters, network.to_latent.out_features))
+        self.register_buffer("target", torch.zeros(count, n_clusters))
+        self.register_buffer("labels", torch.full((count,), -1))
+        self.register_buffer("refined", torch.zeros(count, self.centers.shape[1]))
+        self.register_buffer("refined_width", torch.tensor(0))
+        self.register_buffer("changed", torch.tensor(1.0))
+        self.to(pixels.device)
+
+    def start_epoch(self, step: Step) -> None:
+        if step.epoch % self.options.refresh_every == 0:
+            self.refresh(step.epoch)
+
+    def is_finished(self) -> bool:
+        return bool(self.changed < self.options.tol)
+
+    def loss(self, rows: Tensor, step: Step) -> Tensor:
+        options = self.options
+        latent, reconstruction = self.rebuild(rows, step)
+        log_q = student.log_assignments(latent, self.centers, options.alpha)
+        pull, self.centers = center_loss(
+            latent, self.labels[rows], self.centers, rate=options.center_rate
+        )
+        agreement = student.divergence(self.target[rows], log_q)
+        return reconstruction + agreement + options.center_weight * pull
+
+    def refresh(self, epoch: int) -> Tensor:
+        """Renew the pseudo-labels, centres and targets; returns the clean images' vectors."""
+        options, n_clusters = self.options, len(self.centers)
+        with self.autocast:
+            latent = in_batches(lambda batch: self.network(as_images(batch)), self.pixels)
+        vectors, earlier = latent.numpy(force=True), self.labels.numpy(force=True)
+        # Each refresh draws anew, so that one unlucky layout does not come back every epoch.
+        context = dataclasses.replace(self.context, seed=self.context.seed * 100_003 + epoch)
+        width = int(self.refined_width)
+        previous = self.refined[:, :width].numpy(force=True) if width else None
+        labels, refined = refresh.pseudo_labels(vectors, previous, options, context)
+        if epoch:
+            labels = refresh.renumbered(labels, earlier, n_clusters)
+        if options.warm_start and refined.shape[1] <= latent.shape[1]:
+            self.refined[:, : refined.shape[1]] = torch.tensor(refined)
+            self.refined_width.fill_(refined.shape[1])
+        self.changed.fill_((labels != earlier).mean())
+        self.labels.copy_(torch.from_numpy(labels))
+        # A cluster that has emptied keeps its centre.
+        used = np.unique(labels)
+        means = torch.from_numpy(cluster_means(vectors, labels)[used])
+        self.centers[used.tolist()] = means.to(latent.device)
+        log_q = student.log_assignments(latent, self.centers, options.alpha)
+        self.target.copy_(student.sharpened(log_q))
+        return latent

@@ -1,0 +1,60 @@
+"""The clustering head of DEC (Xie, Girshick and Farhadi, 2016)."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from clust import Context
+from clust.nn.training import Objective, Recipe, Step, train
+from clust.threads import torch_threads
+from clust_plugins.drse.dec import Dec
+
+
+def log_assignments(vectors: Tensor, centers: Tensor, alpha: float) -> Tensor:
+    """log q: each vector's affinity to each centre, under Student's t with `alpha` degrees."""
+    lengths = vectors.square().sum(dim=1, keepdim=True) + centers.square().sum(dim=1)
+    squared = (lengths - 2 * vectors @ centers.T).clamp(min=0)
+    return (torch.log1p(squared / alpha) * (-(alpha + 1) / 2)).log_softmax(dim=1)
+
+
+def sharpened(log_q: Tensor) -> Tensor:
+    """The target p: q squared, with each cluster's total taken out."""
+    return (2 * log_q - log_q.logsumexp(dim=0)).softmax(dim=1)
+
+
+def divergence(target: Tensor, log_q: Tensor) -> Tensor:
+    """The mean KL(p || q)."""
+    return (torch.xlogy(target, target) - target * log_q).sum() / len(target)
+
+
+def probabilities(centers: np.ndarray, alpha: float, vectors: np.ndarray) -> np.ndarray:
+    """q for arrays."""
+    with torch_threads(1):
+        rows, points = (torch.tensor(each, dtype=torch.float64) for each in (vectors, centers))
+        return log_assignments(rows, points, alpha).exp().float().numpy()
+
+
+class _SelfTraining(Objective):
+    def __init__(self, vectors: Tensor, centers: Tensor, alpha: float) -> None:
+        super().__init__()
+        self.vectors, self.centers, self.alpha = vectors, nn.Parameter(centers), alpha
+
+    def start_epoch(self, step: Step) -> None:
+        self.target = sharpened(log_assignments(self.vectors, self.centers, self.alpha))
+
+    def loss(self, rows: Tensor, step: Step) -> Tensor:
+        log_q = log_assignments(self.vectors[rows], self.centers, self.alpha)
+        return divergence(self.target[rows], log_q)
+
+
+def self_trained(
+    vectors: np.ndarray, centers: np.ndarray, options: Dec, context: Context
+) -> np.ndarray:
+    """The centres after minimising KL(p || q) with the vectors held still."""
+    rows, start = (torch.tensor(each, device=context.device) for each in (vectors, centers))
+    objective = _SelfTraining(rows, start, options.alpha)
+    # Adam moves every coordinate by its step, so a wide centre would travel further.
+    rate = options.learning_rate / vectors.shape[1] ** 0.5
+    recipe = Recipe(epochs=options.epochs, batch_size=max(256, len(rows) // 8), learning_rate=rate)
+    train(objective, len(rows), recipe, context, name="dec", identity=[vectors, options.options()])
+    return objective.centers.numpy(force=True)

@@ -1,0 +1,177 @@
+from typing import ClassVar
+
+import numpy as np
+import pytest
+import torch
+from sklearn.metrics import adjusted_rand_score
+from tests.fixtures.shapes import noisy_shapes
+
+import clust_plugins.standard
+from clust import Context, Descriptor, InputError, Pipeline, Refiner, hookimpl
+from clust.io.images import ImageArray
+from clust.nn.augment import as_images
+from clust.nn.seeding import seeded, torch_generator
+from clust.nn.training import Step
+from clust.registry import Registry
+from clust.threads import limit_threads
+from clust_plugins.drse.encoder import Drse
+from clust_plugins.drse.network import Autoencoder
+from clust_plugins.drse.objectives import Clustering, Reconstruction
+from clust_plugins.drse.refresh import renumbered
+
+X, Y = noisy_shapes(60)
+
+
+class Spy(Refiner):
+    """The leading principal components, turned and scaled."""
+
+    calls: ClassVar[list] = []
+    columns: int = 2
+    angle: float = 0.0
+
+    def fit_transform(self, features, context):
+        self.calls.append(("cold", features.values))
+        return self._output(features)
+
+    def refit(self, features, previous, context):
+        self.calls.append(("warm", features.values))
+        return self._output(features)
+
+    def _output(self, features):
+        rows = features.space.vectors[:, : self.columns].copy()
+        turned = (rows[:, 0] + 1j * rows[:, 1]) * np.exp((1 + 1j) * self.angle)
+        rows[:, 0], rows[:, 1] = turned.real, turned.imag
+        return rows
+
+
+class SpyPlugin:
+    @hookimpl
+    def clust_refiners(self):
+        return [Descriptor("spy", "", "clust_plugins.drse:Spy")]
+
+
+@pytest.fixture
+def fit(monkeypatch):
+    monkeypatch.setattr("clust_plugins.drse.Spy", Spy, raising=False)
+    registry = Registry()
+    registry.add("standard", clust_plugins.standard)
+    registry.add("spy", SpyPlugin())
+
+    def fit(spy=(), **options):
+        Spy.calls.clear()
+        context = Context(requested_clusters=3, registry=registry, settings={"spy": dict(spy)})
+        encoder = Drse(
+            **{"refiner": "spy", "assigner": "kmeans", "epochs": 2, "batch_size": 32} | options
+        )
+        with limit_threads(1):
+            encoder.fit_transform(ImageArray(X), context)
+        return encoder, context
+
+    return fit
+
+
+def starts():
+    return [start for start, _ in Spy.calls]
+
+
+def test_the_refiner_sees_all_rows_once_an_epoch_and_never_in_pretraining(fit):
+    encoder, _ = fit(pretrain_epochs=2, epochs=3, latent_dim=5)
+    assert starts() == ["cold", "warm", "warm", "warm"]
+    assert {(type(rows), rows.shape) for _, rows in Spy.calls} == {(np.ndarray, (60, 5))}
+    assert len(encoder.losses_) == 5
+
+
+def test_refreshes_can_be_rarer_or_cold(fit):
+    fit(epochs=4, refresh_every=3, warm_start=False)
+    assert starts() == ["cold"] * 3
+
+
+def test_centres_are_latent_means_whatever_the_refiners_width(fit):
+    encoder, _ = fit({"columns": 3}, latent_dim=5)
+    latent = Spy.calls[-1][1]
+    means = [latent[encoder.pseudo_labels_ == label].mean(axis=0) for label in range(3)]
+    np.testing.assert_allclose(encoder.centers_, means, atol=1e-5)
+
+
+def test_turning_and_scaling_the_refiners_output_changes_nothing(fit):
+    plain, turned = (fit({"angle": angle}, pretrain_epochs=3)[0] for angle in (0, 1))
+    assert adjusted_rand_score(plain.pseudo_labels_, turned.pseudo_labels_) == 1
+
+
+def test_training_stops_once_the_labels_stand(fit):
+    assert len(fit(epochs=30, tol=0.001)[0].losses_) < 10
+
+
+@pytest.mark.parametrize(
+    "variant",
+    [
+        {"augment": False},
+        {"refiner": "none", "center_weight": 0},
+        {"assigner": "tree", "center_rate": 0},
+    ],
+    ids=str,
+)
+def test_each_variant_trains(fit, variant):
+    losses = fit(epochs=1, **variant)[0].losses_
+    assert 0 < losses[0] != fit(epochs=1)[0].losses_[0]
+
+
+def test_the_tsne_variant_gives_pseudo_labels():
+    options = {"drse": {"refiner": "tsne", "epochs": 0}, "tsne": {"max_iter": 250}}
+    assert Pipeline(preset="drse", n_clusters=3, options=options).fit(X).n_clusters_ == 3
+
+
+def test_a_collapse_is_reported(fit):
+    assert not fit()[1].warnings
+    flat = np.zeros((20, 64), np.uint8)
+    flat[:, -1] = 255
+    flat[np.arange(20), np.arange(20)] = 1
+    context = Context(requested_clusters=3)
+    Drse(epochs=1).fit_transform(ImageArray(flat.reshape(20, 8, 8)), context)
+    assert "collapsed" in context.warnings[0]
+
+
+def test_the_loss_is_the_sum_of_the_papers_three():
+    options = Drse(augment=False, precision="float32", center_weight=0.3, refiner="none")
+    pixels, rows = torch.from_numpy(X[..., None]), torch.arange(20)
+    network = seeded(lambda: Autoencoder(16, 16, 1, 3))
+    objective = Clustering(network, pixels, options, Context(requested_clusters=3))
+    clean, step = objective.refresh(0), Step(0, 0, torch_generator(0))
+    centers, labels, images = objective.centers, objective.labels[rows], as_images(pixels[rows])
+    q = 1 / (1 + torch.cdist(clean, centers) ** 2)
+    q = q / q.sum(dim=1, keepdim=True)
+    p = q**2 / q.sum(dim=0)
+    p = p / p.sum(dim=1, keepdim=True)
+    rebuilding = (network.decode(clean[rows]) - images).square().mean()
+    pull = 0.5 * (clean[rows] - centers[labels]).square().sum() / 20
+    expected = rebuilding + (p * (p / q).log())[rows].sum() / 20 + 0.3 * pull
+    torch.testing.assert_close(
+        Reconstruction(network, pixels, options).loss(rows, step), rebuilding
+    )
+    torch.testing.assert_close(objective.loss(rows, step), expected)
+    assert not torch.equal(objective.centers, centers)
+
+
+def test_labels_keep_their_numbers_between_refreshes():
+    found = renumbered(np.array([2, 2, 0, 0, 1, 0]), np.array([0, 0, 1, 1, 2, 2]), 3)
+    assert found.tolist() == [0, 0, 1, 1, 2, 1]
+
+
+def test_it_learns_three_shapes():
+    options = {"drse": {"epochs": 10, "batch_size": 64}}
+    model = Pipeline(preset="drse", n_clusters=3, options=options, threads=1)
+    model.fit(*noisy_shapes(300))
+    losses = model.run_.model.plan.encoder.component.losses_
+    assert losses[-1] < losses[0] / 2
+    assert model.scores_["acc"] > 0.9
+    new, classes = noisy_shapes(60, seed=1)
+    assert adjusted_rand_score(classes, model.predict(new)) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("count", "options", "message"),
+    [(10, {}, "more images than its 10 neighbours"), (60, {"refiner": "umapp"}, "mean 'umap'")],
+)
+def test_what_cannot_work_is_refused(count, options, message):
+    with pytest.raises(InputError, match=message):
+        Pipeline(preset="drse+", n_clusters=3, options={"drse": options}).fit(X[:count])
