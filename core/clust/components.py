@@ -149,8 +149,8 @@ class Refiner(VectorStage, ABC):
 class Assignment:
     """Labels (N,) and how sure each is, from 0 to 1.
 
-    A negative label means noise: that item joins its nearest labelled neighbour. Without
-    `confidence`, the pipeline derives it from each item's neighbours.
+    A negative label means noise: that item joins its nearest labelled neighbour. The pipeline
+    derives a confidence from each item's neighbours, and averages it with any given here.
     """
 
     labels: np.ndarray

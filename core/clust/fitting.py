@@ -163,8 +163,8 @@ def _model(
 
 def _bound_warning(found: int, bounds: tuple[int, int], n_distinct: int) -> str | None:
     low, high = bounds
-    if low < high and n_distinct > 20 and (found == high < n_distinct or found == low > 2):
+    if low < high and n_distinct > 20 and (0.95 * high <= found < n_distinct or found == low > 2):
         return (
-            f"K = {found} lies on a bound of the search, {low} to {high}. Widen it with -k MIN:MAX."
+            f"K = {found} lies at a bound of the search, {low} to {high}. Widen it with -k MIN:MAX."
         )
     return None

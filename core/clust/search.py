@@ -25,7 +25,8 @@ _LADDER_STEP = 1.15
 def cluster_bounds(plan: Plan, counts: np.ndarray) -> tuple[int, int]:
     """The least and most clusters to look for, among distinct rows with these `counts`."""
     distinct = len(counts)
-    low, high = 1, max(2, min(round(3.5 * math.sqrt(distinct)), distinct // 3, _MOST_CLUSTERS))
+    room = max(distinct // 6, min(distinct // 3, 12), 2)
+    low, high = 1, min(round(3.5 * math.sqrt(distinct)), room, _MOST_CLUSTERS)
     for step in plan.searched:
         low, high = step.component.cluster_range(distinct) or (low, high)
     low, high = plan.config.k or (low, high)

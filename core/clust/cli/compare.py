@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from clust.cli import parameters as p
-from clust.cli.pipeline import _config
+from clust.cli.pipeline import merged_config
 from clust.errors import InputError
 
 if TYPE_CHECKING:
@@ -40,10 +40,10 @@ def compare(
     """Run several presets on one input, and show their scores, K and time side by side."""
     flags = {"k": k, "labels": labels, "columns": columns, "seed": seed}
     flags |= {"device": device, "threads": threads}
-    given = _config(None, None, settings, **flags)
-    configs = {name: _config(name, None, settings, **flags) for name in presets}
+    given = merged_config(None, None, settings, **flags)
+    configs = {name: merged_config(name, None, settings, **flags) for name in presets}
     # Every preset reports the scores that any of them adds to the usual ones.
-    usual = _config("default", None, None, columns=None).metric or ()
+    usual = merged_config("default", None, None, columns=None).metric or ()
     asked = [name for c in configs.values() for name in c.metric or () if name not in usual]
     asked += metric or ()
     from clust.cli.terminal import terminal_progress

@@ -52,7 +52,7 @@ def pipeline(
     as_json: p.Json = False,
 ) -> None:
     """Cluster the items and write a run folder."""
-    config = _config(
+    config = merged_config(
         preset,
         config_file,
         settings,
@@ -112,7 +112,7 @@ def embed(
 ) -> None:
     """Turn the items into vectors and save them."""
     flags = {"encoder": encoder, "k": k, "columns": columns, "seed": seed}
-    config = _config(preset, config_file, settings, device=device, threads=threads, **flags)
+    config = merged_config(preset, config_file, settings, device=device, threads=threads, **flags)
     if out.suffix != ".npy":
         raise InputError(f"--out must end in .npy, which {out} does not.")
     import numpy as np
@@ -141,7 +141,7 @@ def embed(
     )
 
 
-def _config(
+def merged_config(
     preset: str | None, file: Path | None, settings: list[str] | None, **flags: Any
 ) -> "Config":
     """Flags over the config file over the preset."""

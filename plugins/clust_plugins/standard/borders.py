@@ -9,9 +9,9 @@ from clust.kernels.jit import jit
 def clearances(vectors: np.ndarray, labels: np.ndarray, rivals: np.ndarray) -> np.ndarray:
     """Each item's distance from the border with its rival cluster, in standard deviations.
 
-    The border lies half-way between the two means, and the deviation is that of the item's own
-    cluster across its borders. Unlike the silhouette, this ignores the directions that do not
-    separate the two, so it means the same in any number of dimensions.
+    The border lies between the two means, somewhat nearer to the tighter cluster, and the
+    deviation is that of the item's own cluster across its borders. Unlike the silhouette, this
+    ignores the directions that do not separate the two, so it means the same at any width.
     """
     count, width = vectors.shape
     n_clusters = labels.max() + 1
@@ -43,7 +43,9 @@ def clearances(vectors: np.ndarray, labels: np.ndarray, rivals: np.ndarray) -> n
             others = sizes[a] - 1
             to_own = own[item] * (sizes[a] / others) ** 2 - scatter[a] / others
             to_rival = rival[item] - scatter[b] / sizes[b]
-            result[item] = (to_rival - to_own) / (2 * gap[item]) / (np.sqrt(across[a]) + 1e-20)
+            mine, theirs = np.sqrt(across[a]) + 1e-20, np.sqrt(across[b]) + 1e-20
+            shift = gap[item] / 4 * (mine - theirs) / (mine + theirs) if sizes[b] > 4 else 0
+            result[item] = ((to_rival - to_own) / (2 * gap[item]) + shift) / mine
     return result
 
 

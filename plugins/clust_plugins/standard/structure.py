@@ -1,4 +1,4 @@
-"""The `structure` fitness."""
+"""The `structure` fitness. Its exponents were fitted on a hundred labelled sets of many kinds."""
 
 import math
 
@@ -26,13 +26,14 @@ class Structure(PopulationMetric):
     - clearance: how far items stand from their cluster's border, up to two deviations;
     - information: the entropy of the cluster sizes;
     - a discount for tiling, as cutting a low-dimensional cloud into cells also yields entropy;
-    - a discount for splinters: clusters that are small and not cleanly separated.
+    - a discount for splinters: clusters that are not cleanly separated, and are small beside the
+      others or in themselves.
 
-    A cleanly separated cluster, one that no edge of the graph leaves, has full clearance whatever
-    its shape.
+    A cleanly separated cluster, one that no edge of the graph leaves, counts as clear and
+    cohesive whatever its shape.
 
     With K fixed there is no level to choose. Cohesion is then multiplied by the evenness of the
-    sizes and by how few edges of the graph run between clusters, so the scale differs.
+    sizes and by how few edges run between clusters, so the scale differs.
 
     One cluster beats everything if the data could be a single Gaussian, and is undefined if not.
     """
@@ -45,51 +46,55 @@ class Structure(PopulationMetric):
         silhouettes, rivals = silhouette_samples(space.vectors, population)
 
         def score(at: int, _stop: int) -> float:
-            labels = population[at]
-            if not labels.any():
+            if not population[at].any():
                 return math.inf if is_one_group(space.vectors) else math.nan
-            roots = np.copysign(np.sqrt(np.abs(silhouettes[at])), silhouettes[at])
-            cohesion = max(float(roots.mean(dtype=np.float64)), 0.01)
+            partition = _Partition(population[at], neighbors, silhouettes[at])
             if asked and asked[0] == asked[1]:
-                return cohesion * _cut_quality(labels, neighbors)
-            return cohesion * _level_quality(labels, neighbors, space, rivals[at])
+                return partition.among_equal_k()
+            return partition.among_any_k(space, rivals[at])
 
         return np.array(map_blocks(score, len(population), 1))
 
 
-def _cut_quality(labels: np.ndarray, neighbors: np.ndarray) -> float:
-    """For partitions with the same K: even sizes, and few edges between clusters."""
-    sizes = np.bincount(labels)
-    shares = sizes / len(labels)
-    evenness = 1 / np.sum(shares**2) / len(sizes)
-    # An item looks no further than a quarter of its cluster, so being small costs nothing.
-    leak = np.sum(shares * leaks(neighbors, labels, np.maximum(sizes // 4, 2)))
-    return float(evenness**2.4 * (1 + leak / 0.03) ** -1.6)
+class _Partition:
+    def __init__(self, labels: np.ndarray, neighbors: np.ndarray, silhouettes: np.ndarray) -> None:
+        self.labels, self.neighbors, self.sizes = labels, neighbors, np.bincount(labels)
+        self.shares = self.sizes / len(labels)
+        leaked = leaks(neighbors, labels, self.sizes - 1)
+        self.clean = np.exp(-leaked / _CLEAN_LEAK) * (self.sizes >= _CLEAN_SIZE)
+        roots = self.by_cluster(np.copysign(np.sqrt(np.abs(silhouettes)), silhouettes))
+        self.cohesion = max(self.mean(np.maximum(roots, 0.6 * self.clean)), 0.01)
+
+    def by_cluster(self, of_items: np.ndarray) -> np.ndarray:
+        return np.bincount(self.labels, of_items) / self.sizes
+
+    def mean(self, of_clusters: np.ndarray) -> float:
+        """Over the items."""
+        return float(np.sum(self.shares * of_clusters))
+
+    def among_equal_k(self) -> float:
+        evenness = 1 / self.mean(self.shares) / len(self.sizes)
+        # An item looks no further than a quarter of its cluster, so being small costs nothing.
+        leak = self.mean(leaks(self.neighbors, self.labels, np.maximum(self.sizes // 4, 2)))
+        return self.cohesion * evenness**2.4 * (1 + leak / 0.03) ** -1.6
+
+    def among_any_k(self, space: Space, rivals: np.ndarray) -> float:
+        clear = self.by_cluster(np.clip(clearances(space.vectors, self.labels, rivals) / 2, 0, 1))
+        doubt = 1 - self.clean
+        clearance = self.mean(self.clean + doubt * clear)
+        entropy = self.mean(-np.log(self.shares))
+        tiling = entropy * (1 - clearance) * _silhouette_of_tiles(space, entropy)
+        splinters = np.sum(doubt * np.maximum(self.mean(self.shares) - self.shares, 0))
+        discount = math.exp(-2.5 * tiling - 0.8 * splinters - 2.5 * self.mean(doubt / self.sizes))
+        return self.cohesion * clearance**3.1 * (0.3 + entropy) ** 1.75 * discount
 
 
-def _level_quality(
-    labels: np.ndarray, neighbors: np.ndarray, space: Space, rivals: np.ndarray
-) -> float:
-    """Comparable between partitions of any K."""
-    sizes = np.bincount(labels)
-    shares = sizes / len(labels)
-    clean = np.exp(-leaks(neighbors, labels, sizes - 1) / _CLEAN_LEAK) * (sizes >= _CLEAN_SIZE)
-    clear = (
-        np.bincount(labels, np.clip(clearances(space.vectors, labels, rivals) / 2, 0, 1)) / sizes
-    )
-    clearance = np.sum(shares * (clean + (1 - clean) * clear))
-    entropy = -np.sum(shares * np.log(shares))
-    variances = space.shared("variances", lambda: space.vectors.var(axis=0).astype(float) + 1e-30)
-    tiling = entropy * (1 - clearance) * _silhouette_of_tiles(variances, entropy)
-    splinters = np.sum((1 - clean) * np.maximum(np.sum(shares**2) - shares, 0))
-    return float(clearance**1.9 * (0.3 + entropy) ** 1.4 * np.exp(-4 * tiling - 0.55 * splinters))
-
-
-def _silhouette_of_tiles(variances: np.ndarray, entropy: float) -> float:
+def _silhouette_of_tiles(space: Space, entropy: float) -> float:
     """About what cutting one Gaussian into cells would score: much in 2 dimensions, little in 200.
 
     Rate-distortion theory gives the variance that the cells leave in each direction they cut.
     """
+    variances = space.shared("variances", lambda: space.vectors.var(axis=0).astype(float) + 1e-30)
     cut = np.arange(1, len(variances) + 1)
     left = np.exp(((np.cumsum(np.log(variances)) - 2 * entropy) / cut).max())
     return float(2 * left / (np.minimum(variances, left).sum() + 2 * left))

@@ -11,7 +11,7 @@ from clust.algorithms.tree import Leaves, Tree
 #: Leaves are compared all against all.
 _MOST_LEAVES = 6000
 #: Unless the user says otherwise, fewer items than this are strays and not a cluster.
-_USUAL_MIN_SIZE = 3
+_USUAL_MIN_SIZE = 5
 
 
 class TreeCut(Assigner):
@@ -52,7 +52,7 @@ class TreeCut(Assigner):
             ("tree", count, self.graph_weight, self.balance),
             lambda: Tree.grow(leaves, self.graph_weight, self.balance),
         )
-        min_size = context.min_size or _USUAL_MIN_SIZE
+        min_size = context.min_size or min(_USUAL_MIN_SIZE, max(2, len(features) // 12))
         # With a least size of 1 there is always a cut.
         while (labels := tree.cut(n_clusters, min_size)) is None:
             min_size = min_size * 3 // 4
