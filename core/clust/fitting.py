@@ -51,7 +51,7 @@ def fit_model(
         log = TrialLog(runner, score, advance, higher_is_better=fitness.higher_is_better)
         winner = Search(plan, log, bounds).run(context)
         outcome = log.outcome(winner)
-        levels = other_levels(log.trials, winner, counts)
+        levels = other_levels(log.trials, winner, encoded.space, counts)
         model = _model(plan, winner.settings, rows, encoded, outcome, winner.score, levels)
     context.warnings.extend(outcome.warnings)
     if warning := _bound_warning(model.n_clusters, bounds, len(counts)):

@@ -7,12 +7,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from clust.kernels import score_population
 from clust.partitions import size_ranks
+from clust.space import Space
 from clust.trials import Trial
 
 _EACH_WAY = 2
 #: Levels closer in count than this factor tell the same story.
-_APART = 1.4
+_APART = 1.3
+#: A level needs this share of the winner's silhouette.
+_WEAKEST = 0.55
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,28 +31,37 @@ class Level:
         return int(self.labels.max()) + 1
 
 
-def other_levels(trials: list[Trial], winner: Trial, counts: np.ndarray) -> list[Level]:
-    """The strongest distinct levels on each side of `winner`, coarsest first."""
-    best: dict[int, Trial] = {}
-    for trial in sorted(trials, key=lambda trial: trial.fitness):
-        if trial.n_clusters > 1 and math.isfinite(trial.fitness):
-            best[trial.n_clusters] = trial
-    ladder = [best[count] for count in sorted(best)]
-    peaks = {
-        trial
-        for at, trial in enumerate(ladder)
-        if all(trial.fitness >= other.fitness for other in ladder[max(0, at - 1) : at + 2])
+def other_levels(
+    trials: list[Trial], winner: Trial, space: Space, counts: np.ndarray
+) -> list[Level]:
+    """The strongest distinct levels on each side of `winner`, coarsest first.
+
+    A fitness may rise steadily towards the winner. The silhouette peaks at each natural level, so
+    it chooses among the fittest partitions of each K.
+    """
+    fittest = {
+        trial.n_clusters: trial
+        for trial in sorted([*trials, winner], key=lambda t: (t is winner, t.fitness))
+        if trial.n_clusters > 1 and math.isfinite(trial.fitness)
     }
-    chosen = [winner]
-    for trial in sorted(ladder, key=lambda trial: (trial not in peaks, -trial.fitness)):
-        is_finer = trial.n_clusters > winner.n_clusters
-        same_side = sum((c.n_clusters > winner.n_clusters) == is_finer for c in chosen[1:])
-        gap = min(abs(math.log(trial.n_clusters / other.n_clusters)) for other in chosen)
-        # Where the scores show no peak on one side, the best count there stands in.
-        if same_side < (_EACH_WAY if trial in peaks else 1) and gap >= math.log(_APART):
-            chosen.append(trial)
+    if not fittest.keys() - {winner.n_clusters}:
+        return []
+    ladder = [fittest[count] for count in sorted(fittest)]
+    population = np.array([trial.labels for trial in ladder], dtype=np.int32)
+    silhouettes = score_population(space.vectors, space.neighbors(1)[0], population)[0]
+    around = np.pad(silhouettes, 1, constant_values=-1)
+    is_peak = (silhouettes >= around[:-2]) & (silhouettes >= around[2:])
+    least = _WEAKEST * (silhouettes[ladder.index(winner)] if winner in ladder else 0)
+    chosen: list[int] = []
+    for at in np.lexsort((-silhouettes, ~is_peak)).tolist():
+        count, taken = ladder[at].n_clusters, [ladder[other].n_clusters for other in chosen]
+        same_side = sum((k > winner.n_clusters) == (count > winner.n_clusters) for k in taken)
+        gap = min(abs(math.log(count / k)) for k in (winner.n_clusters, *taken))
+        # Where one side shows no peak, its best count stands in.
+        has_room = same_side < (_EACH_WAY if is_peak[at] else 1)
+        if has_room and gap >= math.log(_APART) and silhouettes[at] > least:
+            chosen.append(at)
     return [
-        Level(size_ranks(trial.labels, counts)[trial.labels], trial.score)
-        for trial in sorted(chosen[1:], key=lambda trial: trial.n_clusters)
-        if trial.labels is not None
+        Level(size_ranks(population[at], counts)[population[at]], ladder[at].score)
+        for at in sorted(chosen)
     ]

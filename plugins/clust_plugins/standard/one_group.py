@@ -54,7 +54,7 @@ def _has_odd_moments(frame: np.ndarray) -> bool:
 
 def _is_crowded(frame: np.ndarray) -> bool:
     """Whether neighbours lie closer than in a Gaussian, in the first 1, 2, 4 or more axes."""
-    rng, k = np.random.default_rng(0), max(1, min(len(frame) // 8, 10))
+    rng, k = np.random.default_rng(0), min(max(len(frame) // 8, 3), len(frame) // 3, 10)
 
     def spacing(rows: np.ndarray) -> float:
         distances = knn_graph(_whitened(rows), k, metric="euclidean")[1]

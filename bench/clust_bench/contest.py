@@ -1,0 +1,83 @@
+"""Runs clusterers on labelled sets, and averages their scores over seeds and sets."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import combinations
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import adjusted_rand_score
+
+from clust import Context, Pipeline, Truth
+from clust_bench.labelled_sets import LabelledSet, labelled_sets
+from clust_bench.measure import Measurement, Settings, missing_modules, require, timed
+
+#: Vectors, the true K for those that are told it, and a seed -> a label for every row.
+Clusterer = Callable[[np.ndarray, int, int], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    cluster: Clusterer
+    peer: bool = False
+    needs: Sequence[str] = ()
+    #: The sets that it runs on.
+    takes: Callable[[LabelledSet], bool] = lambda _: True
+
+
+def pipeline(*, told: bool = False, **arguments: Any) -> Clusterer:
+    def cluster(x: np.ndarray, n_classes: int, seed: int) -> np.ndarray:
+        model = Pipeline(n_clusters=n_classes if told else None, random_state=seed, **arguments)
+        return model.fit_predict(x)
+
+    return cluster
+
+
+def contest(contenders: Sequence[Contender], settings: Settings) -> Iterator[Measurement]:
+    """A row for each set and contender, then their means in each group of sets."""
+    by_group: dict[tuple[str, str], list[Measurement]] = defaultdict(list)
+    warmed: set[tuple[str, bool]] = set()
+    for data in labelled_sets(settings):
+        for contender in contenders:
+            if not contender.takes(data):
+                continue
+            if absent := missing_modules(contender.needs):
+                yield Measurement(data.name, contender.name, peer=contender.peer, missing=absent)
+                continue
+            # Libraries compile on first use, some of them again for large inputs.
+            if (kind := (contender.name, len(data.y) > 4000)) not in warmed:
+                warmed.add(kind)
+                _run(contender, data, 0)
+            yield (row := _measure(contender, data, 1 if settings.quick else 3))
+            by_group[data.group, contender.name].append(row)
+    for (group, name), rows in by_group.items():
+        means = {
+            key: fmean(float(row.quality[key]) for row in rows) for key in ("ARI", "NMI", "ACC")
+        }
+        seconds = fmean(row.seconds or 0 for row in rows)
+        yield Measurement(
+            f"mean of {len(rows)} {group}", name, seconds, rows[0].peer, quality=means
+        )
+
+
+def _run(contender: Contender, data: LabelledSet, seed: int) -> tuple[np.ndarray, float]:
+    with warnings.catch_warnings(action="ignore"):
+        labels, seconds = timed(partial(contender.cluster, data.x, data.n_classes, seed))
+    require(len(labels) == len(data.y) and labels.min() >= 0, f"{contender.name} left rows out")
+    return labels, seconds
+
+
+def _measure(contender: Contender, data: LabelledSet, seeds: int) -> Measurement:
+    runs, times = zip(*(_run(contender, data, seed) for seed in range(seeds)), strict=True)
+    quality, context = {"K": fmean(len(np.unique(labels)) for labels in runs)}, Context()
+    for name in ("ari", "nmi", "acc"):
+        metric = context.build("metric", name)
+        quality[name.upper()] = fmean(metric.score(run, context, Truth(data.y)) for run in runs)
+    if seeds > 1:
+        quality["seeds agree"] = fmean(adjusted_rand_score(*two) for two in combinations(runs, 2))
+    return Measurement(data.name, contender.name, fmean(times), contender.peer, quality=quality)

@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+from sklearn.metrics import silhouette_score
+from tests.fixtures.results import blobs
+
+from clust import Context, Space, Truth
+from clust_plugins.standard.borders import clearances, leaks
+from clust_plugins.standard.one_group import is_one_group
+
+
+def score(name, x, labels, truth=None, **context):
+    context = Context(reference_space=Space.fit(x, "euclidean"), **context)
+    return context.build("metric", name).score(np.asarray(labels, np.int32), context, truth)
+
+
+def test_the_true_partition_beats_merging_splitting_and_shuffling():
+    x, truth = blobs([80] * 4, spread=1)
+    split = np.where((truth == 0) & (x[:, 0] > x[:80, 0].mean()), 4, truth)
+    shuffled = np.random.default_rng(0).permutation(truth)
+    others = [score("structure", x, labels) for labels in (truth.clip(0, 2), split, shuffled)]
+    assert score("structure", x, truth) > max(others)
+    assert np.isnan(score("structure", x, truth * 0))
+    fixed = [
+        score("structure", x, p, asked_clusters=(4, 4))
+        for p in (truth, split % 4 * (truth != 1) + (split == 4))
+    ]
+    assert fixed[0] > fixed[1]
+
+
+@pytest.mark.parametrize("width", [1, 200])
+def test_clearance_is_in_deviations_at_any_width(width):
+    labels = np.repeat([0, 1], 2000).astype(np.int32)
+    x = np.random.default_rng(0).normal(size=(4000, width)).astype(np.float32)
+    x[:, 0] += 6 * labels
+    assert clearances(x, labels, 1 - labels.astype(np.int64)).mean() == pytest.approx(3, rel=0.05)
+
+
+def test_leaks_look_as_far_as_each_reach():
+    neighbors = np.array([[1, 2], [0, 2], [3, 0], [2, 1]], np.int32)
+    assert leaks(neighbors, np.array([0, 0, 1, 1], np.int32), np.array([1, 2])).tolist() == [0, 0.5]
+
+
+@pytest.mark.parametrize(("count", "width"), [(30, 3), (100, 100), (3000, 10)])
+def test_gaussians_of_any_shape_are_one_group(count, width):
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=(count, width)) @ rng.normal(size=(width, width))
+        assert is_one_group(Space.fit(x, "euclidean").vectors)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "spread"), [([5, 5], 5), ([4] * 5, 3), ([1500] * 2, 0.45), ([2000, 8], 3)]
+)
+def test_groups_are_noticed(sizes, spread):
+    assert not is_one_group(Space.fit(blobs(sizes, spread=spread)[0], "euclidean").vectors)
+
+
+def test_silhouette_is_scikit_learns_under_squared_distance():
+    x, truth = blobs([30] * 3, spread=0.5)
+    expected = silhouette_score(x, truth, metric="sqeuclidean")
+    assert score("silhouette", x, truth) == pytest.approx(expected, rel=1e-4)
+
+
+def test_label_metrics_count_copies_and_pass_over_missing_labels():
+    truth = Truth(np.array([0, 0, 0, 1, 1, -1]), rows=np.array([0, 0, 1, 1, 2, 0]))
+    assert score("acc", np.eye(3), [1, 0, 0], truth) == 4 / 5
+    for name in ("ari", "nmi", "ami", "fmi"):
+        assert score(name, np.eye(4), [1, 1, 0, 0], Truth(np.array([0, 0, 1, 1]))) == pytest.approx(
+            1
+        )
