@@ -28,6 +28,7 @@ class Contender:
     needs: Sequence[str] = ()
     #: The sets that it runs on.
     takes: Callable[[LabelledSet], bool] = lambda _: True
+    seeds: int = 3
 
 
 def pipeline(*, told: bool = False, **arguments: Any) -> Clusterer:
@@ -53,7 +54,7 @@ def contest(contenders: Sequence[Contender], settings: Settings) -> Iterator[Mea
             if (kind := (contender.name, len(data.y) > 4000)) not in warmed:
                 warmed.add(kind)
                 _run(contender, data, 0)
-            yield (row := _measure(contender, data, 1 if settings.quick else 3))
+            yield (row := _measure(contender, data, 1 if settings.quick else contender.seeds))
             by_group[data.group, contender.name].append(row)
     for (group, name), rows in by_group.items():
         means = {

@@ -1,6 +1,7 @@
 """The default pipeline beside its peers, from vectors to labels, on every labelled set."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from clust_bench.contest import Contender, contest, pipeline
 from clust_bench.labelled_sets import LabelledSet
@@ -17,10 +18,11 @@ def _is_embedding(data: LabelledSet) -> bool:
 
 
 def run(settings: Settings) -> Iterator[Measurement]:
+    with_umap = partial(Contender, peer=True, needs=["umap"], takes=_is_embedding, seeds=1)
     # Compiling umap-learn and EVoC alone takes longer than a quick run.
     compiled = [
-        Contender("UMAP + HDBSCAN", clusterers.umap_hdbscan, True, ["umap"], _is_embedding),
-        Contender("UMAP + k-means, told K", clusterers.umap_kmeans, True, ["umap"], _is_embedding),
+        with_umap("UMAP + HDBSCAN", clusterers.umap_hdbscan),
+        with_umap("UMAP + k-means, told K", clusterers.umap_kmeans),
         Contender("EVoC", clusterers.evoc, True, ["evoc"], _is_embedding),
     ]
     contenders = [
