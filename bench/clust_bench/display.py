@@ -32,13 +32,11 @@ _COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
 
 def print_tables(suite: str, rows: list[Row]) -> None:
     """One table for each run of cases that share their columns."""
-    cases: dict[str, list[Row]] = {}
-    for row in rows:
-        cases.setdefault(row["case"], []).append(row)
+    cases = [list(case) for _, case in groupby(rows, lambda row: row["case"])]
     console = Console()
     if not console.is_terminal:
         console.width = 200
-    for free, alike in groupby(cases.values(), _free_columns):
+    for free, alike in groupby(cases, _free_columns):
         console.print(_table(suite, list(alike), free))
     for row in rows:
         if problem := row["wrong"] or row["missing"]:

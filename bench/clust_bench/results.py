@@ -20,9 +20,9 @@ SCORES, SCORE_DROP = ("ARI", "NMI", "ACC", "recall", "cosine"), 0.01
 
 
 def rows_of(suite: str, measurements: list[Measurement]) -> list[Row]:
-    """The measurements, each with its speed against its case's fastest peer."""
-    rows = []
-    for one in measurements:
+    """The measurements by case, each with its speed against its case's fastest peer."""
+    rows, cases = [], [one.case for one in measurements]
+    for one in sorted(measurements, key=lambda one: cases.index(one.case)):
         peers = [m.seconds for m in measurements if m.peer and m.case == one.case and m.seconds]
         ratio = min(peers) / one.seconds if peers and one.seconds else None
         share = one.floor_seconds / one.seconds if one.floor_seconds and one.seconds else None

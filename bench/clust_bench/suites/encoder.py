@@ -44,11 +44,11 @@ def run(settings: Settings) -> Iterator[Measurement]:
         many = [*race(_SMALL, photos.copies(200), "photos", every_mode=True)]
         yield from many
         yield from _without_start_up(few, many, min(len(photos), 200) - _FEW)
-        yield from race(_SMALL, photos.tiny(100), "32-pixel images")
+        yield from race(_SMALL, photos.tiny(60), "32-pixel images")
         yield from race(_SMALL, photos.camera_sized(12), "12-megapixel JPEGs")
         yield from race(_BASE, photos.copies(_FEW), "photos")
-        yield from race(_LARGE, photos.copies(10), "photos")
-        yield from race(_RESNET, photos.copies(100), "photos")
+        yield from race(_LARGE, photos.copies(8), "photos")
+        yield from race(_RESNET, photos.copies(60), "photos")
 
 
 def _race(
@@ -128,7 +128,9 @@ class _Check:
         from sklearn.cluster import KMeans
         from sklearn.metrics import adjusted_rand_score
 
-        models = (KMeans(self._truth.max() + 1, random_state=seed) for seed in range(50))
+        # A random start picks the same rows for every contender, which halves the noise.
+        count = self._truth.max() + 1
+        models = (KMeans(count, init="random", n_init=1, random_state=n) for n in range(300))
         return float(
             np.mean([adjusted_rand_score(self._truth, m.fit_predict(vectors)) for m in models])
         )

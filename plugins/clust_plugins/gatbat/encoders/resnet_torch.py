@@ -1,6 +1,7 @@
 """The ResNet forward pass in torch."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 
 import torch
 from torch.nn import functional
@@ -25,7 +26,10 @@ class TorchResnet(TorchNetwork):
         return lambda x: functional.conv2d(x, weight, bias, stride, padding)
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
-        x = functional.max_pool2d(self.stem(pixels.permute(0, 3, 1, 2)).relu_(), 3, 2, 1)
-        for narrow, spatial, widen, shortcut in self.blocks:
-            x = (widen(spatial(narrow(x).relu_()).relu_()) + shortcut(x)).relu_()
-        return x.mean(dim=(2, 3))
+        # By default cuDNN rounds float32 to TF32, and may pick algorithms whose sums vary.
+        exact = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
+        with exact if pixels.is_cuda else nullcontext():
+            x = functional.max_pool2d(self.stem(pixels.permute(0, 3, 1, 2)).relu_(), 3, 2, 1)
+            for narrow, spatial, widen, shortcut in self.blocks:
+                x = (widen(spatial(narrow(x).relu_()).relu_()) + shortcut(x)).relu_()
+            return x.mean(dim=(2, 3))
