@@ -1,9 +1,13 @@
 """Small operations on label arrays, for the pipeline and for plugins."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
-from scipy import sparse
 
 from clust.kernels import knn_graph
+
+if TYPE_CHECKING:
+    from scipy import sparse
 
 
 def compact(labels: np.ndarray) -> np.ndarray:
@@ -19,8 +23,10 @@ def size_ranks(labels: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return np.where(sizes > 0, ranks, -1)
 
 
-def membership(labels: np.ndarray) -> sparse.csr_array:
+def membership(labels: np.ndarray) -> "sparse.csr_array":
     """The (N, K) matrix with a 1 for each item's cluster."""
+    from scipy import sparse
+
     count = len(labels)
     return sparse.csr_array((np.ones(count, np.float32), labels, np.arange(count + 1)))
 

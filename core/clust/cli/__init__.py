@@ -1,5 +1,7 @@
 """The ``clust`` command. Its modules import the heavy ones only when a command runs."""
 
+import atexit
+import gc
 import sys
 from importlib import metadata
 from typing import Annotated
@@ -7,6 +9,7 @@ from typing import Annotated
 import typer
 
 from clust.cli import cache, compare, doctor, pipeline, plugins, runs
+from clust.cli.parameters import ListsNames
 from clust.errors import InputError
 
 
@@ -34,7 +37,7 @@ def build_app() -> typer.Typer:
 
     on_runs = runs.predict, runs.export, runs.report, runs.recut
     for command in (pipeline.pipeline, pipeline.embed, *on_runs, compare.compare, doctor.doctor):
-        app.command()(command)
+        app.command(cls=ListsNames)(command)
     app.add_typer(plugins.app, name="plugins")
     app.add_typer(cache.app, name="cache")
     for point in metadata.entry_points(group="clust.commands"):
@@ -46,6 +49,8 @@ def build_app() -> typer.Typer:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # The interpreter's last sweep over Numba's and torch's objects would take a tenth of a second.
+    atexit.register(gc.freeze)
     try:
         build_app()(arguments, prog_name="clust")
     except (InputError, OSError, MemoryError) as error:

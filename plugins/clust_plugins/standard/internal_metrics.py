@@ -5,8 +5,9 @@ from typing import ClassVar
 import numpy as np
 
 from clust import Context, PopulationMetric, Truth
-from clust.algorithms.graph import usual_neighbors
 from clust.kernels import score_population
+
+_NEIGHBORS = 10
 
 
 class _KernelScore(PopulationMetric):
@@ -16,7 +17,7 @@ class _KernelScore(PopulationMetric):
         self, population: np.ndarray, context: Context, truth: Truth | None
     ) -> np.ndarray:
         space = context.reference
-        neighbors = space.neighbors(usual_neighbors(len(space)))[0]
+        neighbors = space.neighbors(_NEIGHBORS)[0]
         return score_population(space.vectors, neighbors, population)[self._output]
 
 
@@ -27,6 +28,6 @@ class Silhouette(_KernelScore):
 
 
 class Modularity(_KernelScore):
-    """The share of the reference graph's edges inside clusters, less that expected by chance."""
+    """The share of the edges to each item's 10 nearest that stay in its cluster, less chance."""
 
     _output = 1

@@ -4,9 +4,6 @@ import math
 from typing import Self
 
 from clust import Assigner, Assignment, Choice, Context, Features, InputError, option
-from clust.algorithms.graph import fuzzy_graph
-from clust.algorithms.polish import settle, vote_once
-from clust.algorithms.tree import Leaves, Tree
 
 #: Leaves are compared all against all.
 _MOST_LEAVES = 6000
@@ -42,6 +39,11 @@ class TreeCut(Assigner):
         return self.replace(settle=0)
 
     def fit_predict(self, features: Features, context: Context) -> Assignment:
+        # Every plan builds the default assigner, even one that only embeds, and Numba loads slowly.
+        from clust.algorithms.graph import fuzzy_graph
+        from clust.algorithms.polish import settle, vote_once
+        from clust.algorithms.tree import Leaves, Tree
+
         n_clusters, graph = context.n_clusters, fuzzy_graph(context.reference)
         count = _leaf_count(len(features), n_clusters)
         leaves = features.shared(
