@@ -35,12 +35,27 @@ class Component:
     def __init_subclass__(cls) -> None:
         dataclasses.dataclass(cls, kw_only=True, eq=False)
 
+    def __new__(cls, **given: Any) -> Self:
+        component = super().__new__(cls)
+        vars(component)["_given"] = tuple(given)
+        return component
+
+    def given(self) -> dict[str, Any]:
+        """The options that were passed to it. A search leaves those alone."""
+        return {key: getattr(self, key) for key in vars(self)["_given"]}
+
     def options(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in self._fields()}
 
     def replace(self, **options: Any) -> Self:
         """An unfitted copy with some options changed."""
-        return type(self)(**{**self.options(), **options})
+        other = type(self)(**{**self.options(), **options})
+        vars(other)["_given"] = tuple({**self.given(), **options})
+        return other
+
+    def for_testing(self) -> Self:
+        """A copy that is done with a few dozen items in a moment, for `clust.testing`."""
+        return self
 
     def learned(self) -> dict[str, Any]:
         """The fitted state: every public attribute that ends in an underscore."""
@@ -216,3 +231,8 @@ class PopulationMetric(Metric, ABC):
     def score_population(
         self, population: np.ndarray, context: Context, truth: Truth | None
     ) -> np.ndarray: ...
+
+
+BASES: dict[str, type[Component]] = {
+    base.__name__.lower(): base for base in (Encoder, Refiner, Assigner, Optimizer, Metric)
+}

@@ -15,8 +15,11 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from clust.adapters import Adapter, adapt
+from clust.components import BASES, Component
 from clust.config import Config
 from clust.errors import ClustWarning, InputError
+from clust.hooks import KINDS, Kind
 from clust.io.dataset import Dataset, label_codes
 from clust.io.inputs import read_input
 from clust.io.jobs import Encoded, Job
@@ -24,9 +27,10 @@ from clust.io.model_files import load_model
 from clust.io.run import Run
 from clust.io.run_folder import claim_run_folder
 from clust.items import Vectors
-from clust.registry import installed
+from clust.registry import Registry, installed, unnumbered
 
 _PARAMETER_OF = {"k": "n_clusters", "seed": "random_state"}
+_KIND_OF: dict[str, Kind] = {kind: kind for kind in KINDS} | {"fitness": "metric"}
 
 
 class Pipeline(ClusterMixin, BaseEstimator):
@@ -36,9 +40,10 @@ class Pipeline(ClusterMixin, BaseEstimator):
 
     Parameters
     ----------
-    encoder, assigner, optimizer, fitness : str, optional
-        Components by name; ``clust plugins list`` shows them. The encoder follows the input.
-    refiner, metric : str or list of str, optional
+    encoder, assigner, optimizer, fitness : str, component or estimator, optional
+        A name from ``clust plugins list``, or a component itself. An encoder or a refiner may be
+        a scikit-learn transformer, and an assigner a clusterer. The encoder follows the input.
+    refiner, metric : the same, or a list of them, optional
         The chain of refiners, and further scores to report.
     n_clusters : int or (int, int), optional
         The number of clusters, or the range to search. By default it is found.
@@ -86,12 +91,12 @@ class Pipeline(ClusterMixin, BaseEstimator):
     def __init__(
         self,
         *,
-        encoder: str | None = None,
-        refiner: str | Sequence[str] | None = None,
-        assigner: str | None = None,
-        optimizer: str | None = None,
-        fitness: str | None = None,
-        metric: str | Sequence[str] | None = None,
+        encoder: Any = None,
+        refiner: Any = None,
+        assigner: Any = None,
+        optimizer: Any = None,
+        fitness: Any = None,
+        metric: Any = None,
         n_clusters: int | tuple[int, int] | None = None,
         min_size: int | None = None,
         distance: str | None = None,
@@ -125,7 +130,8 @@ class Pipeline(ClusterMixin, BaseEstimator):
 
         `y` is for scoring only: the true labels, or where to find them as with ``--labels``.
         """
-        config, job = self._config(), Job(cache=self.cache)
+        config, registry = self._setup()
+        job = Job(cache=self.cache, registry=registry)
         config = dataclasses.replace(config, labels=y if isinstance(y, str) else None)
         with job.watch.stage("read"):
             dataset = read_input(X, labels=config.labels, columns=config.columns)
@@ -142,18 +148,26 @@ class Pipeline(ClusterMixin, BaseEstimator):
         """The cluster of each new item. An item that was fitted gets its fitted label."""
         check_is_fitted(self)
         dataset = read_input(X)
-        labelling, encoded, context = Job(cache=self.cache).predict(
-            self.run_, dataset, self._config()
-        )
+        if isinstance(dataset.items, Vectors):
+            width = dataset.items.values.shape[1]
+            if width != (expected := getattr(self, "n_features_in_", width)):
+                raise InputError(
+                    f"X has {width} features, but {type(self).__name__} is expecting {expected} "
+                    "features as input."
+                )
+        job = Job(cache=self.cache)
+        labelling, encoded, context = job.predict(self.run_, dataset, self._machine())
         _warn(context.warnings, encoded)
         return _padded(labelling.cluster, encoded.kept, len(dataset.names), -1)
 
     def recut(self, n_clusters: int) -> Self:
         """A fitted copy with another number of clusters, without encoding or searching again."""
         check_is_fitted(self)
-        other = type(self)(**{**self.get_params(), "n_clusters": n_clusters})
-        config = other._config()
-        return other._show(Job().recut(self.run_, n_clusters, config), self.items_, self._kept)
+        other = type(self)(**{**self.get_params(deep=False), "n_clusters": n_clusters})
+        count = Config.parse({"k": (n_clusters, n_clusters)}).k
+        assert count
+        run = Job().recut(self.run_, count[0], self._machine())
+        return other._show(run, self.items_, self._kept)
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the run folder that `clust.load` and the command line read."""
@@ -161,16 +175,30 @@ class Pipeline(ClusterMixin, BaseEstimator):
         with claim_run_folder(folder, overwrite) as claimed:
             known = len(self.run_.warnings)
             claimed.write(self.run_)
-        for message in self.run_.warnings[known:]:
+        messages = self.run_.warnings[known:]
+        if isinstance((encoder := self.run_.model.plan.encoder).component, Adapter):
+            messages.append(
+                f"The saved run cannot predict, as a run folder cannot hold {encoder.name}. To "
+                "predict later, keep this Pipeline with joblib."
+            )
+        for message in messages:
             warnings.warn(message, ClustWarning, stacklevel=2)
 
-    def _config(self) -> Config:
-        parameters = self.get_params()
+    def _machine(self) -> Config:
+        return Config.parse({"device": self.device, "threads": self.threads})
+
+    def _setup(self) -> tuple[Config, Registry]:
+        """The settings, with a name in place of each object, and a registry that knows them."""
+        parameters = self.get_params(deep=False)
         if not isinstance(self.random_state, numbers.Integral):
             parameters["random_state"] = check_random_state(self.random_state).randint(2**31)
+        objects = _name_objects(parameters)
         keys = [field.name for field in dataclasses.fields(Config)]
         config = Config.parse({key: parameters.get(_PARAMETER_OF.get(key, key)) for key in keys})
-        return config.over(Config.preset(self.preset, installed())) if self.preset else config
+        config = config.over(Config(options={name: c.given() for name, c in objects.items()}))
+        if self.preset:
+            config = config.over(Config.preset(self.preset, installed()))
+        return config, installed().including(objects)
 
     def _show(self, run: Run, names: Sequence[str], kept: np.ndarray) -> Self:
         self.run_, self.items_, self._kept = run, names, kept
@@ -183,24 +211,78 @@ class Pipeline(ClusterMixin, BaseEstimator):
         self.levels_ = [level.n_clusters for level in run.model.levels]
         self.scores_ = run.scores
         self.skipped_ = run.skipped
+        self.__dict__.pop("n_features_in_", None)
         if isinstance(run.items, Vectors):
             self.n_features_in_ = run.items.values.shape[1]
         return self
 
 
+def _name_objects(parameters: dict[str, Any]) -> dict[str, Component]:
+    """Replace each component or estimator among `parameters` by a name, and return them by it."""
+    listed = {
+        key: list(value) if isinstance(value, list | tuple) else [value]
+        for key in _KIND_OF
+        if not isinstance(value := parameters[key], Mapping | None)
+    }
+    taken = [part for parts in listed.values() for part in parts if isinstance(part, str)]
+    objects: dict[str, Component] = {}
+    for key, parts in listed.items():
+        for at, part in enumerate(parts):
+            if not isinstance(part, str):
+                name, component = _as_component(key, part, parameters["n_clusters"] is not None)
+                uses = sum(unnumbered(other) == name for other in [*taken, *objects])
+                parts[at] = f"{name}#{uses + 1}" if uses else name
+                objects[parts[at]] = component
+        parameters[key] = parts if isinstance(parameters[key], list | tuple) else parts[0]
+    return objects
+
+
+def _as_component(key: str, part: Any, sets_k: bool) -> tuple[str, Component]:
+    kind, part = _KIND_OF[key], part() if isinstance(part, type) else part
+    name = type(part).__name__
+    if isinstance(part, BASES[kind]):
+        # Under its plugin's name, a saved run loads wherever the plugin is installed.
+        names = {entry.descriptor.target: entry.descriptor.name for entry in installed()}
+        if known := names.get(f"{type(part).__module__}:{type(part).__qualname__}"):
+            return known, part
+        if name in names.values():
+            raise InputError(f"An installed component is called {name}. Rename the class.")
+        return name, part
+    if adapter := adapt(kind, part, sets_k=sets_k):
+        return name, adapter
+    wanted = {"encoder": "transformer", "refiner": "transformer", "assigner": "clusterer"}
+    other = f", or a scikit-learn {wanted[kind]}" if kind in wanted else ""
+    raise InputError(f"{key} takes a name or a clust.{kind.title()}{other}; {name} is neither.")
+
+
 def load(
-    folder: str | os.PathLike[str], *, weights: str | os.PathLike[str] | None = None
+    folder: str | os.PathLike[str],
+    *,
+    options: Mapping[str, Mapping[str, Any]] | None = None,
+    components: Sequence[Component | type[Component]] = (),
 ) -> Pipeline:
     """The fitted pipeline of a run folder. No code from the folder is run.
 
-    `weights` is the folder of the encoder's pretrained weights, if they have moved.
+    Parameters
+    ----------
+    options : dict, optional
+        Paths that have moved, as in ``{"dinov2": {"weights": folder}}``.
+    components : list, optional
+        The classes of the run's components that belong to no installed plugin.
     """
-    run = load_model(Path(folder).expanduser(), weights)
+    given = [part() if isinstance(part, type) else part for part in components]
+    run = load_model(Path(folder).expanduser(), options, given)
     settings = run.model.plan.config.as_data()
     # Where it was fitted says nothing about the machine that loads it.
     for key in ("labels", "device", "threads"):
         settings.pop(key, None)
     settings["metric"] = [s.name for s in run.model.plan.metrics if not s.component.needs_labels]
+    own = {type(part).__name__: part for part in given}
+    for key in _KIND_OF:
+        if isinstance(names := settings[key], str):
+            settings[key] = own.get(unnumbered(names), names)
+        else:
+            settings[key] = [own.get(unnumbered(name), name) for name in names]
     pipeline = Pipeline(**{_PARAMETER_OF.get(key, key): value for key, value in settings.items()})
     return pipeline._show(run, run.names, np.arange(len(run.names)))
 

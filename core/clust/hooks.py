@@ -1,5 +1,6 @@
 """The five hooks through which a plugin announces its components."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, get_args
@@ -8,6 +9,10 @@ import pluggy
 
 Kind = Literal["encoder", "refiner", "assigner", "optimizer", "metric"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
+
+#: Rises when a change would break plugins. A plugin states the one that it is written for as
+#: ``CLUST_API``; without that, it is 1.
+API_VERSION = 1
 
 hookspec = pluggy.HookspecMarker("clust")
 hookimpl = pluggy.HookimplMarker("clust")
@@ -30,6 +35,10 @@ class Descriptor:
     name: str
     summary: str
     target: str
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"\w[\w+.-]*", self.name):
+            raise ValueError(f"A name takes letters, digits and + . - _, unlike {self.name!r}.")
 
 
 @hookspec

@@ -7,6 +7,7 @@ import numbers
 import os
 import sys
 import types
+from pathlib import Path
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from clust.axes import Axis
@@ -18,6 +19,7 @@ _TYPE_NAMES = {
     int: "a whole number",
     float: "a number",
     str: "text",
+    Path: "a path",
     type(None): "none",
 }
 
@@ -34,6 +36,9 @@ def option(
 
     `low` and `high` bound the values that are accepted, both included. `search` is the range
     that an optimizer explores unless the user sets the option.
+
+    Annotate it as a bool, int, float, str, Path or Literal, or a union of those and None. A Path
+    is made absolute, and may be given again when a saved run is used, as files move.
     """
     metadata = {"help": help, "low": low, "high": high, "search": search}
     return dataclasses.field(default=default, metadata=metadata)
@@ -51,6 +56,8 @@ def checked_options(component: type, name: str, given: dict[str, Any]) -> dict[s
             value = convert(raw, hints[key])
         except ValueError:
             raise InputError(f"{name}.{key} must be {describe(hints[key])}, not {raw!r}.") from None
+        except TypeError as error:
+            raise InputError(f"{name}.{key}: {error}") from None
         low, high = fields[key].metadata.get("low"), fields[key].metadata.get("high")
         if isinstance(value, int | float):
             if low is not None and value < low:
@@ -59,6 +66,16 @@ def checked_options(component: type, name: str, given: dict[str, Any]) -> dict[s
                 raise InputError(f"{name}.{key} must be at most {high}, not {value}.")
         checked[key] = value
     return checked
+
+
+def path_options(component: type) -> list[str]:
+    hints = _option_types(component)
+    return [key for key, hint in hints.items() if Path in (hint, *get_args(hint))]
+
+
+def plain_options(options: dict[str, Any]) -> dict[str, Any]:
+    """Checked options as JSON data."""
+    return {key: str(v) if isinstance(v, Path) else v for key, v in options.items()}
 
 
 def _option_types(component: type) -> dict[str, Any]:
@@ -76,7 +93,7 @@ def convert(value: Any, hint: Any) -> Any:
     text = value.strip().lower() if isinstance(value, str) else None
     origin, choices = get_origin(hint), get_args(hint)
     if origin in (Union, types.UnionType):
-        for choice in sorted(choices, key=lambda member: member is str):
+        for choice in sorted(choices, key=lambda member: member in (str, Path)):
             try:
                 return convert(value, choice)
             except ValueError:
@@ -99,8 +116,11 @@ def convert(value: Any, hint: Any) -> Any:
     elif hint is str:
         if isinstance(value, str | os.PathLike):
             return os.fspath(value)
+    elif hint is Path:
+        if isinstance(value, str | os.PathLike) and os.fspath(value):
+            return Path(os.path.expanduser(value)).absolute()  # noqa: PTH111, as ~nobody raises
     else:
-        raise TypeError(f"An option must be a bool, int, float, str, Literal or None, not {hint}.")
+        raise TypeError(f"an option is a bool, int, float, str, Path, Literal or None, not {hint}.")
     raise ValueError(value)
 
 
@@ -108,7 +128,7 @@ def describe(hint: Any) -> str:
     """The values that `hint` allows, in words."""
     if get_origin(hint) is Literal:
         return "one of " + ", ".join(map(str, get_args(hint)))
-    return " or ".join(map(describe, get_args(hint))) or _TYPE_NAMES[hint]
+    return " or ".join(map(describe, get_args(hint))) or _TYPE_NAMES.get(hint, str(hint))
 
 
 def option_rows(component: type) -> list[tuple[str, Any, str, str]]:

@@ -11,9 +11,10 @@ from clust.axes import Axis
 from clust.components import Assigner, Component, Encoder, Metric, Optimizer, Refiner, Stage
 from clust.config import Config
 from clust.context import Context
-from clust.errors import InputError, unknown_name
+from clust.errors import InputError
 from clust.hooks import Kind
 from clust.items import ItemKind
+from clust.options import checked_options, plain_options
 from clust.registry import Registry
 
 C = TypeVar("C", bound=Component, covariant=True)
@@ -118,8 +119,11 @@ class Plan:
 def make_plan(given: Config, input_kind: ItemKind, registry: Registry, *, has_labels: bool) -> Plan:
     """Fill the gaps in `given` from the preset ``default``, and build every component."""
     defaults = Config.preset("default", registry)
-    options = given.over(defaults).options
-    _check_options(options, registry)
+    # Options may be meant for a component that another builds by name, so check them all.
+    options = {
+        name: plain_options(checked_options(registry.named(name), name, values))
+        for name, values in given.over(defaults).options.items()
+    }
 
     def step(kind: Kind, name: Any, prefix: str | None = None) -> Step[Any]:
         return Step(name, registry.build(kind, name, options.get(name)), f"{prefix or name}.")
@@ -136,7 +140,7 @@ def make_plan(given: Config, input_kind: ItemKind, registry: Registry, *, has_la
     usual = defaults
     if encoder.component.with_head() and not given.refiner:
         defaults = Config.preset("own-head", registry).over(defaults)
-    config = dataclasses.replace(given.over(defaults), encoder=encoder.name)
+    config = dataclasses.replace(given.over(defaults), encoder=encoder.name, options=options)
 
     chain = config.refiner or ()
     stages = [encoder] + [
@@ -157,7 +161,8 @@ def make_plan(given: Config, input_kind: ItemKind, registry: Registry, *, has_la
         name: step("metric", name) for name in (*(usual.metric or ()), *(given.metric or ()))
     }
     if not has_labels:
-        for metric in (fitness, *map(metrics.__getitem__, given.metric or ())):
+        asked = () if given.metric == usual.metric else given.metric or ()
+        for metric in (fitness, *map(metrics.__getitem__, asked)):
             if metric.component.needs_labels:
                 raise InputError(f"The metric {metric.name} needs the true labels. Give --labels.")
         metrics = {name: m for name, m in metrics.items() if not m.component.needs_labels}
@@ -170,12 +175,3 @@ def make_plan(given: Config, input_kind: ItemKind, registry: Registry, *, has_la
         fitness,
         tuple(metrics.values()),
     )
-
-
-def _check_options(options: dict[str, dict[str, Any]], registry: Registry) -> None:
-    """Options may be meant for a component that another builds by name, so check them all."""
-    kinds = {entry.descriptor.name: entry.kind for entry in registry}
-    for name, values in options.items():
-        if name not in kinds:
-            raise unknown_name("component", name, kinds)
-        registry.build(kinds[name], name, values)

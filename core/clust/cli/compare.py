@@ -20,7 +20,9 @@ Row = dict[str, Any]
 
 def compare(
     source: p.Input,
-    presets: Annotated[list[str], p.named("A recipe to run; repeat it for each.", "--preset")],
+    presets: Annotated[
+        list[str], p.one_of("preset", "A recipe to run; repeat it for each.", "--preset")
+    ],
     k: Annotated[
         str | None, p.named("The number of clusters, or its range.", "-k", metavar="K|MIN:MAX")
     ] = None,
@@ -28,7 +30,9 @@ def compare(
         str | None,
         p.named("True labels, for scoring: folders, a column or an .npz key.", metavar="SPEC"),
     ] = None,
-    metric: Annotated[list[str] | None, p.named("A further score to report; repeatable.")] = None,
+    metric: Annotated[
+        list[str] | None, p.one_of("metric", "A further score to report; repeatable.")
+    ] = None,
     columns: p.Columns = None,
     settings: p.Settings = None,
     seed: p.Seed = None,

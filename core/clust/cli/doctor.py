@@ -5,16 +5,18 @@ import typer
 
 def doctor() -> None:
     """Show what runs on this machine, and how to get what is missing."""
-    from clust.context import Context, resolve_device
+    from clust.context import resolve_device
+    from clust.errors import InputError
     from clust.io.cache import cache_folder
     from clust.io.run import installed_versions
     from clust.kernels import describe_backends
+    from clust.registry import installed, missing_requirements
     from clust.threads import thread_count
 
     def line(title: str, text: object) -> None:
         typer.echo(f"{title:<20}{text}")
 
-    report, registry = describe_backends(), Context().registry
+    report, registry = describe_backends(), installed()
     for name, version in installed_versions().items():
         line(name, version)
     line("device", resolve_device("auto"))
@@ -29,6 +31,11 @@ def doctor() -> None:
     for need, remedy in report.missing.items():
         line(f"no {need}", remedy)
     typer.secho("\nPlugins", bold=True)
-    line("loaded", ", ".join(dict.fromkeys(entry.plugin for entry in registry)))
-    for fault in registry.faults:
+    line("loaded", ", ".join(registry.plugins))
+    for fault in (*registry.faults, *missing_requirements()):
         line("fault", fault)
+    for entry in registry:
+        try:
+            registry.load(entry.kind, entry.descriptor.name)
+        except InputError as error:
+            line("fault", error)

@@ -1,23 +1,90 @@
 """The arguments and options that several commands share."""
 
+import textwrap
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
+
+from clust.errors import InputError
 
 
-def named(help: str, *names: str, metavar: str = "NAME") -> Any:
-    return typer.Option(*names, metavar=metavar, help=help, show_default=False)
+def installed_names(what: str) -> list[str]:
+    """Of a kind of component, or of each ``plugin`` or ``preset``."""
+    from clust.registry import installed
+
+    registry = installed()
+    if what in ("plugin", "preset"):
+        return sorted(registry.plugins if what == "plugin" else registry.presets)
+    return sorted(entry.descriptor.name for entry in registry if entry.kind == what)
+
+
+def _completing(*whats: str) -> Callable[[], list[str]]:
+    return lambda: sorted({name for what in whats for name in installed_names(what)})
+
+
+def _complete_setting(incomplete: str) -> list[str]:
+    from clust.hooks import KINDS
+    from clust.options import option_rows
+    from clust.registry import installed
+
+    name, dot, _ = incomplete.rpartition(".")
+    if not dot:
+        return [f"{name}." for name in _completing(*KINDS)()]
+    try:
+        return [f"{name}.{row[0]}=" for row in option_rows(installed().named(name))]
+    except InputError:
+        return []
+
+
+class ListsNames(TyperCommand):
+    """Ends its help with what its options can name. Plugins load only when that is shown."""
+
+    def format_epilog(self, ctx: Any, formatter: Any) -> None:
+        from clust.hooks import KINDS
+
+        flags = {flag for parameter in self.params for flag in parameter.opts}
+        whats = [what for what in (*KINDS, "preset") if f"--{what}" in flags]
+        if whats:
+            with formatter.section("Installed (see 'clust plugins show NAME')"):
+                for what in whats:
+                    line = f"  {what + 's':<12}{', '.join(installed_names(what))}"
+                    lines = textwrap.wrap(
+                        line, formatter.width, subsequent_indent=" " * 14, break_on_hyphens=False
+                    )
+                    formatter.write("\n".join(lines) + "\n")
+
+
+def named(help: str, *names: str, metavar: str = "NAME", **more: Any) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, show_default=False, **more)
+
+
+def one_of(what: str, help: str, *names: str) -> Any:
+    """An option that takes one of `installed_names`, and completes it in the shell."""
+    return named(help, *names, autocompletion=_completing(what))
+
+
+def name_argument(help: str, *whats: str) -> Any:
+    return typer.Argument(metavar="NAME", help=help, autocompletion=_completing(*whats))
 
 
 Input = Annotated[str, typer.Argument(metavar="INPUT", help="Images, a table or an array.")]
 RunArgument = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
-Encoder = Annotated[str | None, named("Turns items into vectors. By default it follows the input.")]
+Encoder = Annotated[
+    str | None, one_of("encoder", "Turns items into vectors. By default it follows the input.")
+]
 Settings = Annotated[
     list[str] | None,
-    named("Fix a component's option, as in gat.heads=8.", "--set", metavar="NAME.OPTION=VALUE"),
+    named(
+        "Fix a component's option, as in gat.heads=8.",
+        "--set",
+        metavar="NAME.OPTION=VALUE",
+        autocompletion=_complete_setting,
+    ),
 ]
-Preset = Annotated[str | None, named("A plugin's recipe; see 'clust plugins list'.")]
+Preset = Annotated[str | None, one_of("preset", "A plugin's recipe.")]
 ConfigFile = Annotated[
     Path | None, named("Settings, which win over a preset.", "--config", metavar="FILE.toml")
 ]

@@ -23,11 +23,17 @@ def pipeline(
         ),
     ] = None,
     encoder: p.Encoder = None,
-    refiner: Annotated[list[str] | None, p.named("Improves the vectors; repeat to chain.")] = None,
-    assigner: Annotated[str | None, p.named("Turns vectors into labels.")] = None,
-    optimizer: Annotated[str | None, p.named("Searches for K and the other settings.")] = None,
-    fitness: Annotated[str | None, p.named("The metric that steers the search.")] = None,
-    metric: Annotated[list[str] | None, p.named("A further score to report; repeatable.")] = None,
+    refiner: Annotated[
+        list[str] | None, p.one_of("refiner", "Improves the vectors; repeat to chain.")
+    ] = None,
+    assigner: Annotated[str | None, p.one_of("assigner", "Turns vectors into labels.")] = None,
+    optimizer: Annotated[
+        str | None, p.one_of("optimizer", "Searches for K and the other settings.")
+    ] = None,
+    fitness: Annotated[str | None, p.one_of("metric", "The metric that steers the search.")] = None,
+    metric: Annotated[
+        list[str] | None, p.one_of("metric", "A further score to report; repeatable.")
+    ] = None,
     k: Annotated[
         str | None, p.named("The number of clusters, or its range.", "-k", metavar="K|MIN:MAX")
     ] = None,

@@ -20,7 +20,9 @@ def predict(
     out: Annotated[Path, p.named("Gets the columns of labels.csv.", metavar="FILE.csv")],
     settings: Annotated[
         list[str] | None,
-        p.named("Where the encoder's weights are now.", "--set", metavar="NAME.weights=DIR"),
+        p.named(
+            "A path that has moved, such as dinov2.weights.", "--set", metavar="NAME.OPTION=PATH"
+        ),
     ] = None,
     overwrite: p.Overwrite = False,
     device: p.Device = None,
@@ -30,7 +32,7 @@ def predict(
     """Sort new items into the clusters of a run."""
     from clust.cli.summary import show_written
     from clust.cli.terminal import terminal_progress
-    from clust.config import Config
+    from clust.config import Config, parse_settings
     from clust.distinct import distinct_rows
     from clust.features import Features
     from clust.io.duplicates import find_duplicates
@@ -43,7 +45,8 @@ def predict(
     from clust.threads import limit_threads
 
     overrides = Config.parse({"device": device, "threads": threads})
-    run, dataset = load_model(run_folder, _weights(settings or [])), watched(read_input(source))
+    run = load_model(run_folder, parse_settings(settings or ()))
+    dataset = watched(read_input(source))
     if dataset.path and out.exists() and out.samefile(dataset.path):
         raise InputError(f"{out} is the input itself. Give --out another name.")
     with terminal_progress() as progress, new_file(out, overwrite) as file:
@@ -55,16 +58,6 @@ def predict(
             duplicate_of = find_duplicates(encoded.items, features, rows)
         write_labels(file, encoded.names, labelling, duplicate_of)
     show_written(f"{len(encoded.names):,} labels to {out}", encoded, context)
-
-
-def _weights(settings: list[str]) -> str | None:
-    from clust.config import parse_settings
-    from clust.io.model_files import WEIGHTS
-
-    given = [pair for options in parse_settings(settings).values() for pair in options.items()]
-    if len(given) > 1 or any(option != WEIGHTS for option, _ in given):
-        raise InputError("A fitted model's options are fixed. --set takes only ENCODER.weights.")
-    return given[0][1] if given else None
 
 
 def export(

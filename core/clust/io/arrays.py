@@ -18,6 +18,10 @@ MAX_MAGNITUDE = 1e15
 _BLOCK_VALUES = 1 << 20
 
 
+class _NotNumbersError(InputError, TypeError):
+    """scikit-learn's callers expect a TypeError here."""
+
+
 def read_array_file(path: Path, labels: str | None) -> Dataset:
     """A memory-mapped .npy, or the key ``x`` of an .npz. Nothing is ever unpickled."""
     values, given = _load(path, labels)
@@ -50,29 +54,35 @@ def as_array(source: Any) -> np.ndarray:
     try:
         return values.astype(np.float64) if values.dtype == object else values
     except (TypeError, ValueError) as error:
-        raise InputError(
+        raise _NotNumbersError(
             f"The array must hold numbers only ({error}). Pass mixed columns as a data frame."
         ) from None
 
 
 def array_items(values: np.ndarray, name: str = "The array") -> Items:
     """Vectors for a 2-D array, images for a 3-D or 4-D one."""
+    # Some of these sentences are the ones that scikit-learn's estimator checks look for.
+    if values.dtype.kind == "c":
+        raise InputError(f"{name} holds complex numbers. Complex data not supported.")
     if values.dtype.kind not in "biuf":
-        held = {"U": "text", "S": "text", "c": "complex numbers"}.get(values.dtype.kind)
+        held = "text" if values.dtype.kind in "US" else values.dtype
         raise InputError(
-            f"{name} must hold real numbers, but holds {held or values.dtype}. "
+            f"{name} must hold real numbers, but holds {held}. "
             "Give mixed columns as a table or a data frame."
         )
     if values.ndim and not len(values):
         raise InputError(f"{name} has no rows: its shape is {values.shape}.")
     if not 2 <= values.ndim <= 4:
-        hint = " Use reshape(-1, 1) if each value is an item." if values.ndim == 1 else ""
+        hint = " Reshape your data with reshape(-1, 1) if each value is an item."
         raise InputError(
             f"{name} is {values.ndim}-D, with the shape {values.shape}; vectors need a 2-D array "
-            f"and images a 3-D or 4-D one.{hint}"
+            f"and images a 3-D or 4-D one.{hint if values.ndim == 1 else ''}"
         )
     if not values.size:
-        raise InputError(f"{name} has empty rows: its shape is {values.shape}.")
+        raise InputError(
+            f"{name} has empty rows: 0 feature(s) (shape={values.shape}) while a minimum of 1 is "
+            "required."
+        )
     if values.dtype.kind == "f":
         _check_finite(values, name)
     if values.ndim > 2:

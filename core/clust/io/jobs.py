@@ -17,7 +17,6 @@ from clust.errors import InputError
 from clust.fitting import final_scores, fit_model, recut_model
 from clust.io.dataset import Dataset
 from clust.io.duplicates import find_duplicates
-from clust.io.model_files import with_absolute_weights
 from clust.io.run import Run
 from clust.io.source import fingerprints, watched
 from clust.items import Images, Items
@@ -25,7 +24,7 @@ from clust.kernels import record_backends
 from clust.model import Labelling
 from clust.plan import Plan, Step, make_plan
 from clust.progress import Progress
-from clust.registry import installed
+from clust.registry import Registry, installed
 from clust.stages import checked_rows, identity
 from clust.threads import limit_threads
 from clust.timing import Stopwatch
@@ -51,6 +50,7 @@ class Job:
     cache: bool = True
     workspace: Path | None = None
     watch: Stopwatch = dataclasses.field(default_factory=Stopwatch)
+    registry: Registry = dataclasses.field(default_factory=installed)
     #: Share one dict among the jobs on one data set, and equal encoders run once.
     encodings: dict[Hashable, tuple[Step[Encoder], Encoded, list[str]]] = dataclasses.field(
         default_factory=dict
@@ -59,7 +59,7 @@ class Job:
     def cluster(self, dataset: Dataset, config: Config) -> tuple[Run, Encoded]:
         with self.watch.stage("plan"):
             dataset = watched(dataset)
-            plan, context = self._start(dataset, with_absolute_weights(config))
+            plan, context = self._start(dataset, config)
         with limit_threads(plan.config.threads), record_backends() as backends:
             with self.watch.stage("plan"):
                 plan.check(context)
@@ -136,7 +136,7 @@ class Job:
 
     def _start(self, dataset: Dataset, config: Config) -> tuple[Plan, Context]:
         has_labels = dataset.truth is not None
-        plan = make_plan(config, dataset.items.kind, installed(), has_labels=has_labels)
+        plan = make_plan(config, dataset.items.kind, self.registry, has_labels=has_labels)
         return plan, self._context(plan.config, plan.config.device, dataset)
 
     def _context(
@@ -149,6 +149,7 @@ class Job:
             min_size=config.min_size,
             workspace=self.workspace,
             progress=self.progress,
+            registry=self.registry,
             settings=config.options,
             notes=list(dataset.notes) if dataset else [],
         )

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 import json
-import os
 import shutil
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,8 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
-from clust.components import Stage
+from clust.adapters import ADAPTERS, Adapter
+from clust.components import Component, Stage
 from clust.config import Config
 from clust.diagnostics import Crowding
 from clust.distinct import DistinctRows
@@ -28,12 +28,13 @@ from clust.io.new_files import finish_moving_in
 from clust.io.run import ARRAYS, FILES, FORMAT, RECORD, STRUCTURE, Run
 from clust.levels import Level
 from clust.model import Model
+from clust.options import path_options, plain_options
 from clust.plan import Plan, Step, make_plan
-from clust.registry import installed
+from clust.registry import Registry, installed, unnumbered
 from clust.space import Projection, Space
 
-#: The option by which an encoder takes a folder of pretrained weights.
-WEIGHTS = "weights"
+#: Stands where a plugin's name would, for a component that wraps an estimator.
+_SKLEARN = "(scikit-learn)"
 _ARRAY_MARK = "$array"
 _PLAIN_MODEL = ("settings", "labels", "score", "cluster_of_label", "confidence", "outlier")
 _PLAIN_RUN = (
@@ -83,8 +84,15 @@ def save_model(run: Run, folder: Path) -> None:
     shutil.copymode(folder / STRUCTURE, folder / ARRAYS)
 
 
-def load_model(folder: Path, weights: str | os.PathLike[str] | None = None) -> Run:
-    """The run in `folder`. `weights` is where the encoder's pretrained weights are now."""
+def load_model(
+    folder: Path,
+    moved: Mapping[str, Mapping[str, Any]] | None = None,
+    components: Sequence[Component] = (),
+) -> Run:
+    """The run in `folder`.
+
+    `moved` gives path options anew, and `components` those of the run that no plugin has.
+    """
     if not folder.is_dir():
         fault = "is a file; give its folder" if folder.exists() else "does not exist"
         raise InputError(f"The run {folder} {fault}.")
@@ -94,9 +102,9 @@ def load_model(folder: Path, weights: str | os.PathLike[str] | None = None) -> R
         with suppress(OSError, json.JSONDecodeError, UnicodeError, LookupError, TypeError):
             _check_format(folder, json.loads((folder / RECORD).read_bytes())["format"])
         saved = _read(folder)
-        if weights is not None:
-            _point_at(saved, os.fspath(Path(weights).expanduser().absolute()))
-        return _run(saved)
+        registry = _registry(folder, saved["plugins"], components)
+        _point_at(saved, Config.parse({"options": moved}).options, registry)
+        return _run(saved, registry)
     except InputError:
         raise
     except PermissionError as error:
@@ -114,7 +122,6 @@ def _read(folder: Path) -> dict[str, Any]:
     except (ValueError, RecursionError) as error:
         raise _damaged(folder, f"{STRUCTURE} is cut short or not JSON") from error
     _check_format(folder, structure["format"])
-    _check_plugins(folder, structure["plugins"])
     try:
         with safe_open(folder / ARRAYS, "numpy") as file:
             checksum = (file.metadata() or {}).get("checksum")
@@ -147,7 +154,7 @@ def _check_format(folder: Path, found: int) -> None:
         )
 
 
-def _plugins(plan: Plan) -> list[tuple[Kind, str, str]]:
+def _plugins(plan: Plan) -> list[tuple[Kind, str, str | None]]:
     """The kind, name and plugin of each component that the plan names."""
     steps: dict[Kind, Sequence[Step[Any]]] = {
         "encoder": [plan.encoder],
@@ -156,66 +163,73 @@ def _plugins(plan: Plan) -> list[tuple[Kind, str, str]]:
         "optimizer": [plan.optimizer],
         "metric": [plan.fitness, *plan.metrics],
     }
-    return [
-        (kind, step.name, installed().entry(kind, step.name).plugin)
-        for kind in steps
-        for step in steps[kind]
-    ]
+    return [(kind, step.name, _plugin(kind, step)) for kind in steps for step in steps[kind]]
 
 
-def _check_plugins(folder: Path, needed: list[tuple[Kind, str, str]]) -> None:
-    present = {(entry.kind, entry.descriptor.name) for entry in installed()}
+def _plugin(kind: Kind, step: Step[Any]) -> str | None:
+    if isinstance(step.component, Adapter):
+        return _SKLEARN
+    entry = installed().find(kind, step.name)
+    return entry.plugin if entry else None
+
+
+def _registry(
+    folder: Path, needed: list[tuple[Kind, str, str | None]], components: Sequence[Component]
+) -> Registry:
+    """One that builds every component of the run."""
+    given, objects = {type(component).__name__: component for component in components}, {}
     for kind, name, plugin in needed:
-        if (kind, name) not in present:
-            lack = f"The run {folder} needs the {kind} {name!r}. Install its plugin, {plugin}."
-            raise InputError(" ".join([lack, *installed().faults]))
+        lack = f"The run {folder} needs the {kind} {name!r}."
+        if plugin == _SKLEARN:
+            objects[name] = ADAPTERS[kind]()
+        elif plugin is None and unnumbered(name) in given:
+            objects[name] = given[unnumbered(name)]
+        elif plugin is None:
+            remedy = f"clust.load(..., components=[{unnumbered(name)}])"
+            raise InputError(f"{lack} No plugin has it, so load the run in Python: {remedy}.")
+        elif not installed().find(kind, name):
+            raise InputError(
+                " ".join([lack, f"Install its plugin, {plugin}.", *installed().faults])
+            )
+    return installed().including(objects)
 
 
-def _point_at(saved: dict[str, Any], weights: str) -> None:
-    encoder = saved["encoder"]
-    if WEIGHTS not in encoder["options"]:
-        raise InputError(f"The run's encoder, {encoder['name']}, takes no folder of weights.")
-    encoder["options"][WEIGHTS] = weights
-    saved["config"]["options"].setdefault(encoder["name"], {})[WEIGHTS] = weights
-
-
-def with_absolute_weights(config: Config) -> Config:
-    """`config` with each folder of weights named so that a change of directory cannot lose it."""
-    folders = {
-        name: {WEIGHTS: os.fspath(Path(given).expanduser().absolute())}
-        for name, options in config.options.items()
-        if isinstance(given := options.get(WEIGHTS), str | os.PathLike)
-        and Path(given).expanduser().is_dir()
-    }
-    return Config(options=folders).over(config)
+def _point_at(saved: dict[str, Any], moved: dict[str, dict[str, Any]], registry: Registry) -> None:
+    settings, stages = saved["config"]["options"], [saved["encoder"], *saved["refiners"]]
+    stages += filter(None, [saved["assigner"]])
+    for name, paths in moved.items():
+        if name not in {*settings, *(used for _, used, _ in saved["plugins"])}:
+            raise InputError(f"The run has no component {name!r}.")
+        if fixed := sorted(set(paths) - set(path_options(registry.named(name)))):
+            raise InputError(
+                f"{name}.{fixed[0]} cannot be set: of a fitted model's options, only paths can."
+            )
+        settings.setdefault(name, {}).update(paths)
+        for stage in stages:
+            if stage["name"] == name:
+                stage["options"].update(paths)
 
 
 def _describe(step: Step[Stage]) -> dict[str, Any]:
-    state = {key: value for key, value in vars(step.component).items() if _is_learned(key)}
-    return {"name": step.name, "options": step.component.options(), "state": state}
+    options = plain_options(step.component.options())
+    return {"name": step.name, "options": options, "state": step.component.learned()}
 
 
-def _is_learned(attribute: str) -> bool:
-    return attribute.endswith("_") and not attribute.startswith("_")
+def _run(saved: dict[str, Any], registry: Registry) -> Run:
+    def restore(kind: Kind, stage: dict[str, Any]) -> Step[Any]:
+        component = registry.build(kind, stage["name"], stage["options"])
+        return Step(stage["name"], component.restore(stage["state"]))
 
-
-def _restore(kind: Kind, saved: dict[str, Any]) -> Step[Any]:
-    component = installed().build(kind, saved["name"], saved["options"])
-    vars(component).update({k: value for k, value in saved["state"].items() if _is_learned(k)})
-    return Step(saved["name"], component)
-
-
-def _run(saved: dict[str, Any]) -> Run:
     config, has_labels = Config.parse(saved["config"]), saved["truth"] is not None
-    plan = make_plan(config, saved["input_kind"], installed(), has_labels=has_labels)
-    plan = dataclasses.replace(plan, encoder=_restore("encoder", saved["encoder"]))
+    plan = make_plan(config, saved["input_kind"], registry, has_labels=has_labels)
+    plan = dataclasses.replace(plan, encoder=restore("encoder", saved["encoder"]))
     encoder, projection = plan.encoder.component, Projection(**saved["projection"])
     encoded = Features(saved["encoded"], projection.distance, encoder.trained_head())
     encoded.space = Space(encoded.values, projection)
     model = Model(
         plan=plan,
-        refiners=tuple(_restore("refiner", refiner) for refiner in saved["refiners"]),
-        assigner=saved["assigner"] and _restore("assigner", saved["assigner"]),
+        refiners=tuple(restore("refiner", refiner) for refiner in saved["refiners"]),
+        assigner=saved["assigner"] and restore("assigner", saved["assigner"]),
         rows=DistinctRows(**saved["rows"]),
         encoded=encoded,
         refined=saved["refined"] and Features(*saved["refined"]),

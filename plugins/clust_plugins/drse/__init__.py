@@ -2,6 +2,11 @@
 
 from clust import Descriptor, hookimpl
 
+CITATION = (
+    "Discriminative Representation Learning for Fast and Accurate Clustering. Applied Sciences "
+    "16(6), 2887, 2026. doi:10.3390/app16062887"
+)
+
 
 @hookimpl
 def clust_encoders() -> list[Descriptor]:

@@ -2,6 +2,11 @@
 
 from clust import Descriptor, hookimpl
 
+CITATION = (
+    "A Novel Feature-Scheduling Aggregation Clustering Framework Based on Convolutional Neural "
+    "Networks. Electronics 14(13), 2700, 2025. doi:10.3390/electronics14132700"
+)
+
 
 @hookimpl
 def clust_encoders() -> list[Descriptor]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
@@ -45,6 +45,9 @@ class Fsac(Encoder):
     @property
     def needs_n_clusters(self) -> bool:
         return True
+
+    def for_testing(self) -> Self:
+        return self.replace(epochs=3, warmup_epochs=1)
 
     def fit_transform(self, items: Table | Vectors | Images, context: Context) -> np.ndarray:
         import torch

@@ -2,6 +2,11 @@
 
 from clust import Descriptor, hookimpl
 
+CITATION = (
+    "Adaptive deep clustering integrating DINOv2 embeddings, graph attention, and bio-inspired "
+    "optimization. Scientific Reports, 2025. doi:10.1038/s41598-025-31496-y"
+)
+
 
 def _part(name: str, summary: str, target: str) -> Descriptor:
     return Descriptor(name, summary, f"{__name__}.{target}")

@@ -2,6 +2,12 @@
 
 from clust import Descriptor, hookimpl
 
+CITATION = (
+    "Kwang Jun Pak. Image Clustering Using Exponential Regularized Discriminant Analysis. "
+    "International Journal of Theoretical and Applied Mathematics 12(1), 1-12, 2026. "
+    "doi:10.11648/j.ijtam.20261201.11"
+)
+
 
 @hookimpl
 def clust_refiners() -> list[Descriptor]:

@@ -2,6 +2,11 @@
 
 from clust import Descriptor, hookimpl
 
+CITATION = (
+    "Xuanyu Li and Houqun Yang. An End-to-End, Multi-Branch, Feature Fusion-Comparison Deep "
+    "Clustering Method. Mathematics 12(17), 2749, 2024. doi:10.3390/math12172749"
+)
+
 
 @hookimpl
 def clust_encoders() -> list[Descriptor]:

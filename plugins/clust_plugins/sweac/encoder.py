@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -64,6 +64,9 @@ class Sweac(TrainedImageEncoder):
     flip: float = option(0.5, "Chance of a mirrored view", low=0, high=1)
     jitter: float = option(0.4, "Strength of the colour changes", low=0, high=1)
     grey: float = option(0.25, "Chance of a view without colour", low=0, high=1)
+
+    def for_testing(self) -> Self:
+        return self.replace(epochs=2, width=8, blocks=1, n_prototypes=12, head_width=32)
 
     def check(self, context: Context) -> None:
         if self.ear and self.width % self.groups:

@@ -131,7 +131,7 @@ def test_the_model_files_alone_will_do_however_the_json_is_spaced(run, fitted):
 
 def test_a_missing_plugin_is_named(run, monkeypatch):
     without = Registry()
-    without.add("standard", installed()._manager.get_plugin("standard"))
+    without.add("standard", installed().plugins["standard"])
     monkeypatch.setattr(model_files, "installed", lambda: without)
     with pytest.raises(InputError, match=r"needs the refiner 'gat'\. Install its plugin, gatbat"):
         load(run)
@@ -151,11 +151,11 @@ def test_weights_are_found_from_another_directory_and_after_a_move(
     model.save(run := tmp_path / "run")
     assert (load(run).predict(pictures) == model.labels_).all()
     moved = (tmp_path / "weights").rename(tmp_path / "elsewhere")
-    assert (load(run, weights=moved).predict(pictures) == model.labels_).all()
+    assert (load(run, options={"dinov2": {"weights": moved}}).predict(pictures) == model.labels_).all()
     command = "predict", run, pictures, "--out", tmp_path / "new.csv"
     assert clust(*command) == 2
     assert clust(*command, "--set", "dinov2.size=large") == 2
-    assert "takes only ENCODER.weights" in capsys.readouterr().err
+    assert "only paths can" in capsys.readouterr().err
     assert clust(*command, "--set", f"dinov2.weights={moved}") == 0
 
 

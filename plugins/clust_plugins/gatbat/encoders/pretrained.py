@@ -42,7 +42,7 @@ class PretrainedEncoder(Encoder):
     #: What `onnx_network` is asked for unless the user wants float32.
     fast_cpu_dtype: ClassVar[str]
 
-    weights: str | None = option(
+    weights: Path | None = option(
         None, "A folder with config.json and model.safetensors, used instead of a download"
     )
     precision: Literal["fast", "float32"] = option(
@@ -107,7 +107,7 @@ class PretrainedEncoder(Encoder):
 
     def _checkpoint(self, context: Context) -> Checkpoint:
         if self.weights is not None:
-            found = checkpoint.from_folder(Path(self.weights).expanduser(), self.repository)
+            found = checkpoint.from_folder(Path(self.weights), self.repository)
         elif cached := checkpoint.from_hub_cache(self.repository):
             found = cached
         else:
