@@ -11,6 +11,7 @@ from clust.algorithms.kmeans import kmeans
 from clust.kernels import knn_graph
 from clust.linalg import map_rows, row_lengths
 from clust.nn.attention import AttentionGraph
+from clust.nn.state import to_arrays
 from clust.nn.training import Objective, Recipe, Step, train
 from clust_plugins.gatbat import losses
 
@@ -49,15 +50,20 @@ class Prcut(Assigner):
         recipe = Recipe(
             epochs=self.epochs, batch_size=1, learning_rate=self.learning_rate, weight_decay=1e-7
         )
+        start = to_arrays(cut)
         train(cut, 1, recipe, context, name="prcut", identity=[rows, self.options()])
-        self.slopes_, self.offsets_ = cut.slopes.numpy(force=True), cut.offsets.numpy(force=True)
+        self.head_ = to_arrays(cut)
+        if len(np.unique(self._assign(space.vectors).labels)) < n_clusters:
+            context.warn("The training of prcut emptied a cluster, so its k-means start stands.")
+            self.head_ = start
         return self._assign(space.vectors)
 
     def predict(self, features: Features, context: Context) -> Assignment:
         return self._assign(Projection(**self.projection_)(features.values))
 
     def _assign(self, vectors: np.ndarray) -> Assignment:
-        logits = map_rows(lambda rows: rows / self.unit_ @ self.slopes_ + self.offsets_, vectors)
+        slopes, offsets = self.head_["slopes"], self.head_["offsets"]
+        logits = map_rows(lambda rows: rows / self.unit_ @ slopes + offsets, vectors)
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         return Assignment(logits.argmax(axis=1), 1 / odds.sum(axis=1))
 

@@ -25,6 +25,8 @@ _DENSE_ROWS = 500
 _TOLERANCE = 2e-3
 #: The log of what one filter may amplify by; more would drown directions in float32.
 _GROWTH = 6.0
+#: A filter that needs more products than this is slower than sparse factors.
+_SLOW_DEGREE = 60
 _MOST_DEGREE, _MOST_ROUNDS, _COLUMNS = 300, 30, 16
 
 
@@ -52,12 +54,12 @@ def lowest_eigenvectors(
             return np.linalg.eigh(operator @ np.eye(size))[1][:, :width], True
         top = _upper_bound(operator.matrix)
         block, values, _ = _rayleigh_ritz(operator, rng.standard_normal((size, width)))
-        solve, wanted = None, settled_count(width)
+        solve, may_factor, wanted = None, operator.factor is None, settled_count(width)
         for _ in range(_MOST_ROUNDS):
             edge = min(max(values[-1], 1e-9 * top), 0.9 * top)
             degree = math.ceil(_GROWTH / math.acosh((top + edge) / (top - edge)))
-            if degree > _MOST_DEGREE and solve is None and operator.factor is None:
-                solve = _shift_invert(operator.matrix)
+            if degree > _SLOW_DEGREE and may_factor:
+                solve, may_factor = _shift_invert(operator.matrix), False
             if solve:
                 block = np.linalg.qr(solve(block))[0]
             else:
@@ -126,11 +128,13 @@ def _shift_invert(matrix: sparse.csr_array) -> Callable[[np.ndarray], np.ndarray
     """A solver for the matrix shifted just off zero, unless its factors would be too full."""
     size = matrix.shape[0]
     order = csgraph.reverse_cuthill_mckee(matrix, symmetric_mode=True)
-    banded = sparse.csr_array(matrix[order][:, order] + sparse.eye_array(size))
+    shift = sparse.eye_array(size) * 1e-9 * matrix.diagonal().mean()
+    banded = sparse.csc_array(matrix[order][:, order] + shift)
     reach = np.arange(size) - np.minimum.reduceat(banded.indices, banded.indptr[:-1])
     # A surface has a band of a few times the root of its size; a cloud's is far wider.
     if np.sqrt(np.mean(reach**2.0)) > 10 * math.sqrt(size):
         return None
-    shifted = matrix + sparse.eye_array(size) * 1e-9 * matrix.diagonal().mean()
+    # The banded order matters too: from a shuffled one, SuperLU takes minutes for the same factors.
     symmetric = {"permc_spec": "MMD_AT_PLUS_A", "diag_pivot_thresh": 0}
-    return splu(sparse.csc_array(shifted), **symmetric, options={"SymmetricMode": True}).solve
+    factors, back = splu(banded, **symmetric, options={"SymmetricMode": True}), np.argsort(order)
+    return lambda block: factors.solve(block[order])[back]

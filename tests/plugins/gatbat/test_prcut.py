@@ -26,3 +26,10 @@ def test_uneven_clusters_survive_and_new_items_follow():
     labels = np.concatenate([found.labels, new.labels])
     assert adjusted_rand_score(np.concatenate([truth[::2], truth[1::2]]), labels) == 1
     assert 0.9 < new.confidence.mean() <= 1
+
+
+def test_a_cluster_is_never_lost():
+    points, context = np.random.default_rng(0).normal(size=(6, 3)), Context(requested_clusters=5)
+    found = Prcut(balance_weight=0, learning_rate=0.5).fit_predict(Features(points), context)
+    assert len(set(found.labels)) == 5
+    assert "emptied a cluster" in context.warnings[0]

@@ -21,12 +21,12 @@ def absent(case: str, file: str) -> Measurement:
     return Measurement(case, "clust", missing=f"needs {file} in the folder given with --data")
 
 
-def published(case: str, name: str = "paper", *, tuned: bool, **figures: float) -> Measurement:
+def published(case: str, name: str = "paper", /, *, tuned: bool, **figures: float) -> Measurement:
     """Figures from a paper. `tuned` says whether true labels chose its settings."""
     return Measurement(case, name, peer=True, quality=_marked(figures, tuned))
 
 
-def fitted(case: str, name: str, x: Any, y: np.ndarray, **arguments: Any) -> Measurement:
+def fitted(case: str, name: str, x: Any, y: np.ndarray, /, **arguments: Any) -> Measurement:
     """One timed run of ``Pipeline(**arguments)``, scored against `y`."""
 
     def work() -> Pipeline:
