@@ -51,7 +51,7 @@ def test_one_distant_row_does_not_split_the_rest(seed):
 def test_one_gaussian_is_one_cluster(width, stretched):
     x = np.random.default_rng(width).normal(size=(1000, width))
     model = fit(x / np.arange(1, width + 1) if stretched else x)
-    assert model.n_clusters_ == 1
+    assert (model.n_clusters_, model.levels_) == (1, [])
     assert model.run_.record()["scores"]["silhouette"] is None
 
 
@@ -89,12 +89,13 @@ def test_a_given_count_is_exact(asked):
 
 
 @pytest.mark.parametrize("width", [2, 32, 512])
-@pytest.mark.parametrize("sizes", [[2000, 200, 50, 20], [3000, 30]])
+@pytest.mark.parametrize("sizes", [[2000, 200, 50, 20], [3000, 30], [3000] + [20] * 5])
 def test_small_groups_survive_beside_large_ones(sizes, width):
     x, truth = blobs(sizes, width, spread=15 if width == 2 else 3)
     model = fit(x)
     assert model.n_clusters_ == len(sizes)
     assert ari(truth, model.labels_) > 0.95
+    assert ari(truth, fit(x, n_clusters=len(sizes)).labels_) > 0.95
 
 
 @pytest.mark.parametrize("width", [2, 64, 1500])
@@ -129,13 +130,43 @@ def test_cleanly_separated_groups_may_have_any_shape(shape):
     assert ari(shape[1], fit(shape[0]).labels_) == 1
 
 
-@pytest.mark.parametrize("distinct", [1, 2, 5])
+@pytest.mark.parametrize("distinct", [1, 2, 3, 5, 25])
 def test_rows_that_only_repeat_are_their_own_clusters(distinct):
     truth = np.arange(400 * distinct) % distinct
     model = fit(np.random.default_rng(0).normal(size=(distinct, 32))[truth])
     assert model.n_clusters_ == distinct
     assert ari(truth, model.labels_) == 1
     assert (model.duplicate_of_[distinct:] == truth[distinct:]).all()
+
+
+def test_a_stray_among_repeated_rows_joins_one_of_them():
+    truth = np.arange(900) % 3
+    x = np.eye(3)[truth]
+    x[0, 1] = 0.3
+    assert ari(truth, fit(x).labels_) == 1
+
+
+@pytest.mark.parametrize("copies", [1, 5, 50])
+def test_copies_do_not_split_real_groups(copies):
+    x, truth = blobs([6] * 3)
+    assert ari(np.tile(truth, copies), fit(np.tile(x, (copies, 1))).labels_) == 1
+
+
+def test_copies_count_towards_min_size():
+    x = np.repeat(blobs([60, 30, 10])[0], 10, axis=0)
+    assert np.bincount(fit(x, min_size=50).labels_).tolist() == [600, 300, 100]
+
+
+@pytest.mark.parametrize("size", [3, 4])
+def test_a_given_count_may_need_a_very_small_group(size):
+    x, truth = blobs([300, 300, size])
+    assert ari(truth, fit(x, n_clusters=3).labels_) == 1
+
+
+def test_recut_to_the_same_count_keeps_the_model():
+    x = load_digits().data
+    model = fit(x[:600], refiner="none", assigner="kmeans", n_clusters=10)
+    assert (model.recut(10).predict(x[600:]) == model.predict(x[600:])).all()
 
 
 def test_copies_and_order_change_nothing():

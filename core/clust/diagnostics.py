@@ -7,12 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from clust.kernels import knn_graph
-from clust.linalg import map_rows, unit_rows
+from clust.linalg import map_rows
 from clust.partitions import cluster_means
-from clust.space import Projection
+from clust.space import NEIGHBORS, Projection
 from clust.threads import map_blocks
 
-NEIGHBORS = 15
 _TINY = np.float32(1e-15)
 #: The neighbours of this many values fit in the processor's cache.
 _BLOCK_VALUES = 1 << 15
@@ -74,14 +73,8 @@ def full_distances(
 
     The reference space keeps only the common directions, and oddness often lies in the others.
     """
-
-    def scaled(values: np.ndarray) -> np.ndarray:
-        if projection.distance == "cosine":
-            return unit_rows(values.astype(np.float32))
-        return ((values - projection.mean) / projection.scale).astype(np.float32)
-
-    targets = map_rows(scaled, fitted)
-    sources = targets if new is None else map_rows(scaled, new)
+    targets = map_rows(projection.scaled, fitted)
+    sources = targets if new is None else map_rows(projection.scaled, new)
 
     def block(start: int, stop: int) -> np.ndarray:
         offsets = targets[neighbors[start:stop]]

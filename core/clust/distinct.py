@@ -25,6 +25,13 @@ def distinct_rows(values: np.ndarray) -> DistinctRows:
     return DistinctRows(first, of_item)
 
 
+def repeated_rows(counts: np.ndarray) -> np.ndarray:
+    """Which rows occur five times or more, if a few such make up nine tenths of the input."""
+    often = counts >= 5
+    is_few = often.sum() <= 2 * np.sqrt(counts.sum())
+    return often & (is_few and counts[often].sum() >= 0.9 * counts.sum())
+
+
 def _hashes(rows: np.ndarray) -> np.ndarray:
     """64 bits a row: a false match among ten million rows has a chance of 3 in a million."""
     # Adding zero turns -0.0 into 0.0, and float64 gives every dtype the same bits.

@@ -37,7 +37,7 @@ def fit_model(
         distance = encoder.distance if asked in (None, "auto") else asked
         encoded = Features(values[rows.first], distance, encoder.trained_head())
         context = _fitted_context(context, plan, rows, encoded)
-        context.reference.neighbors(diagnostics.NEIGHBORS)
+        context.reference.neighbors()
     fitness = plan.fitness.component
     truth = _truth_for(fitness, classes, rows)
 
@@ -90,6 +90,8 @@ def recut_model(
     model: Model, n_clusters: int, context: Context, watch: Stopwatch, classes: np.ndarray | None
 ) -> Model:
     """The same run at another K: a kept level, else the winning stages run for that K."""
+    if n_clusters == model.n_clusters:
+        return model
     if model.plan.encoder.component.needs_n_clusters:
         raise InputError(
             f"The encoder {model.plan.encoder.name} was trained for {model.n_clusters} clusters. "
@@ -112,12 +114,13 @@ def recut_model(
     else:
         outcome = runner.run(steps, n_clusters)
     context.warnings.extend(outcome.warnings)
-    others = [levels[count] for count in sorted(levels)]
     settings = model.settings | {K: n_clusters}
     fitness = plan.fitness.component
-    score = fitness.score(
-        compact(outcome.labels), context, _truth_for(fitness, classes, model.rows)
-    )
+    # All scored again, as a fitness may have another scale now that K is fixed.
+    partitions = [compact(outcome.labels), *(levels[count].labels for count in sorted(levels))]
+    truth = _truth_for(fitness, classes, model.rows)
+    score, *scores = map(float, fitness.score_population(np.array(partitions), context, truth))
+    others = list(map(Level, partitions[1:], scores))
     recut = _model(plan, settings, model.rows, model.encoded, outcome, score, others)
     if recut.n_clusters != n_clusters:
         raise InputError(
@@ -139,7 +142,7 @@ def _model(
     cluster_of_label = size_ranks(outcome.labels, rows.counts)
     labels = cluster_of_label[outcome.labels]
     space = encoded.space
-    near = diagnostics.Surroundings(space.vectors, *space.neighbors(diagnostics.NEIGHBORS))
+    near = diagnostics.Surroundings(space.vectors, *space.neighbors())
     distances = diagnostics.full_distances(space.projection, encoded.values, near.neighbors)
     crowding = diagnostics.Crowding.fit(near.neighbors, distances)
     outlier = crowding.outlier_scores(near.neighbors, distances)
@@ -163,7 +166,11 @@ def _model(
 
 def _bound_warning(found: int, bounds: tuple[int, int], n_distinct: int) -> str | None:
     low, high = bounds
-    if low < high and n_distinct > 20 and (0.95 * high <= found < n_distinct or found == low > 2):
+    if (
+        low < high
+        and n_distinct > 20
+        and (0.95 * high <= found <= high < n_distinct or found == low > 2)
+    ):
         return (
             f"K = {found} lies at a bound of the search, {low} to {high}. Widen it with -k MIN:MAX."
         )

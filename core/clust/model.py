@@ -78,9 +78,7 @@ class Model:
     def label(self, values: np.ndarray, rows: DistinctRows, context: Context) -> Labelling:
         """Label new items from the encoder's output for them. None has a say in another's."""
         values, space = values[rows.first], self.reference
-        near = diagnostics.Surroundings(
-            space.projection(values), *space.nearest(values, diagnostics.NEIGHBORS)
-        )
+        near = diagnostics.Surroundings(space.projection(values), *space.nearest(values))
         labels = vote(self.labels[near.neighbors], diagnostics.neighbor_weights(near.distances))[0]
         stated = None
         if self.assigner and all(s.component.generalises for s in (*self.refiners, self.assigner)):

@@ -11,6 +11,7 @@ import numpy as np
 
 from clust.axes import Int, SearchSpace
 from clust.context import Context
+from clust.distinct import repeated_rows
 from clust.errors import InputError
 from clust.plan import Plan
 from clust.stages import K
@@ -31,11 +32,6 @@ def cluster_bounds(plan: Plan, counts: np.ndarray) -> tuple[int, int]:
         low, high = step.component.cluster_range(distinct) or (low, high)
     low, high = plan.config.k or (low, high)
     high = min(high, distinct, int(counts.sum()) // (plan.config.min_size or 1))
-    # A handful of rows, each repeated, has no spread to judge: the copies are the groups.
-    if high < distinct <= 20 and counts.min() >= 5 and not plan.config.k:
-        high = distinct
-    if high == distinct and (distinct == 2 or counts.min() >= 5):
-        low = high if counts.min() >= (plan.config.min_size or 1) else low
     return min(low, high), high
 
 
@@ -47,8 +43,9 @@ class Search:
 
     def run(self, context: Context) -> Trial:
         """The winning trial."""
-        if self._high == 1:
-            return self._best(self._log.evaluate([{K: 1}], quick=False))
+        whole = self._log.evaluate([{K: 1}] * (self._low == 1), quick=False)
+        if whole and (self._high == 1 or whole[0].fitness == math.inf):
+            return self._repeats(context.counts) or whole[0]
         explored = self._explore(context.rng())
         if self._k_is_cheap:
             # Candidates that differ only in K are one family, which a single scan covers.
@@ -59,9 +56,20 @@ class Search:
                 explored += self._scan(leader.settings)
         finalists = self._ranked(explored)[:_FINALISTS]
         finals = self._log.evaluate([trial.settings for trial in finalists], quick=False)
-        if self._low == 1 and self._needs_k:
-            finals += self._log.evaluate([{K: 1}], quick=False)
-        return self._best(finals)
+        best = self._best(finals, whole)
+        if failed := [trial for trial in self._log.trials if trial.error]:
+            context.warn(
+                f"{len(failed)} of {len(self._log.trials)} candidates failed, so a better one may "
+                f"have been missed. The first: {failed[0].as_row()['error']}"
+            )
+        return best
+
+    def _repeats(self, counts: np.ndarray | None) -> Trial | None:
+        """Where the distinct rows show no groups but a few of them fill the input, those are."""
+        if counts is None or (count := int(repeated_rows(counts).sum())) < 2:
+            return None
+        trial = self._log.evaluate([{K: count}], quick=False)[0]
+        return trial if self._allowed(trial) else None
 
     @property
     def _k_is_cheap(self) -> bool:
@@ -123,12 +131,13 @@ class Search:
             key=lambda t: (not self._allowed(t), bool(t.error), -t.fitness, t.n_clusters, place[t]),
         )
 
-    def _best(self, trials: list[Trial]) -> Trial:
-        real = [trial for trial in trials if trial.settings.get(K) != 1]
-        if real and all(trial.error for trial in real):
-            assert real[0].error
-            raise real[0].error
-        best = self._ranked(trials)[0]
+    def _best(self, finals: list[Trial], whole: list[Trial]) -> Trial:
+        best = self._ranked(trial for trial in finals if not trial.error) or finals
+        if best[0].error:
+            raise best[0].error
+        return self._checked(self._ranked(best + whole)[0])
+
+    def _checked(self, best: Trial) -> Trial:
         if not self._allowed(best):
             asked = ":".join(map(str, dict.fromkeys(self._plan.config.k or ())))
             remedy = "Lower --min-size or -k" if self._plan.config.min_size else "Try another -k"

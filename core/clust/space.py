@@ -16,8 +16,8 @@ Distance = Literal["cosine", "euclidean"]
 
 #: Narrower spaces lose quality when there are many groups.
 _WIDTH = 256
-#: One search this deep serves the usual requests.
-_USUAL_NEIGHBORS = 15
+#: The depth of the reference graph.
+NEIGHBORS = 15
 _NARROWEST_EMBEDDING = 64
 
 
@@ -65,11 +65,15 @@ class Projection:
     def __call__(self, values: np.ndarray) -> np.ndarray:
         return map_rows(self._apply, values)
 
-    def _apply(self, values: np.ndarray) -> np.ndarray:
+    def scaled(self, values: np.ndarray) -> np.ndarray:
+        """Centred and scaled, with every direction kept."""
         rows = _comparable(values, self.distance)
         rows -= self.mean
         rows /= self.scale
-        turned = rows.astype(np.float32) @ self.axes
+        return rows.astype(np.float32)
+
+    def _apply(self, values: np.ndarray) -> np.ndarray:
+        turned = self.scaled(values) @ self.axes
         return unit_rows(turned) if self.distance == "cosine" else turned
 
 
@@ -94,7 +98,6 @@ class Space(Sharing):
         super().__init__()
         self.projection = projection
         self.vectors = projection(values)
-        self._graph: tuple[np.ndarray, np.ndarray] | None = None
 
     @classmethod
     def fit(cls, values: np.ndarray, distance: Distance) -> Space:
@@ -107,18 +110,19 @@ class Space(Sharing):
     def distance(self) -> Distance:
         return self.projection.distance
 
-    def neighbors(self, k: int) -> tuple[np.ndarray, np.ndarray]:
+    def neighbors(self, k: int = NEIGHBORS) -> tuple[np.ndarray, np.ndarray]:
         """Indices and distances (N, k) of each row's nearest others; k is clamped to N - 1."""
         others = len(self) - 1
         if not others:
             return np.empty((1, 0), np.int32), np.empty((1, 0), np.float32)
-        if self._graph is None or self._graph[0].shape[1] < min(k, others):
-            depth = min(max(k, _USUAL_NEIGHBORS), others)
-            self._graph = knn_graph(self.vectors, depth, metric="euclidean")
-        indices, distances = self._graph
+        # A few fixed depths, so that an approximate answer never depends on earlier requests.
+        depth = min(NEIGHBORS if k <= NEIGHBORS else 50 * -(-k // 50), others)
+        indices, distances = self.shared(
+            ("neighbors", depth), lambda: knn_graph(self.vectors, depth, metric="euclidean")
+        )
         return np.ascontiguousarray(indices[:, :k]), np.ascontiguousarray(distances[:, :k])
 
-    def nearest(self, values: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    def nearest(self, values: np.ndarray, k: int = NEIGHBORS) -> tuple[np.ndarray, np.ndarray]:
         """The same for new rows, given as the fitted ones were."""
         queries = self.projection(values)
         return knn_graph(

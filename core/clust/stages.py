@@ -12,6 +12,7 @@ import numpy as np
 
 from clust.components import Assigner, Refiner, Stage, VectorStage
 from clust.context import Context
+from clust.distinct import repeated_rows
 from clust.errors import InputError
 from clust.features import Features
 from clust.partitions import absorb
@@ -20,7 +21,8 @@ from clust.timing import Stopwatch
 
 #: The axis of the cluster count.
 K = "n_clusters"
-_KEPT_BYTES = 256 << 20
+#: Both are bounded, as each output also holds its graphs and trees.
+_KEPT_BYTES, _KEPT_OUTPUTS = 256 << 20, 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +32,7 @@ class Outcome:
     labels: np.ndarray
     confidence: np.ndarray | None = None
     refiners: tuple[Step[Refiner], ...] = ()
-    #: None where the partition needed no stage: one cluster, or one for each row.
+    #: None where the partition needed no stage: one cluster, or one for each (repeated) row.
     assigner: Step[Assigner] | None = None
     #: What the assigner was given.
     refined: Features | None = None
@@ -81,6 +83,7 @@ class StageRunner:
         self._plan, self._encoded = plan, encoded
         self._context, self._watch = context, watch
         self._kept: OrderedDict[Hashable, _Refined] = OrderedDict()
+        self._failed: dict[Hashable, Exception] = {}
 
     def steps(self, settings: Mapping[str, Any], *, quick: bool) -> list[Step[Any]]:
         """The unfitted refiners and assigner of a candidate."""
@@ -91,13 +94,21 @@ class StageRunner:
         count = len(self._encoded)
         if n_clusters == 1:
             return Outcome(np.zeros(count, np.int32))
-        if n_clusters == count:
-            return Outcome(self._settled(np.arange(count, dtype=np.int32)))
+        counts = self._context.counts
+        for own in (np.ones(count, bool), *([] if counts is None else [repeated_rows(counts)])):
+            if n_clusters == own.sum():
+                return Outcome(self._settled(np.where(own, np.arange(count, dtype=np.int32), -1)))
         features, refiners, warnings = self._encoded, [], []
         for at in range(len(steps) - 1):
             key = identity(steps[: at + 1], n_clusters)
+            if key in self._failed:
+                raise self._failed[key]
             if key not in self._kept:
-                self._keep(key, self._refine(steps[at], features, n_clusters))
+                try:
+                    self._keep(key, self._refine(steps[at], features, n_clusters))
+                except Exception as error:
+                    self._failed[key] = error
+                    raise
             self._kept.move_to_end(key)
             features = self._kept[key].output
             refiners.append(self._kept[key].step)
@@ -134,7 +145,8 @@ class StageRunner:
     def _keep(self, key: Hashable, refined: _Refined) -> None:
         self._kept[key] = refined
         while len(self._kept) > len(self._plan.refiners) and (
-            sum(kept.output.values.nbytes for kept in self._kept.values()) > _KEPT_BYTES
+            len(self._kept) > _KEPT_OUTPUTS
+            or sum(kept.output.values.nbytes for kept in self._kept.values()) > _KEPT_BYTES
         ):
             self._kept.popitem(last=False)
 

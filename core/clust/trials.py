@@ -93,6 +93,8 @@ class TrialLog:
                 labels, trial.outcome = compact(outcome.labels), None if trial.quick else outcome
                 trial.n_clusters = int(labels.max()) + 1
                 trial.labels = labels.astype(np.min_scalar_type(trial.n_clusters))
+            except MemoryError:
+                raise
             except Exception as error:  # One bad setting must not end the search.
                 trial.error = error
             self._by_identity[key] = trial

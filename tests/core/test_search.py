@@ -83,18 +83,20 @@ def spies():
     installed.cache_clear()
 
 
-@pytest.mark.filterwarnings("error")
 def test_stages_run_once_a_setting_and_only_finalists_run_in_full():
-    model = Pipeline(refiner="spy").fit(X)
+    with pytest.warns(ClustWarning) as heard:
+        model = Pipeline(refiner="spy", assigner="kmeans").fit(X)
+    assert not any("doubtful" in str(warning.message) for warning in heard)
     assert model.n_clusters_ == 4
-    assert [call for call in calls if call[0] != "broken"].count(("a", 1)) == 1
+    assert calls.count(("a", 1)) == calls.count(("broken", 1)) == 1
     assert {call for call in calls if call[1] == 9} == {("a", 9)}
     assert calls.count(("a", 9)) == calls.count(("b", 1)) == 1
     assert len({trial["n_clusters"] for trial in model.run_.trials}) > 10
 
 
 def test_a_failure_is_logged_and_the_search_goes_on():
-    trials = Pipeline(refiner="spy").fit(X).run_.trials
+    with pytest.warns(ClustWarning, match="candidates failed.*no luck"):
+        trials = Pipeline(refiner="spy", assigner="kmeans").fit(X).run_.trials
     assert {t["error"] for t in trials if t.get("spy.mode") == "broken"} == {
         "RuntimeError: no luck"
     }

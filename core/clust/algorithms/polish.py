@@ -15,15 +15,21 @@ _TRUST = 0.25
 _LEAST_SHARE = 0.02
 
 
-def vote_once(labels: np.ndarray, graph: sparse.csr_array, min_size: int = 1) -> np.ndarray:
+def vote_once(
+    labels: np.ndarray, graph: sparse.csr_array, min_size: int = 1, counts: np.ndarray | None = None
+) -> np.ndarray:
     """One vote among each item's neighbours. No cluster shrinks below `min_size`."""
     n_clusters = int(labels.max()) + 1
     nothing = np.empty((len(labels), 0), np.float32), np.empty((n_clusters, 0), np.float32)
-    return _step(labels, graph, *nothing, np.zeros(n_clusters), min_size)
+    return _step(labels, graph, *nothing, np.zeros(n_clusters), min_size, counts)
 
 
 def settle(
-    labels: np.ndarray, graph: sparse.csr_array, space: Space, min_size: int = 1
+    labels: np.ndarray,
+    graph: sparse.csr_array,
+    space: Space,
+    min_size: int = 1,
+    counts: np.ndarray | None = None,
 ) -> np.ndarray:
     """One vote in which a linear discriminant, fitted to `labels` in `space`, also has a say."""
     vectors, sizes = space.vectors, np.bincount(labels)
@@ -37,7 +43,7 @@ def settle(
         slopes = np.linalg.solve(within + ridge * np.eye(width), means.T).T * (1 + shrinkage)
     offsets = np.log(sizes) - np.sum(slopes * means, axis=1) / 2
     slopes = np.ascontiguousarray(_TRUST * slopes, np.float32)
-    return _step(labels, graph, vectors, slopes, _TRUST * offsets, min_size)
+    return _step(labels, graph, vectors, slopes, _TRUST * offsets, min_size, counts)
 
 
 def _step(
@@ -47,10 +53,11 @@ def _step(
     slopes: np.ndarray,
     offsets: np.ndarray,
     min_size: int,
+    counts: np.ndarray | None,
 ) -> np.ndarray:
     voted = _vote(graph.indptr, graph.indices, graph.data, labels, vectors, slopes, offsets)
     while True:
-        starved = np.bincount(voted, minlength=len(offsets)) < min_size
+        starved = np.bincount(voted, counts, minlength=len(offsets)) < min_size
         taken = starved[labels] & (voted != labels)
         if not taken.any():
             return voted

@@ -57,17 +57,20 @@ class Tree:
             leaves, _merge(leaves.gaps.copy(), leaves.links.copy(), sizes, graph_weight, balance)
         )
 
-    def cut(self, n_clusters: int, min_size: int = 1) -> np.ndarray | None:
+    def cut(
+        self, n_clusters: int, min_size: int = 1, counts: np.ndarray | None = None
+    ) -> np.ndarray | None:
         """Labels for the items, or None if no cut has that many clusters of `min_size`.
 
-        Smaller branches go to the nearest leaf of a cluster that counts.
+        Smaller branches go to the nearest leaf of a large one. `counts` gives a row's items.
         """
         leaves = self.leaves
-        branch = _cut(self.merges, leaves.sizes, n_clusters, min_size)
+        sizes = np.bincount(leaves.of_item, counts).astype(np.int64)
+        branch = _cut(self.merges, sizes, n_clusters, min_size)
         if not len(branch):
             return None
-        counts = np.bincount(branch, leaves.sizes)[branch] >= min_size
-        return compact(absorb(branch, counts, leaves.centers))[leaves.of_item]
+        is_large = np.bincount(branch, sizes)[branch] >= min_size
+        return compact(absorb(branch, is_large, leaves.centers))[leaves.of_item]
 
 
 @jit(fastmath=True)

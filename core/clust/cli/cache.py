@@ -8,7 +8,7 @@ app = typer.Typer(help="Inspect or clear the embedding cache.", no_args_is_help=
 @app.command()
 def info() -> None:
     """Show where the cache is and what it holds."""
-    from clust.io.cache import cache_entries, cache_folder
+    from clust.io.cache_store import cache_entries, cache_folder
 
     entries = cache_entries()
     typer.echo(f"Folder: {typer.format_filename(cache_folder())}")
@@ -21,6 +21,6 @@ def info() -> None:
 @app.command()
 def clear() -> None:
     """Delete every cached embedding. Downloaded weights stay."""
-    from clust.io.cache import clear_cache
+    from clust.io.cache_store import clear_cache
 
     typer.echo(f"Freed {clear_cache() / 1e6:.1f} MB.")

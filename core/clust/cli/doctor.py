@@ -7,7 +7,7 @@ def doctor() -> None:
     """Show what runs on this machine, and how to get what is missing."""
     from clust.context import resolve_device
     from clust.errors import InputError
-    from clust.io.cache import cache_folder
+    from clust.io.cache_store import cache_folder
     from clust.io.run import installed_versions
     from clust.kernels import describe_backends
     from clust.registry import installed, missing_requirements

@@ -89,6 +89,8 @@ def pipeline(
             if source is None:
                 from clust.io.sample import sample_dataset
 
+                if config.columns or config.labels not in (None, "folders"):
+                    raise InputError("The built-in sample has no columns. Name an INPUT.")
                 say("No INPUT was given, so this run clusters the built-in sample.")
                 dataset = sample_dataset()
             else:
@@ -135,8 +137,8 @@ def embed(
     listing = out.with_suffix(".items.csv")
     with (
         terminal_progress() as progress,
-        new_file(out, overwrite) as array_file,
-        new_file(listing, overwrite) as listing_file,
+        new_file(out, overwrite, dataset.path) as array_file,
+        new_file(listing, overwrite, dataset.path) as listing_file,
     ):
         encoded, context = Job(progress, cache=not no_cache).embed(dataset, config)
         np.save(array_file, encoded.values)

@@ -33,30 +33,20 @@ def predict(
     from clust.cli.summary import show_written
     from clust.cli.terminal import terminal_progress
     from clust.config import Config, parse_settings
-    from clust.distinct import distinct_rows
-    from clust.features import Features
-    from clust.io.duplicates import find_duplicates
     from clust.io.inputs import read_input
     from clust.io.jobs import Job
     from clust.io.model_files import load_model
     from clust.io.new_files import new_file
     from clust.io.run_folder import write_labels
     from clust.io.source import watched
-    from clust.threads import limit_threads
 
     overrides = Config.parse({"device": device, "threads": threads})
     run = load_model(run_folder, parse_settings(settings or ()))
     dataset = watched(read_input(source))
-    if dataset.path and out.exists() and out.samefile(dataset.path):
-        raise InputError(f"{out} is the input itself. Give --out another name.")
-    with terminal_progress() as progress, new_file(out, overwrite) as file:
+    with terminal_progress() as progress, new_file(out, overwrite, dataset.path) as file:
         job = Job(progress, cache=not no_cache)
         labelling, encoded, context = job.predict(run, dataset, overrides)
-        with limit_threads(threads):
-            rows = distinct_rows(encoded.values)
-            features = Features(encoded.values[rows.first], run.model.encoded.distance)
-            duplicate_of = find_duplicates(encoded.items, features, rows)
-        write_labels(file, encoded.names, labelling, duplicate_of)
+        write_labels(file, encoded.names, labelling, job.duplicates(run, encoded, overrides))
     show_written(f"{len(encoded.names):,} labels to {out}", encoded, context)
 
 

@@ -63,6 +63,8 @@ def _lines(record: dict[str, Any], folder: Path) -> Iterator[tuple[str, str]]:
         yield "", f"Switch with: clust recut {shlex.quote(str(folder))} -k {counts[-1]}"
     if record["n_duplicates"]:
         yield "Repeats", f"{record['n_duplicates']:,}, marked under duplicate_of in labels.csv"
+    if record["n_clusters"] == 1 < record["n_items"] and "k" not in config:
+        yield "Levels", "The items show no groups. To divide them anyway, give -k."
     for at, skip in enumerate(skipped[:_SKIPS_SHOWN]):
         yield "" if at else "Skipped", f"{skip['item']}: {skip['reason']}"
     if len(skipped) > _SKIPS_SHOWN:

@@ -6,10 +6,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from clust.diagnostics import NEIGHBORS, full_distances
+from clust.diagnostics import full_distances
 from clust.distinct import DistinctRows
 from clust.features import Features
 from clust.items import Images, Items, Table
+from clust.space import NEIGHBORS
 
 #: In fewer dimensions, different things are often measured alike.
 _NARROWEST_VECTOR = 16

@@ -14,6 +14,7 @@ from clust.config import Config
 from clust.context import Context, resolve_device
 from clust.distinct import distinct_rows
 from clust.errors import InputError
+from clust.features import Features
 from clust.fitting import final_scores, fit_model, recut_model
 from clust.io.dataset import Dataset
 from clust.io.duplicates import find_duplicates
@@ -117,6 +118,13 @@ class Job:
             labelling = model.label(encoded.values, distinct_rows(encoded.values), context)
         return labelling, encoded, context
 
+    def duplicates(self, run: Run, encoded: Encoded, overrides: Config) -> np.ndarray:
+        """For each of the new items, the earlier new item that it repeats, or -1."""
+        with limit_threads(overrides.threads):
+            rows = distinct_rows(encoded.values)
+            features = Features(encoded.values[rows.first], run.model.encoded.distance)
+            return find_duplicates(encoded.items, features, rows)
+
     def recut(self, run: Run, n_clusters: int, overrides: Config) -> Run:
         """`run` with another number of clusters. The items are not needed."""
         context = self._context(run.model.plan.config, overrides.device)
@@ -130,7 +138,7 @@ class Job:
             model=model,
             scores=scores,
             timings=self.watch.seconds,
-            backends=backends,
+            backends=run.backends | backends,
             warnings=context.warnings,
         )
 

@@ -14,10 +14,12 @@ ARRIVING, _ARRIVED = ".arriving", ".arrived"
 
 
 @contextmanager
-def new_file(path: Path, overwrite: bool) -> Iterator[Path]:
+def new_file(path: Path, overwrite: bool, source: Path | None = None) -> Iterator[Path]:
     """Check now that `path` can be written; yield a stand-in that takes its place at the end."""
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is a folder or a device. Give the name of a file.")
+    if source and path.exists() and path.samefile(source):
+        raise InputError(f"{path} is the input itself. Give --out another name.")
     taken = InputError(f"{path} already exists. Add --overwrite to replace it.")
     if os.path.lexists(path) and not overwrite:
         raise taken

@@ -25,7 +25,7 @@ def is_one_group(vectors: np.ndarray) -> bool:
     if is_stray.sum() <= min(_STRAYS, len(rows) // 5):
         rows = rows[~is_stray]
     if len(rows) < 4:
-        return False
+        return True
     with serial_blas:
         frame = _whitened(rows)[:, : min(_LEADING, len(rows) // 3)]
         return not (_has_odd_moments(frame) or _is_crowded(spaced_rows(frame, 400)))

@@ -33,7 +33,12 @@ class Partition:
         evenness = 1 / self.mean(self.shares) / len(self.sizes)
         # An item looks no further than a quarter of its cluster, so being small costs nothing.
         leak = self.mean(leaks(self.neighbors, self.labels, np.maximum(self.sizes // 4, 2)))
-        return self.cohesion * evenness**2.4 * (1 + leak / 0.03) ** -1.6
+        # Even sizes are a guess that matters only where the borders leave doubt.
+        return (
+            self.cohesion
+            * evenness ** (2.4 * self.mean(1 - self.clean))
+            * (1 + leak / 0.03) ** -1.6
+        )
 
     def among_any_k(self, space: Space, rivals: np.ndarray) -> float:
         clear = self.by_cluster(np.clip(clearances(space.vectors, self.labels, rivals) / 2, 0, 1))

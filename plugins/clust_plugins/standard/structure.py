@@ -9,8 +9,6 @@ from clust.kernels import silhouette_samples
 from clust.threads import map_blocks
 from clust_plugins.standard.one_group import is_one_group
 
-_NEIGHBORS = 15
-
 
 class Structure(PopulationMetric):
     """Rewards partitions that say much, and whose borders are really in the data.
@@ -40,7 +38,7 @@ class Structure(PopulationMetric):
         from clust_plugins.standard.partition_quality import Partition
 
         space, asked = context.reference, context.asked_clusters
-        neighbors = space.neighbors(_NEIGHBORS)[0]
+        neighbors = space.neighbors()[0]
         silhouettes, rivals = silhouette_samples(space.vectors, population)
 
         def score(at: int, _stop: int) -> float:

@@ -7,8 +7,6 @@ from clust import Assigner, Assignment, Choice, Context, Features, InputError, o
 
 #: Leaves are compared all against all.
 _MOST_LEAVES = 6000
-#: Unless the user says otherwise, fewer items than this are strays and not a cluster.
-_USUAL_MIN_SIZE = 5
 
 
 class TreeCut(Assigner):
@@ -33,6 +31,12 @@ class TreeCut(Assigner):
         search=Choice(0.6, 0.8, 1.0, 1.25),
     )
 
+    strays: int = option(
+        4,
+        "Without --min-size, a branch of up to this many is no cluster",
+        low=0,
+        search=Choice(1, 4),
+    )
     settle: int = option(4, "Further votes, joined by a linear discriminant", low=0, high=100)
 
     def quick(self) -> Self:
@@ -54,13 +58,15 @@ class TreeCut(Assigner):
             ("tree", count, self.graph_weight, self.balance),
             lambda: Tree.grow(leaves, self.graph_weight, self.balance),
         )
-        min_size = context.min_size or min(_USUAL_MIN_SIZE, max(2, len(features) // 12))
+        # Copies count towards a size that the user asks for, and never towards our own.
+        counts = context.counts if context.min_size else None
+        min_size = context.min_size or min(self.strays + 1, max(2, len(features) // 12))
         # With a least size of 1 there is always a cut.
-        while (labels := tree.cut(n_clusters, min_size)) is None:
+        while (labels := tree.cut(n_clusters, min_size, counts)) is None:
             min_size = min_size * 3 // 4
-        labels = vote_once(labels, graph, min_size)
+        labels = vote_once(labels, graph, min_size, counts)
         for _ in range(self.settle):
-            labels = settle(labels, graph, context.reference, min_size)
+            labels = settle(labels, graph, context.reference, min_size, counts)
         return Assignment(labels)
 
 

@@ -100,6 +100,7 @@ def test_embed_writes_the_items_beside_the_array(tmp_path, weights):
     assert np.load("x.npy").shape == (2, 48)
     assert read_rows("x.items.csv") == [{"item": "./=a.png"}, {"item": "b.png"}]
     assert clust("embed", folder, "--out", "x.npy", *weights) == 2
+    assert clust("embed", "x.npy", "--encoder", "table", "--out", "x.npy", "--overwrite") == 2
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,8 @@ from typer.testing import CliRunner
 
 from clust import Context, Encoder
 from clust.cli.cache import app
-from clust.io.cache import cache_entries, cache_folder, encode_cached
+from clust.io.cache import encode_cached
+from clust.io.cache_store import cache_entries, cache_folder
 from clust.io.images import ImageFiles
 from clust.progress import Progress
 from clust.threads import limit_threads

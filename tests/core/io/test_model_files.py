@@ -8,7 +8,7 @@ import pytest
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 from tests.fixtures.results import blobs, clust, contents, read_rows, write_pictures
-from tests.fixtures.tiny_weights import tiny_dinov2  # noqa: F401
+from tests.fixtures.tiny_weights import tiny_dinov2, write_dinov2  # noqa: F401
 
 from clust import InputError, Pipeline, load
 from clust.io import model_files
@@ -67,7 +67,7 @@ def test_fitted_rows_keep_their_labels_after_rounding(fitted):
 def test_predicting_builds_no_graph_of_the_fitted_rows(run):
     model = load(run)
     model.predict(POINTS[:5] + 0.1)
-    assert model.run_.model.reference._graph is None
+    assert not model.run_.model.reference._shared
 
 
 def test_every_file_has_the_usual_permissions(saved, tmp_path):
@@ -151,11 +151,16 @@ def test_weights_are_found_from_another_directory_and_after_a_move(
     model.save(run := tmp_path / "run")
     assert (load(run).predict(pictures) == model.labels_).all()
     moved = (tmp_path / "weights").rename(tmp_path / "elsewhere")
-    assert (load(run, options={"dinov2": {"weights": moved}}).predict(pictures) == model.labels_).all()
+    assert (
+        load(run, options={"dinov2": {"weights": moved}}).predict(pictures) == model.labels_
+    ).all()
     command = "predict", run, pictures, "--out", tmp_path / "new.csv"
     assert clust(*command) == 2
     assert clust(*command, "--set", "dinov2.size=large") == 2
     assert "only paths can" in capsys.readouterr().err
+    other = write_dinov2(tmp_path / "other", seed=1)
+    assert clust(*command, "--set", f"dinov2.weights={other}") == 2
+    assert "not those that the model was fitted with" in capsys.readouterr().err
     assert clust(*command, "--set", f"dinov2.weights={moved}") == 0
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import shlex
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -44,6 +45,12 @@ class Checkpoint:
             return tensor.astype(np.float32, copy=False)
 
         return read
+
+    def mark(self) -> int:
+        """Tells these weights from others wherever they are kept, without reading them all."""
+        with self._reading(WEIGHTS), (self.folder / WEIGHTS).open("rb") as file:
+            file.seek(max(0, (self.folder / WEIGHTS).stat().st_size - (1 << 20)))
+            return zlib.crc32(file.read())
 
     def validate(self, model_type: str) -> None:
         if (found := self.setting("model_type")) != model_type:

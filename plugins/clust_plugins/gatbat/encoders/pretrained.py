@@ -12,7 +12,7 @@ from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from clust import Context, Encoder, Images, option
+from clust import Context, Encoder, Images, InputError, option
 from clust.threads import torch_threads
 from clust_plugins.gatbat.encoders import checkpoint
 from clust_plugins.gatbat.encoders.batches import Network, run_in_batches
@@ -64,7 +64,12 @@ class PretrainedEncoder(Encoder):
     def torch_network(source: Checkpoint, device: str, dtype: str) -> Network: ...
 
     def check(self, context: Context) -> None:
-        self._checkpoint(context)
+        mark = self._checkpoint(context).mark()
+        if vars(self).setdefault("weights_mark_", mark) != mark:
+            raise InputError(
+                f"The {self.name} weights in {self._checkpoint(context).folder} are not those that "
+                f"the model was fitted with. Name them with --set {self.name}.weights=FOLDER."
+            )
         if context.device == "cpu" and self._runtime(context).library == "torch":
             context.note(f"{self.name} is several times faster with: pip install onnxruntime")
 
