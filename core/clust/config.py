@@ -10,9 +10,12 @@ from pathlib import Path
 from typing import Any, Literal, get_type_hints
 
 from clust.errors import InputError, unknown_name
+from clust.hooks import KINDS, Kind
 from clust.options import convert, describe
 from clust.registry import Registry
 
+#: The settings that name components, with the kind that each names.
+KIND_OF: dict[str, Kind] = {kind: kind for kind in KINDS} | {"fitness": "metric"}
 _LISTS = ("refiner", "metric", "columns")
 _LEAST = {"seed": 0, "threads": 1, "min_size": 1}
 

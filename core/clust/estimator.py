@@ -17,9 +17,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from clust.adapters import Adapter, adapt
 from clust.components import BASES, Component
-from clust.config import Config
+from clust.config import KIND_OF, Config
 from clust.errors import ClustWarning, InputError
-from clust.hooks import KINDS, Kind
 from clust.io.dataset import Dataset, label_codes
 from clust.io.inputs import read_input
 from clust.io.jobs import Encoded, Job
@@ -30,7 +29,6 @@ from clust.items import Vectors
 from clust.registry import Registry, installed, unnumbered
 
 _PARAMETER_OF = {"k": "n_clusters", "seed": "random_state"}
-_KIND_OF: dict[str, Kind] = {kind: kind for kind in KINDS} | {"fitness": "metric"}
 
 
 class Pipeline(ClusterMixin, BaseEstimator):
@@ -221,7 +219,7 @@ def _name_objects(parameters: dict[str, Any]) -> dict[str, Component]:
     """Replace each component or estimator among `parameters` by a name, and return them by it."""
     listed = {
         key: list(value) if isinstance(value, list | tuple) else [value]
-        for key in _KIND_OF
+        for key in KIND_OF
         if not isinstance(value := parameters[key], Mapping | None)
     }
     taken = [part for parts in listed.values() for part in parts if isinstance(part, str)]
@@ -238,7 +236,7 @@ def _name_objects(parameters: dict[str, Any]) -> dict[str, Component]:
 
 
 def _as_component(key: str, part: Any, sets_k: bool) -> tuple[str, Component]:
-    kind, part = _KIND_OF[key], part() if isinstance(part, type) else part
+    kind, part = KIND_OF[key], part() if isinstance(part, type) else part
     name = type(part).__name__
     if isinstance(part, BASES[kind]):
         # Under its plugin's name, a saved run loads wherever the plugin is installed.
@@ -278,7 +276,7 @@ def load(
         settings.pop(key, None)
     settings["metric"] = [s.name for s in run.model.plan.metrics if not s.component.needs_labels]
     own = {type(part).__name__: part for part in given}
-    for key in _KIND_OF:
+    for key in KIND_OF:
         if isinstance(names := settings[key], str):
             settings[key] = own.get(unnumbered(names), names)
         else:

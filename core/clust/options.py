@@ -84,7 +84,9 @@ def _option_types(component: type) -> dict[str, Any]:
     for field in dataclasses.fields(component):
         owner = next(c for c in component.__mro__ if field.name in inspect.get_annotations(c))
         annotated = types.SimpleNamespace(__annotations__={field.name: field.type})
-        hints |= get_type_hints(annotated, vars(sys.modules[owner.__module__]))
+        # A class made by exec may belong to no imported module.
+        scope = getattr(sys.modules.get(owner.__module__), "__dict__", {})
+        hints |= get_type_hints(annotated, scope)
     return hints
 
 
@@ -134,7 +136,13 @@ def describe(hint: Any) -> str:
 def option_rows(component: type) -> list[tuple[str, Any, str, str]]:
     """Each option's name, default, allowed values and meaning."""
     hints = _option_types(component)
-    return [
-        (field.name, field.default, describe(hints[field.name]), field.metadata.get("help", ""))
-        for field in dataclasses.fields(component)
-    ]
+    rows = []
+    for field in dataclasses.fields(component):
+        bounds = [
+            f", {words} {bound}"
+            for words, key in (("at least", "low"), ("at most", "high"))
+            if (bound := field.metadata.get(key)) is not None
+        ]
+        allowed = describe(hints[field.name]) + "".join(bounds)
+        rows.append((field.name, field.default, allowed, field.metadata.get("help", "")))
+    return rows

@@ -36,6 +36,7 @@ def _search(
             seen.append(points := np.array(points, float))
             fits = points.ndim == 2 and len(points) and points.shape[1] == width
             require(fits, f"It yielded the shape {points.shape} for {width} axes.", remedy)
+            require(not np.isnan(points).any(), "It proposed NaN.")
             require((abs(points - 0.5) <= 0.5).all(), "It left the unit cube.", remedy)
             require(
                 (count := count + len(points)) <= _MOST_CANDIDATES,

@@ -5,8 +5,8 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
-from clust.config import Config
-from clust.plan import make_plan
+from clust.config import KIND_OF, Config
+from clust.options import checked_options
 from clust.registry import installed, missing_requirements
 from clust.testing.rules import Rule, require
 
@@ -40,12 +40,13 @@ def has_valid_presets(plugin: str) -> None:
     for folder in getattr(registry.plugins.get(plugin), "__path__", ()):
         for file in sorted(Path(folder).glob("presets/*.toml")):
             config = Config.read(file)
-            if isinstance(config.encoder, str):
-                kinds = registry.build("encoder", config.encoder).accepts
-            else:
-                kinds = config.encoder or ("vectors",)
-            for kind in kinds:
-                make_plan(config, kind, registry, has_labels=True)
+            for name, options in config.options.items():
+                checked_options(registry.named(name), name, options)
+            for key, kind in KIND_OF.items():
+                named = getattr(config, key) or ()
+                names = named.values() if isinstance(named, dict) else named
+                for name in [names] if isinstance(names, str) else names:
+                    registry.entry(kind, name)
 
 
 RULES: list[Rule] = [loads, imports_nothing_heavy, has_valid_presets]

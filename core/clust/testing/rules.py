@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from clust.threads import limit_threads
+
 #: Its name is the rule's, and its docstring the remedy for whatever it does not foresee.
 Rule = Callable[[Any], None]
 
@@ -54,7 +56,9 @@ class Check:
     def __call__(self) -> None:
         usual = " ".join((self.rule.__doc__ or "").split())
         try:
-            self.rule(self.subject)
+            # The samples are too small to gain from threads.
+            with limit_threads(1):
+                self.rule(self.subject)
         except _BrokenError as broken:
             fault, remedy = broken.args
             raise ContractError(f"{self}. {fault}\nTo fix it: {remedy or usual}") from None

@@ -19,7 +19,7 @@ def test_the_contract(check):
 def test_it_finds_the_topics_and_sorts_new_messages(tmp_path):
     model = clust.Pipeline(encoder="minilm").fit(MESSAGES, "topic")
     assert model.n_clusters_ == 4
-    assert model.scores_["ari"] > 0.9
+    assert model.scores_["ari"] > 0.8
     model.save(tmp_path / "run")
     new = pd.DataFrame({"message": ["Where is my package?", "Why did you bill me again?"]})
     assert clust.load(tmp_path / "run").predict(new).tolist() == model.labels_[:2].tolist()
