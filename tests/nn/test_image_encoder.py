@@ -25,6 +25,12 @@ TINY = {
 pytestmark = pytest.mark.filterwarnings("ignore::clust.ClustWarning")
 
 
+@pytest.fixture(autouse=True)
+def one_thread():
+    with limit_threads(1):
+        yield
+
+
 @pytest.fixture(params=TINY)
 def name(request):
     return request.param
@@ -32,14 +38,13 @@ def name(request):
 
 def pipeline(name, n_clusters=3, options=(), **arguments):
     options = {name: TINY[name] | dict(options)}
-    return Pipeline(encoder=name, n_clusters=n_clusters, options=options, threads=1, **arguments)
+    return Pipeline(encoder=name, n_clusters=n_clusters, options=options, **arguments)
 
 
 def embed(name, pixels=X, **shared):
     context = Context(requested_clusters=3, **shared)
     encoder = context.build("encoder", name, **TINY[name])
-    with limit_threads(1):
-        return encoder, encoder.fit_transform(ImageArray(pixels), context)
+    return encoder, encoder.fit_transform(ImageArray(pixels), context)
 
 
 def test_the_seed_decides_and_global_generators_are_left_alone(name):

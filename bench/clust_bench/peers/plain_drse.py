@@ -1,6 +1,7 @@
 """DRSE as one would first write it: float32 torch, umap-learn and scikit-learn."""
 
 import math
+import warnings
 
 import numpy as np
 import torch
@@ -13,7 +14,8 @@ def pseudo_labels(latent: np.ndarray, n_clusters: int) -> np.ndarray:
     from umap import UMAP
 
     # Without a seed, umap-learn uses every thread.
-    plane = UMAP(n_neighbors=10, min_dist=0.01).fit_transform(latent)
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        plane = UMAP(n_neighbors=10, min_dist=0.01).fit_transform(latent)
     return KMeans(n_clusters, n_init=20, random_state=0).fit_predict(plane)
 
 

@@ -11,6 +11,7 @@ import torch
 from PIL import Image, ImageEnhance, ImageOps
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.optim.swa_utils import update_bn
 from torch.utils.data import DataLoader, Dataset
 
 from clust.nn.precision import mixed_precision
@@ -97,4 +98,6 @@ def train(pixels: np.ndarray, n_clusters: int, options: Sweac, device: str, work
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()
+    clean = torch.from_numpy(pixels).permute(0, 3, 1, 2).split(options.batch_size)[:50]
+    update_bn((batch.to(device) / 255 for batch in clean), nn.Sequential(backbone, head))
     return loss.item()

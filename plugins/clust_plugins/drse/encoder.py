@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -49,6 +49,9 @@ class Drse(TrainedImageEncoder):
     warm_start: bool = option(True, "Let the refiner start from its last result")
     refresh_every: int = option(1, "Epochs between refreshes of the pseudo-labels", low=1)
     tol: float = option(0.0, "Stop once a refresh changes less than this share", low=0, high=1)
+    target: Literal["labels", "sharpened"] = option(
+        "labels", "What the head learns: the pseudo-labels, or the paper's sharpened q"
+    )
     center_weight: float = option(0.1, "Weight of the center loss; lambda", low=0)
     center_rate: float = option(0.5, "How far a batch moves the centres", low=0, high=1)
     alpha: float = option(1.0, "Degrees of freedom of the head's Student's t", low=1e-3)

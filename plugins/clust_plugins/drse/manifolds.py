@@ -25,18 +25,20 @@ class Umap(Refiner):
         # Its spectral start needs more rows than dimensions.
         if len(vectors) <= self.width + 2:
             return vectors[:, : self.width]
+        # It warns of its optional parts and its coming defaults, which a user cannot act on here.
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ImportWarning)
+            for category in (ImportWarning, FutureWarning):
+                warnings.simplefilter("ignore", category)
             from umap import UMAP
 
-        return UMAP(
-            n_components=self.width,
-            n_neighbors=min(self.n_neighbors, len(vectors) - 1),
-            min_dist=self.min_dist,
-            n_epochs=self.epochs,
-            random_state=_seed(context),
-            n_jobs=1,
-        ).fit_transform(vectors)
+            return UMAP(
+                n_components=self.width,
+                n_neighbors=min(self.n_neighbors, len(vectors) - 1),
+                min_dist=self.min_dist,
+                n_epochs=self.epochs,
+                random_state=_seed(context),
+                n_jobs=1,
+            ).fit_transform(vectors)
 
 
 class Tsne(Refiner):

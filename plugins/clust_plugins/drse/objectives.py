@@ -107,6 +107,9 @@ class Clustering(Reconstruction):
         used = np.unique(labels)
         means = torch.from_numpy(cluster_means(vectors, labels)[used])
         self.centers[used.tolist()] = means.to(latent.device)
-        log_q = student.log_assignments(latent, self.centers, options.alpha)
-        self.target.copy_(student.sharpened(log_q))
+        if options.target == "labels":
+            self.target.copy_(functional.one_hot(self.labels, n_clusters))
+        else:
+            log_q = student.log_assignments(latent, self.centers, options.alpha)
+            self.target.copy_(student.sharpened(log_q))
         return latent

@@ -132,7 +132,7 @@ def test_a_collapse_is_reported(fit):
 
 
 def test_the_loss_is_the_sum_of_the_papers_three():
-    options = Drse(augment=False, precision="float32", center_weight=0.3, refiner="none")
+    options = Drse(augment=False, precision="float32", center_weight=0.3, target="sharpened")
     pixels, rows = torch.from_numpy(X[..., None]), torch.arange(20)
     network = seeded(lambda: Autoencoder(16, 16, 1, 3))
     objective = Clustering(network, pixels, options, Context(requested_clusters=3))
@@ -152,17 +152,25 @@ def test_the_loss_is_the_sum_of_the_papers_three():
     assert not torch.equal(objective.centers, centers)
 
 
+def test_the_head_learns_the_pseudo_labels_unless_told_otherwise():
+    parts = seeded(lambda: Autoencoder(16, 16, 1, 3)), torch.from_numpy(X[..., None])
+    objective = Clustering(*parts, Drse(), Context(requested_clusters=3))
+    objective.refresh(0)
+    assert torch.equal(objective.target, torch.eye(3)[objective.labels])
+
+
 def test_labels_keep_their_numbers_between_refreshes():
     found = renumbered(np.array([2, 2, 0, 0, 1, 0]), np.array([0, 0, 1, 1, 2, 2]), 3)
     assert found.tolist() == [0, 0, 1, 1, 2, 1]
 
 
 def test_it_learns_three_shapes():
-    options = {"drse": {"epochs": 10, "batch_size": 64}}
+    options = {"drse": {"epochs": 10, "batch_size": 32, "precision": "float32"}}
     model = Pipeline(preset="drse", n_clusters=3, options=options, threads=1)
     model.fit(*noisy_shapes(300))
-    losses = model.run_.model.plan.encoder.component.losses_
-    assert losses[-1] < losses[0] / 2
+    network = model.run_.model.plan.encoder.component.trained_network()
+    images = as_images(torch.from_numpy(X[..., None]))
+    assert (network.decode(network(images)) - images).square().mean() < images.var()
     assert model.scores_["acc"] > 0.9
     new, classes = noisy_shapes(60, seed=1)
     assert adjusted_rand_score(classes, model.predict(new)) > 0.9
