@@ -22,7 +22,7 @@ from clust.errors import ClustWarning, InputError
 from clust.io.dataset import Dataset, label_codes
 from clust.io.inputs import read_input
 from clust.io.jobs import Encoded, Job
-from clust.io.model_files import load_model
+from clust.io.model_files import among, load_model
 from clust.io.run import Run
 from clust.io.run_folder import claim_run_folder
 from clust.items import Vectors
@@ -275,12 +275,11 @@ def load(
     for key in ("labels", "device", "threads"):
         settings.pop(key, None)
     settings["metric"] = [s.name for s in run.model.plan.metrics if not s.component.needs_labels]
-    own = {type(part).__name__: part for part in given}
-    for key in KIND_OF:
+    for key, kind in KIND_OF.items():
         if isinstance(names := settings[key], str):
-            settings[key] = own.get(unnumbered(names), names)
+            settings[key] = among(given, kind, names) or names
         else:
-            settings[key] = [own.get(unnumbered(name), name) for name in names]
+            settings[key] = [among(given, kind, name) or name for name in names]
     pipeline = Pipeline(**{_PARAMETER_OF.get(key, key): value for key, value in settings.items()})
     return pipeline._show(run, run.names, np.arange(len(run.names)))
 

@@ -18,6 +18,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from tests.fixtures.results import blobs
 
 from clust import ClustWarning, Float, InputError, Pipeline, Refiner, load, option
+from clust.cli.scaffold import metric, optimizer
 from clust_plugins.standard.passthrough import NoRefiner
 from clust_plugins.standard.pca import Pca
 
@@ -64,6 +65,15 @@ def test_only_the_options_that_an_instance_was_not_given_are_searched(refiner, i
     assert is_right(model.labels_)
     assert ("Stretch.factor" in model.run_.model.settings) == is_searched
     assert not hasattr(model.refiner, "mean_")
+
+
+def test_an_optimizer_and_a_metric_may_be_objects(tmp_path):
+    model = Pipeline(optimizer=optimizer.Example(generations=2), fitness=metric.Example())
+    assert is_right(model.fit_predict(POINTS))
+    assert model.scores_["Example#2"] > 100
+    model.save(tmp_path / "run")
+    loaded = load(tmp_path / "run", components=[optimizer.Example, metric.Example])
+    assert is_right(loaded.predict(NEW))
 
 
 def test_instances_of_installed_components_load_by_name(tmp_path):

@@ -16,7 +16,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
 from clust.adapters import ADAPTERS, Adapter
-from clust.components import Component, Stage
+from clust.components import BASES, Component, Stage
 from clust.config import Config
 from clust.diagnostics import Crowding
 from clust.distinct import DistinctRows
@@ -177,13 +177,13 @@ def _registry(
     folder: Path, needed: list[tuple[Kind, str, str | None]], components: Sequence[Component]
 ) -> Registry:
     """One that builds every component of the run."""
-    given, objects = {type(component).__name__: component for component in components}, {}
+    objects = {}
     for kind, name, plugin in needed:
         lack = f"The run {folder} needs the {kind} {name!r}."
         if plugin == _SKLEARN:
             objects[name] = ADAPTERS[kind]()
-        elif plugin is None and unnumbered(name) in given:
-            objects[name] = given[unnumbered(name)]
+        elif plugin is None and (given := among(components, kind, name)):
+            objects[name] = given
         elif plugin is None:
             remedy = f"clust.load(..., components=[{unnumbered(name)}])"
             raise InputError(f"{lack} No plugin has it, so load the run in Python: {remedy}.")
@@ -192,6 +192,12 @@ def _registry(
                 " ".join([lack, f"Install its plugin, {plugin}.", *installed().faults])
             )
     return installed().including(objects)
+
+
+def among(components: Sequence[Component], kind: Kind, name: str) -> Component | None:
+    """The one that a run knows by this name, which is that of its class."""
+    of_kind = (component for component in components if isinstance(component, BASES[kind]))
+    return next((c for c in of_kind if type(c).__name__ == unnumbered(name)), None)
 
 
 def _point_at(saved: dict[str, Any], moved: dict[str, dict[str, Any]], registry: Registry) -> None:
