@@ -151,14 +151,14 @@ def test_a_candidate_that_fails_is_logged_and_the_search_goes_on(monkeypatch):
 
     def failing(self, space, size):
         if self.sigma < 1:
-            raise MemoryError("no room")
+            raise FloatingPointError("overflow")
         return operator(self, space, size)
 
     monkeypatch.setattr(ncut, "operator", failing)
     model = Pipeline(refiner="ncut", assigner="rotation", optimizer="grid", n_clusters=K)
     trials = model.fit(POINTS).run_.trials
     assert {(t["ncut.sigma"] < 1, t["error"]) for t in trials} == {
-        (True, "MemoryError: no room"),
+        (True, "FloatingPointError: overflow"),
         (False, ""),
     }
     assert model.n_clusters_ == K
