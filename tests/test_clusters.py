@@ -86,6 +86,7 @@ def test_a_given_count_is_exact(asked):
     labels = fit(blobs([100] * 5)[0], n_clusters=asked).labels_
     assert set(labels) == set(range(np.max(asked)))
     assert (np.diff(np.bincount(labels)) <= 0).all()
+    assert np.bincount(labels).min() >= 5 or asked == 40
 
 
 @pytest.mark.parametrize("width", [2, 32, 512])
@@ -167,6 +168,48 @@ def test_recut_to_the_same_count_keeps_the_model():
     x = load_digits().data
     model = fit(x[:600], refiner="none", assigner="kmeans", n_clusters=10)
     assert (model.recut(10).predict(x[600:]) == model.predict(x[600:])).all()
+
+
+def test_unrelated_categories_and_ratings_do_not_shatter_a_table():
+    x, truth = blobs([200] * 3, 2, spread=20)
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(x, columns=["a", "b"]).assign(
+        sex=rng.choice(["m", "f"], 600),
+        region=rng.choice(list("nesw"), 600),
+        stars=rng.integers(1, 6, 600),
+    )
+    model = fit(frame)
+    assert ari(truth, model.labels_) > 0.98
+    assert (model.predict(frame[::-1]) == model.labels_[::-1]).all()
+
+
+def test_categories_that_agree_form_groups():
+    rng, truth = np.random.default_rng(0), np.arange(600) % 4
+    codes = np.where(rng.random((600, 5)) < 0.15, rng.integers(4, size=(600, 5)), truth[:, None])
+    assert ari(truth, fit(pd.DataFrame(np.array(list("abcd"))[codes])).labels_) > 0.95
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_whole_numbers_are_a_scale_and_not_groups(seed):
+    noise, truth = np.random.default_rng(seed).normal(size=(400, 1)), np.arange(400) % 2
+    assert ari(truth, fit((25 + 35 * truth[:, None] + 3 * noise).round()).labels_) == 1
+    assert fit((5 + 1.5 * noise).round()).n_clusters_ == 1
+
+
+def test_unscaled_columns_get_a_note_and_no_splinters():
+    model = fit(load_wine().data)
+    assert model.n_clusters_ <= 4
+    assert "--encoder table" in model.run_.notes[0]
+
+
+def test_four_far_items_that_keep_together_are_a_group():
+    x, truth = blobs([200, 4], spread=50)
+    assert ari(truth, fit(x).labels_) == 1
+
+
+def test_a_dozen_embeddings_can_show_groups():
+    x, truth = blobs([6, 6], 384, spread=0.5)
+    assert ari(truth, fit(x, distance="cosine").labels_) == 1
 
 
 def test_copies_and_order_change_nothing():

@@ -21,24 +21,33 @@ class DistinctRows:
 
 def distinct_rows(values: np.ndarray) -> DistinctRows:
     """The distinct rows, in an order that depends on their content alone."""
-    _, first, of_item = np.unique(map_rows(_hashes, values), True, True)
+    _, first, of_item = np.unique(map_rows(row_hashes, values), True, True)
     return DistinctRows(first, of_item)
 
 
-def repeated_rows(counts: np.ndarray) -> np.ndarray:
-    """Which rows occur five times or more, if a few such make up nine tenths of the input."""
+def repeated_rows(counts: np.ndarray, width: int) -> np.ndarray:
+    """Which rows occur five times or more, if a few such make up nine tenths of the input.
+
+    More of them than there are dimensions are rather the steps of a scale, such as ages.
+    """
     often = counts >= 5
-    is_few = often.sum() <= 2 * np.sqrt(counts.sum())
+    is_few = often.sum() <= min(2 * np.sqrt(counts.sum()), max(width + 1, 5))
     return often & (is_few and counts[often].sum() >= 0.9 * counts.sum())
 
 
-def _hashes(rows: np.ndarray) -> np.ndarray:
+def row_hashes(rows: np.ndarray) -> np.ndarray:
     """64 bits a row: a false match among ten million rows has a chance of 3 in a million."""
     # Adding zero turns -0.0 into 0.0, and float64 gives every dtype the same bits.
     bits = np.add(rows, 0.0, dtype=np.float64, order="C").view(np.uint64)
     salts = np.random.default_rng(0).integers(2**64, size=rows.shape[1], dtype=np.uint64)
-    for multiplier in (salts | np.uint64(1), np.uint64(0xBF58476D1CE4E5B9)):
-        bits ^= bits >> np.uint64(32)
-        bits *= multiplier
-    bits ^= bits >> np.uint64(29)
-    return bits.sum(axis=1)
+    bits ^= salts
+    return scrambled(bits).sum(axis=1)
+
+
+def scrambled(bits: np.ndarray) -> np.ndarray:
+    """SplitMix64's finaliser, in place: every input bit sways every output bit."""
+    for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits ^= bits >> np.uint64(shift)
+        bits *= np.uint64(multiplier)
+    bits ^= bits >> np.uint64(31)
+    return bits

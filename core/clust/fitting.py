@@ -17,7 +17,7 @@ from clust.levels import Level, other_levels
 from clust.model import Model
 from clust.partitions import compact, size_ranks
 from clust.plan import Plan
-from clust.search import Search, cluster_bounds
+from clust.search import Search, cluster_bounds, missed_count
 from clust.stages import K, Outcome, StageRunner
 from clust.timing import Stopwatch
 from clust.trials import Trial, TrialLog
@@ -123,10 +123,7 @@ def recut_model(
     others = list(map(Level, partitions[1:], scores))
     recut = _model(plan, settings, model.rows, model.encoded, outcome, score, others)
     if recut.n_clusters != n_clusters:
-        raise InputError(
-            f"{n_clusters} clusters were asked for, but {plan.assigner.name} found "
-            f"{recut.n_clusters}. Try another -k."
-        )
+        raise missed_count(plan, n_clusters, recut.n_clusters)
     return recut
 
 

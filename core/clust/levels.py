@@ -12,7 +12,6 @@ from clust.partitions import size_ranks
 from clust.space import Space
 from clust.trials import Trial
 
-_EACH_WAY = 2
 #: Levels closer in count than this factor tell the same story.
 _APART = 1.3
 #: A level needs this share of the winner's silhouette.
@@ -36,8 +35,8 @@ def other_levels(
 ) -> list[Level]:
     """The strongest distinct levels on each side of `winner`, coarsest first.
 
-    A fitness may rise steadily towards the winner. The silhouette peaks at each natural level, so
-    it chooses among the fittest partitions of each K.
+    Among the fittest partitions of each K, each side offers two: its best, and the one at its
+    highest peak of the silhouette, as a fitness may rise steadily past a natural level.
     """
     fittest = {
         trial.n_clusters: trial
@@ -52,16 +51,18 @@ def other_levels(
     around = np.pad(silhouettes, 1, constant_values=-1)
     is_peak = (silhouettes >= around[:-2]) & (silhouettes >= around[2:])
     least = _WEAKEST * (silhouettes[ladder.index(winner)] if winner in ladder else 0)
-    chosen: list[int] = []
-    for at in np.lexsort((-silhouettes, ~is_peak)).tolist():
-        count, taken = ladder[at].n_clusters, [ladder[other].n_clusters for other in chosen]
-        same_side = sum((k > winner.n_clusters) == (count > winner.n_clusters) for k in taken)
-        gap = min(abs(math.log(count / k)) for k in (winner.n_clusters, *taken))
-        # Where one side shows no peak, its best count stands in.
-        has_room = same_side < (_EACH_WAY if is_peak[at] else 1)
-        if has_room and gap >= math.log(_APART) and silhouettes[at] > least:
-            chosen.append(at)
+    sizes, fitness = np.array(sorted(fittest)), np.array([trial.fitness for trial in ladder])
+    is_open, chosen = (silhouettes > least) & _apart(sizes, winner.n_clusters), []
+    for side in (sizes < winner.n_clusters, sizes > winner.n_clusters):
+        for allowed, merit in ((is_peak, silhouettes), (True, fitness)):
+            if len(candidates := np.flatnonzero(side & is_open & allowed)):
+                chosen.append(candidates[merit[candidates].argmax()])
+                is_open &= _apart(sizes, sizes[chosen[-1]])
     return [
         Level(size_ranks(population[at], counts)[population[at]], ladder[at].score)
         for at in sorted(chosen)
     ]
+
+
+def _apart(counts: np.ndarray, count: int) -> np.ndarray:
+    return np.abs(np.log(counts / count)) >= math.log(_APART)

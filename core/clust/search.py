@@ -35,6 +35,15 @@ def cluster_bounds(plan: Plan, counts: np.ndarray) -> tuple[int, int]:
     return min(low, high), high
 
 
+def missed_count(plan: Plan, asked: object, found: int) -> InputError:
+    problem = f"{asked} clusters were asked for, but {plan.assigner.name} found"
+    if size := plan.config.min_size:
+        return InputError(
+            f"{problem} no such cut with the run's least size of {size}. Lower either."
+        )
+    return InputError(f"{problem} {found}. Try another -k, or another assigner.")
+
+
 class Search:
     def __init__(self, plan: Plan, log: TrialLog, bounds: tuple[int, int]) -> None:
         self._plan, self._log = plan, log
@@ -45,7 +54,7 @@ class Search:
         """The winning trial."""
         whole = self._log.evaluate([{K: 1}] * (self._low == 1), quick=False)
         if whole and (self._high == 1 or whole[0].fitness == math.inf):
-            return self._repeats(context.counts) or whole[0]
+            return self._repeats(context) or whole[0]
         explored = self._explore(context.rng())
         if self._k_is_cheap:
             # Candidates that differ only in K are one family, which a single scan covers.
@@ -64,9 +73,10 @@ class Search:
             )
         return best
 
-    def _repeats(self, counts: np.ndarray | None) -> Trial | None:
+    def _repeats(self, context: Context) -> Trial | None:
         """Where the distinct rows show no groups but a few of them fill the input, those are."""
-        if counts is None or (count := int(repeated_rows(counts).sum())) < 2:
+        counts, width = context.counts, len(context.reference.projection.mean)
+        if counts is None or (count := int(repeated_rows(counts, width).sum())) < 2:
             return None
         trial = self._log.evaluate([{K: count}], quick=False)[0]
         return trial if self._allowed(trial) else None
@@ -140,9 +150,5 @@ class Search:
     def _checked(self, best: Trial) -> Trial:
         if not self._allowed(best):
             asked = ":".join(map(str, dict.fromkeys(self._plan.config.k or ())))
-            remedy = "Lower --min-size or -k" if self._plan.config.min_size else "Try another -k"
-            raise InputError(
-                f"{asked} clusters were asked for, but {self._plan.assigner.name} found "
-                f"{best.n_clusters}. {remedy}, or another assigner."
-            )
+            raise missed_count(self._plan, asked, best.n_clusters)
         return best

@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from clust import dither
 from clust.kernels import knn_graph
 from clust.linalg import map_rows, principal_axes, row_lengths, spaced_rows, unit_rows
 from clust.sharing import Sharing
@@ -52,6 +53,8 @@ class Projection:
     mean: np.ndarray
     scale: float
     axes: np.ndarray
+    #: For each column, the size of its steps if it takes few values; see `clust.dither`.
+    steps: np.ndarray
 
     @classmethod
     def fit(cls, values: np.ndarray, distance: Distance) -> Projection:
@@ -60,7 +63,12 @@ class Projection:
         rows -= mean
         scale = float(max(rows.max(), -rows.min())) or 1.0
         rows /= scale
-        return cls(distance, mean, scale, principal_axes(rows.astype(np.float32), _WIDTH))
+        steps = np.zeros(len(mean))
+        if distance == "euclidean" and len(mean) <= _WIDTH:
+            steps = dither.column_steps(rows)
+        if steps.any():
+            rows += dither.noise(spaced_rows(values), steps)
+        return cls(distance, mean, scale, principal_axes(rows.astype(np.float32), _WIDTH), steps)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         return map_rows(self._apply, values)
@@ -73,7 +81,10 @@ class Projection:
         return rows.astype(np.float32)
 
     def _apply(self, values: np.ndarray) -> np.ndarray:
-        turned = self.scaled(values) @ self.axes
+        rows = self.scaled(values)
+        if self.steps.any():
+            rows += dither.noise(values, self.steps)
+        turned = rows @ self.axes
         return unit_rows(turned) if self.distance == "cosine" else turned
 
 

@@ -94,8 +94,11 @@ class StageRunner:
         count = len(self._encoded)
         if n_clusters == 1:
             return Outcome(np.zeros(count, np.int32))
-        counts = self._context.counts
-        for own in (np.ones(count, bool), *([] if counts is None else [repeated_rows(counts)])):
+        counts, width = self._context.counts, self._encoded.values.shape[1]
+        for own in (
+            np.ones(count, bool),
+            *([] if counts is None else [repeated_rows(counts, width)]),
+        ):
             if n_clusters == own.sum():
                 return Outcome(self._settled(np.where(own, np.arange(count, dtype=np.int32), -1)))
         features, refiners, warnings = self._encoded, [], []

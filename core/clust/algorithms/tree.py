@@ -29,7 +29,9 @@ class Leaves:
         cls, vectors: np.ndarray, graph: sparse.csr_array, count: int, rng: np.random.Generator
     ) -> Leaves:
         if count < len(vectors):
-            of_item = kmeans(vectors, count, rng, max_iter=3, seed_trials=1)[0]
+            # The best of several draws seldom misses a small tight group, but costs as many passes.
+            trials = 3 if len(vectors) <= 50_000 else 1
+            of_item = kmeans(vectors, count, rng, max_iter=3, seed_trials=trials)[0]
         else:
             of_item = np.arange(len(vectors), dtype=np.int32)
         members, centers = membership(of_item), cluster_means(vectors, of_item)

@@ -5,6 +5,7 @@ import shlex
 import shutil
 import textwrap
 from collections.abc import Iterator
+from math import log
 from pathlib import Path
 from typing import Any
 
@@ -57,10 +58,13 @@ def _lines(record: dict[str, Any], folder: Path) -> Iterator[tuple[str, str]]:
         yield "", "label_tuned: the true labels steered this search, so its scores flatter it."
     counts = [level["n_clusters"] for level in record["levels"]]
     if counts:
+        best = min(
+            record["levels"], key=lambda level: abs(log(level["n_clusters"] / record["n_clusters"]))
+        )
         coarser = [str(count) for count in counts if count < record["n_clusters"]]
         sides = {"coarser": coarser, "finer": list(map(str, counts[len(coarser) :]))}
         yield "Levels", "; ".join(f"{side} {', '.join(ks)}" for side, ks in sides.items() if ks)
-        yield "", f"Switch with: clust recut {shlex.quote(str(folder))} -k {counts[-1]}"
+        yield "", f"Switch with: clust recut {shlex.quote(str(folder))} -k {best['n_clusters']}"
     if record["n_duplicates"]:
         yield "Repeats", f"{record['n_duplicates']:,}, marked under duplicate_of in labels.csv"
     if record["n_clusters"] == 1 < record["n_items"] and "k" not in config:

@@ -58,7 +58,10 @@ class Network:
         count, heads = len(vectors), min(options.heads, vectors.shape[1])
         self._by_direction = by_direction
         self._graph = AttentionGraph(np.column_stack([np.arange(count), neighbors]))
-        self._bias = np.pad(0.5 * np.log(fuzzy_weights(distances)), ((0, 0), (1, 0)))
+        # A group smaller than the neighbourhood must not be averaged into the next one.
+        is_leap = distances > 4 * np.maximum(distances[neighbors, -1], distances[:, :1])
+        bias = np.where(is_leap, -np.inf, 0.5 * np.log(fuzzy_weights(distances)))
+        self._bias = np.pad(bias, ((0, 0), (1, 0)))
         # Dealt out in turn, so that every head gets strong and weak dimensions.
         padded = np.pad(vectors, ((0, 0), (0, -vectors.shape[1] % heads)))
         self._values = np.ascontiguousarray(padded.reshape(count, -1, heads).transpose(0, 2, 1))

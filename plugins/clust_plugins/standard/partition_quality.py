@@ -17,8 +17,8 @@ class Partition:
     def __init__(self, labels: np.ndarray, neighbors: np.ndarray, silhouettes: np.ndarray) -> None:
         self.labels, self.neighbors, self.sizes = labels, neighbors, np.bincount(labels)
         self.shares = self.sizes / len(labels)
-        leaked = leaks(neighbors, labels, self.sizes - 1)
-        self.clean = np.exp(-leaked / _CLEAN_LEAK) * (self.sizes >= _CLEAN_SIZE)
+        self.leaked = leaks(neighbors, labels, self.sizes - 1)
+        self.clean = np.exp(-self.leaked / _CLEAN_LEAK) * (self.sizes >= _CLEAN_SIZE)
         roots = self.by_cluster(np.copysign(np.sqrt(np.abs(silhouettes)), silhouettes))
         self.cohesion = max(self.mean(np.maximum(roots, 0.6 * self.clean)), 0.01)
 
@@ -33,19 +33,20 @@ class Partition:
         evenness = 1 / self.mean(self.shares) / len(self.sizes)
         # An item looks no further than a quarter of its cluster, so being small costs nothing.
         leak = self.mean(leaks(self.neighbors, self.labels, np.maximum(self.sizes // 4, 2)))
+        chips = np.sum(self.leaked[self.sizes < _CLEAN_SIZE])
         # Even sizes are a guess that matters only where the borders leave doubt.
-        return (
-            self.cohesion
-            * evenness ** (2.4 * self.mean(1 - self.clean))
-            * (1 + leak / 0.03) ** -1.6
-        )
+        doubt = 1 - self.mean(self.clean) ** 4
+        discount = (1 + leak / 0.03) ** -1.6 * math.exp(-5 * chips)
+        return self.cohesion * evenness ** (2.4 * doubt) * discount
 
     def among_any_k(self, space: Space, rivals: np.ndarray) -> float:
         clear = self.by_cluster(np.clip(clearances(space.vectors, self.labels, rivals) / 2, 0, 1))
         doubt = 1 - self.clean
         clearance = self.mean(self.clean + doubt * clear)
         entropy = self.mean(-np.log(self.shares))
-        tiling = entropy * (1 - clearance) * _silhouette_of_tiles(space, entropy)
+        # Small cells find chance gaps, which pass for clear borders.
+        chance = entropy * (1 - clearance) + 5 * self.mean(self.sizes**-0.5)
+        tiling = chance * _silhouette_of_tiles(space, entropy)
         splinters = np.sum(doubt * np.maximum(self.mean(self.shares) - self.shares, 0))
         discount = math.exp(-2.5 * tiling - 0.8 * splinters - 2.5 * self.mean(doubt / self.sizes))
         return self.cohesion * clearance**3.1 * (0.3 + entropy) ** 1.75 * discount

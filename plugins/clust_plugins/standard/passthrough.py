@@ -3,6 +3,7 @@
 import numpy as np
 
 from clust import Context, Encoder, Features, Optimizer, Proposals, Refiner, SearchSpace, Vectors
+from clust.linalg import spaced_rows
 
 
 class NoEncoder(Encoder):
@@ -10,6 +11,15 @@ class NoEncoder(Encoder):
 
     accepts = ("vectors",)
     distance = None
+
+    def fit_transform(self, items: Vectors, context: Context) -> np.ndarray:
+        spreads = np.sort(spaced_rows(items.values, 500).astype(np.float64).std(axis=0))
+        if len(spreads) > 2 and spreads[-1] > 30 * np.median(spreads) > 0:
+            context.note(
+                "The columns differ widely in scale, so the widest decide the result. "
+                "If they have different units, use --encoder table."
+            )
+        return items.values
 
     def transform(self, items: Vectors, context: Context) -> np.ndarray:
         return items.values

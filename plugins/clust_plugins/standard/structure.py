@@ -43,7 +43,7 @@ class Structure(PopulationMetric):
 
         def score(at: int, _stop: int) -> float:
             if not population[at].any():
-                return math.inf if is_one_group(space.vectors) else math.nan
+                return math.inf if is_one_group(space) else math.nan
             partition = Partition(population[at], neighbors, silhouettes[at])
             if asked and asked[0] == asked[1]:
                 return partition.among_equal_k()

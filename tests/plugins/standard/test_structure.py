@@ -45,14 +45,14 @@ def test_gaussians_of_any_shape_are_one_group(count, width):
     for seed in range(5):
         rng = np.random.default_rng(seed)
         x = rng.normal(size=(count, width)) @ rng.normal(size=(width, width))
-        assert is_one_group(Space.fit(x, "euclidean").vectors)
+        assert is_one_group(Space.fit(x, "euclidean"))
 
 
 @pytest.mark.parametrize(
     ("sizes", "spread"), [([5, 5], 5), ([4] * 5, 3), ([1500] * 2, 0.45), ([2000, 8], 3)]
 )
 def test_groups_are_noticed(sizes, spread):
-    assert not is_one_group(Space.fit(blobs(sizes, spread=spread)[0], "euclidean").vectors)
+    assert not is_one_group(Space.fit(blobs(sizes, spread=spread)[0], "euclidean"))
 
 
 def test_silhouette_is_scikit_learns_under_squared_distance():
