@@ -158,7 +158,7 @@ def test_copies_count_towards_min_size():
     assert np.bincount(fit(x, min_size=50).labels_).tolist() == [600, 300, 100]
 
 
-@pytest.mark.parametrize("size", [3, 4])
+@pytest.mark.parametrize("size", [2, 3, 4])
 def test_a_given_count_may_need_a_very_small_group(size):
     x, truth = blobs([300, 300, size])
     assert ari(truth, fit(x, n_clusters=3).labels_) == 1

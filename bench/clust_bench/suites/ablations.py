@@ -26,6 +26,6 @@ def run(settings: Settings) -> Iterator[Measurement]:
         Contender("fitness silhouette", pipeline(fitness="silhouette")),
         Contender("fitness modularity", pipeline(fitness="modularity")),
         Contender("fitness sehi+uci", pipeline(fitness="sehi+uci"), takes=_is_small),
-        Contender("preset gatbat", pipeline(preset="gatbat"), takes=_is_small),
+        Contender("preset gatbat", pipeline(preset="gatbat"), takes=_is_small, seeds=1),
     ]
     return contest(contenders[:2] if settings.quick else contenders, settings)

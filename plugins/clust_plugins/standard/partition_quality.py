@@ -17,10 +17,10 @@ class Partition:
     def __init__(self, labels: np.ndarray, neighbors: np.ndarray, silhouettes: np.ndarray) -> None:
         self.labels, self.neighbors, self.sizes = labels, neighbors, np.bincount(labels)
         self.shares = self.sizes / len(labels)
-        self.leaked = leaks(neighbors, labels, self.sizes - 1)
-        self.clean = np.exp(-self.leaked / _CLEAN_LEAK) * (self.sizes >= _CLEAN_SIZE)
-        roots = self.by_cluster(np.copysign(np.sqrt(np.abs(silhouettes)), silhouettes))
-        self.cohesion = max(self.mean(np.maximum(roots, 0.6 * self.clean)), 0.01)
+        leaked = leaks(neighbors, labels, self.sizes - 1)
+        self.clean = np.exp(-leaked / _CLEAN_LEAK) * (self.sizes >= _CLEAN_SIZE)
+        self.roots = self.by_cluster(np.copysign(np.sqrt(np.abs(silhouettes)), silhouettes))
+        self.cohesion = max(self.mean(np.maximum(self.roots, 0.6 * self.clean)), 0.01)
 
     def by_cluster(self, of_items: np.ndarray) -> np.ndarray:
         return np.bincount(self.labels, of_items) / self.sizes
@@ -33,11 +33,11 @@ class Partition:
         evenness = 1 / self.mean(self.shares) / len(self.sizes)
         # An item looks no further than a quarter of its cluster, so being small costs nothing.
         leak = self.mean(leaks(self.neighbors, self.labels, np.maximum(self.sizes // 4, 2)))
-        chips = np.sum(self.leaked[self.sizes < _CLEAN_SIZE])
+        chips = np.sum(1 - self.roots[self.sizes < _CLEAN_SIZE])
         # Even sizes are a guess that matters only where the borders leave doubt.
-        doubt = 1 - self.mean(self.clean) ** 4
+        doubt = 1 - self.mean(self.clean) ** 8
         discount = (1 + leak / 0.03) ** -1.6 * math.exp(-5 * chips)
-        return self.cohesion * evenness ** (2.4 * doubt) * discount
+        return self.cohesion * evenness ** (2.8 * doubt) * discount
 
     def among_any_k(self, space: Space, rivals: np.ndarray) -> float:
         clear = self.by_cluster(np.clip(clearances(space.vectors, self.labels, rivals) / 2, 0, 1))
