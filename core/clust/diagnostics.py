@@ -100,6 +100,7 @@ class Crowding:
     def fit(cls, neighbors: np.ndarray, distances: np.ndarray) -> Crowding:
         if not neighbors.size:
             return cls(np.zeros(1, np.float32), np.ones(1, np.float32), 1.0)
+        neighbors, distances = _neighborhood(len(neighbors), neighbors, distances)
         radius = distances.max(axis=1)
         usual = float(np.median(distances.mean(axis=1)) + _TINY)
         return cls(radius, _reach(radius[neighbors], distances), usual)
@@ -112,9 +113,30 @@ class Crowding:
         """
         if not neighbors.size:
             return np.ones(len(neighbors), np.float32)
+        neighbors, distances = _neighborhood(len(self.radius), neighbors, distances)
         local = _reach(self.radius[neighbors], distances) * (1 / self.reach)[neighbors].mean(axis=1)
         overall = distances.mean(axis=1) / self.usual
         return (np.cbrt(local) ** 2 * np.cbrt(overall)).astype(np.float32)
+
+
+def _neighborhood(
+    n_fitted: int, neighbors: np.ndarray, distances: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """At most a fifth of the rows: neighbours that span the input make all rows look alike."""
+    depth = max(3, n_fitted // 5)
+    return neighbors[:, :depth], distances[:, :depth]
+
+
+def outlier_fence(scores: np.ndarray) -> float:
+    """The score past which a row stands out: Tukey's fence, and clearly more than ordinary."""
+    lower, upper = np.quantile(scores, [0.25, 0.75])
+    return max(1.2, float(upper + 1.5 * (upper - lower)))
+
+
+def familiarity(scores: np.ndarray, fitted_scores: np.ndarray) -> np.ndarray:
+    """1 for a new row whose outlier score is within the fitted rows' fence, then towards 0."""
+    allowed = outlier_fence(fitted_scores) - 1
+    return allowed / np.maximum(scores - 1, allowed)
 
 
 def _reach(radii: np.ndarray, distances: np.ndarray) -> np.ndarray:

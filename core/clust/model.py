@@ -89,6 +89,15 @@ class Model:
         )
         outlier = self.crowding.outlier_scores(near.neighbors, distances)
         twins = self._fitted_twins(values, near.neighbors, distances)
+        familiarity = diagnostics.familiarity(outlier, self.outlier)
+        confidence *= familiarity
+        is_far = ((familiarity < 1) & (twins < 0))[rows.of_item]
+        # Among a few items, chance alone can put most just past the fence.
+        if is_far.mean() > 0.5 and (is_far.sum() >= 5 or np.median(familiarity) < 0.5):
+            context.warn(
+                f"Most new items ({is_far.sum():,} of {len(is_far):,}) lie far from all that were "
+                "fitted, so their clusters mean little. Check their units and their kind."
+            )
         for column, fitted in zip(
             (labels, confidence, outlier), (self.labels, self.confidence, self.outlier), strict=True
         ):

@@ -80,3 +80,21 @@ def test_a_new_item_is_odd_in_a_direction_that_the_fit_never_saw():
     labelling = Job().predict(run, read_input(new), Config())[0]
     assert labelling.outlier[0] == run.labelling.outlier[0]
     assert labelling.outlier[1] > 5
+
+
+@pytest.mark.parametrize("n_clusters", [1, 2])
+def test_new_items_far_from_all_fitted_ones_are_doubted(n_clusters):
+    points, _ = blobs([100, 100], width=4)
+    run = Pipeline(n_clusters=n_clusters).fit(points[::2]).run_
+    near, _, context = Job().predict(run, read_input(points[1::2]), Config())
+    assert np.median(near.confidence) > 0.95
+    assert not context.warnings
+    far, _, context = Job().predict(run, read_input(points[1::2] + np.eye(4)[0] * 60), Config())
+    assert far.confidence.max() < 0.2
+    assert "(100 of 100) lie far" in context.warnings[0]
+
+
+def test_a_stray_stands_out_in_a_small_input():
+    points, _ = blobs([5, 5, 5, 4, 1])
+    outlier = Pipeline(distance="euclidean").fit(points).outlier_
+    assert outlier[-1] > 3 > outlier[:-1].max()

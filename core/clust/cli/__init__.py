@@ -1,60 +1,33 @@
-"""The ``clust`` command. Its modules import the heavy ones only when a command runs."""
+"""The ``clust`` command. Its imports wait until `main` can catch a Ctrl-C."""
 
 import atexit
 import gc
 import sys
-from importlib import metadata
-from typing import Annotated
 
-import typer
-
-from clust.cli import cache, compare, doctor, pipeline, plugins, runs
-from clust.cli.parameters import ListsNames
-from clust.errors import InputError
-
-
-def _show_version(asked: bool) -> None:
-    if asked:
-        typer.echo(f"clust {metadata.version('clust-framework')}")
-        raise typer.Exit
-
-
-def build_app() -> typer.Typer:
-    app = typer.Typer(
-        no_args_is_help=True,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    )
-
-    @app.callback()
-    def clust(
-        version: Annotated[
-            bool, typer.Option("--version", callback=_show_version, help="Show the version.")
-        ] = False,
-    ) -> None:
-        """Find the groups in a folder of images, a table or an array."""
-
-    on_runs = runs.predict, runs.export, runs.report, runs.recut
-    for command in (pipeline.pipeline, pipeline.embed, *on_runs, compare.compare, doctor.doctor):
-        app.command(cls=ListsNames)(command)
-    app.add_typer(plugins.app, name="plugins")
-    app.add_typer(cache.app, name="cache")
-    for point in metadata.entry_points(group="clust.commands"):
-        try:
-            app.command(point.name)(point.load())
-        except Exception as error:
-            typer.echo(f"The command {point.name} failed to load: {error}", err=True)
-    return app
+_INTERRUPTED = 130
 
 
 def main(arguments: list[str] | None = None) -> None:
     # The interpreter's last sweep over Numba's and torch's objects would take a tenth of a second.
     atexit.register(gc.freeze)
     try:
+        _run(arguments)
+    except (KeyboardInterrupt, SystemExit) as ending:
+        # Typer turns a Ctrl-C within a command into this exit status.
+        if isinstance(ending, SystemExit) and ending.code != _INTERRUPTED:
+            raise
+        sys.stderr.write("Interrupted. The same command resumes.\n")
+        sys.exit(_INTERRUPTED)
+
+
+def _run(arguments: list[str] | None) -> None:
+    from clust.cli.app import build_app
+    from clust.errors import InputError
+
+    try:
         build_app()(arguments, prog_name="clust")
     except (InputError, OSError, MemoryError) as error:
-        from clust.cli.terminal import harmless
+        from clust.cli.terminal import say
 
-        typer.echo(f"Error: {harmless(str(error) or 'out of memory')}", err=True)
+        say(f"Error: {str(error) or 'out of memory'}")
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -4,12 +4,15 @@ import itertools
 import os
 import shutil
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from clust.cli import parameters as p
 from clust.errors import InputError
+
+if TYPE_CHECKING:
+    from clust.io.run import Run
 
 Moved = Annotated[str | None, p.named("Where the run's input is now.", "--input", metavar="MOVED")]
 
@@ -37,9 +40,14 @@ def predict(
     from clust.io.jobs import Job
     from clust.io.model_files import load_model
     from clust.io.new_files import new_file
-    from clust.io.run_folder import write_labels
+    from clust.io.run import FILES
+    from clust.io.run_folder import holds_run, write_labels
     from clust.io.source import watched
 
+    if out.name.lower() in FILES and holds_run(out.parent):
+        raise InputError(f"{out} is one of a run's own files. Give --out another name.")
+    if out.suffix.lower() != ".csv":
+        raise InputError(f"predict writes CSV, so --out must end in .csv, unlike {out}.")
     overrides = Config.parse({"device": device, "threads": threads})
     run = load_model(run_folder, parse_settings(settings or ()))
     dataset = watched(read_input(source))
@@ -47,7 +55,8 @@ def predict(
         job = Job(progress, cache=not no_cache)
         labelling, encoded, context = job.predict(run, dataset, overrides)
         write_labels(file, encoded.names, labelling, job.duplicates(run, encoded, overrides))
-    show_written(f"{len(encoded.names):,} labels to {out}", encoded, context)
+    count = len(encoded.names)
+    show_written(f"{count:,} label{'s' * (count != 1)} to {out}", encoded, context)
 
 
 def export(
@@ -59,10 +68,10 @@ def export(
     """Sort the pictures into a folder per cluster, or add the cluster to a table's rows."""
     from clust.cli.terminal import harmless, say, terminal_progress
     from clust.io.export import export_run
-    from clust.io.model_files import load_model
 
+    run = _load(run_folder)
     with terminal_progress() as progress:
-        left_out = export_run(run := load_model(run_folder), target, link, moved, progress)
+        left_out = export_run(run, target, link, moved, progress)
     for item in left_out:
         say(f"Left out {item}: it is gone, or has changed since the run.")
     count = len(run.names) - len(left_out)
@@ -72,13 +81,12 @@ def export(
 def report(run_folder: p.RunArgument, moved: Moved = None) -> None:
     """Write a run's report.html again."""
     from clust.cli.terminal import harmless, say
-    from clust.io.model_files import load_model
     from clust.io.new_files import new_file
     from clust.io.run import REPORT
     from clust.io.source import find_input
     from clust.report import build_report, shows_items
 
-    run, page = load_model(run_folder), run_folder / REPORT
+    run, page = _load(run_folder), run_folder / REPORT
     if run.input_kind != "vectors":
         try:
             run.items = find_input(run, moved).items
@@ -98,7 +106,7 @@ def report(run_folder: p.RunArgument, moved: Moved = None) -> None:
 
 def recut(
     run_folder: p.RunArgument,
-    k: Annotated[int, typer.Option("-k", metavar="K", min=1, help="The number of clusters.")],
+    k: Annotated[str, typer.Option("-k", metavar="K", help="The number of clusters.")],
     out: p.RunOut = None,
     overwrite: p.Overwrite = False,
     device: p.Device = None,
@@ -110,12 +118,32 @@ def recut(
     from clust.cli.terminal import terminal_progress
     from clust.config import Config
     from clust.io.jobs import Job
-    from clust.io.model_files import load_model
     from clust.io.run_folder import claim_run_folder
 
+    if not k.isdecimal() or not int(k):
+        raise InputError(
+            f"recut takes one number of clusters from 1, as in -k 3, not {k!r}. To search a "
+            "range, use clust pipeline -k MIN:MAX."
+        )
     overrides = Config.parse({"device": device, "threads": threads})
-    run = load_model(run_folder)
+    run = _load(run_folder)
     with terminal_progress() as progress, claim_run_folder(out, overwrite) as folder:
-        run = Job(progress).recut(run, k, overrides)
+        run = Job(progress).recut(run, int(k), overrides)
         folder.write(run)
     show_run(run, folder.path, as_json)
+
+
+def _load(folder: Path) -> "Run":
+    """For a command whose result shows the fitted items' clusters."""
+    from clust.cli.terminal import say
+    from clust.io.model_files import load_model
+    from clust.io.run import LABELS
+    from clust.io.run_folder import has_edited_labels
+
+    run = load_model(folder)
+    if has_edited_labels(run, folder):
+        say(
+            f"Warning: {folder / LABELS} has been edited. The edits are ignored: the clusters "
+            "come from the saved model."
+        )
+    return run

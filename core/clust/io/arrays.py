@@ -73,7 +73,10 @@ def array_items(values: np.ndarray, name: str = "The array") -> Items:
     if values.ndim and not len(values):
         raise InputError(f"{name} has no rows: its shape is {values.shape}.")
     if not 2 <= values.ndim <= 4:
-        hint = " Reshape your data with reshape(-1, 1) if each value is an item."
+        hint = (
+            " Reshape your data with reshape(1, -1) if it is one item, or with reshape(-1, 1) if "
+            "each value is an item."
+        )
         raise InputError(
             f"{name} is {values.ndim}-D, with the shape {values.shape}; vectors need a 2-D array "
             f"and images a 3-D or 4-D one.{hint if values.ndim == 1 else ''}"

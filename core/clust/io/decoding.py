@@ -78,6 +78,15 @@ def decode(file: BinaryIO, min_side: int | None = None) -> Image.Image:
     return upright if turn is None else upright.transpose(turn)
 
 
+def from_memory(picture: Image.Image, min_side: int | None) -> Image.Image:
+    """What `decode` gives, for a picture that is already loaded. The original stays as it is."""
+    turn = _UPRIGHT.get(_orientation(picture))
+    if picture.mode.startswith(("I", "F")):
+        picture = _scaled(np.asarray(picture)[..., None], picture.info.get("transparency", np.nan))
+    flat = finish(picture, min_side)
+    return flat.copy() if turn is None else flat.transpose(turn)
+
+
 def finish(picture: Image.Image, min_side: int | None) -> Image.Image:
     """An 8-bit picture as RGB on white, reduced if it is far larger than `min_side`."""
     if picture.has_transparency_data:

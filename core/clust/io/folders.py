@@ -13,6 +13,7 @@ from clust.errors import InputError
 from clust.io.dataset import Dataset, label_codes
 from clust.io.decoding import FORMATS, SIGNATURE_BYTES, decoder_name
 from clust.io.images import ImageFiles, open_regular
+from clust.io.run import RECORD, WORKSPACE, is_record
 from clust.items import UnreadableImageError
 
 _SUFFIXES = {
@@ -58,6 +59,11 @@ def read_files(paths: Sequence[str | os.PathLike[str]], labels: str | None) -> D
     files = [Path(path).expanduser().absolute() for path in paths]
     if absent := next((file for file in files if not os.path.lexists(file)), None):
         raise InputError(f"A list of text is read as paths of pictures, but {absent} is missing.")
+    if folder := next((file for file in files if file.is_dir()), None):
+        raise InputError(
+            f"A list of text is read as paths of pictures, but {folder} is a folder. Give one "
+            "folder that holds them all, or list the files."
+        )
     root = Path(os.path.commonpath([file.parent for file in files]))
     names = [file.relative_to(root).as_posix() for file in files]
     return Dataset(ImageFiles(root, names), names, *_folder_labels(names, labels), path=root)
@@ -114,12 +120,13 @@ class _Listing:
     def _visit(self, folder: str) -> None:
         with os.scandir(self._root / folder) as scan:
             entries = sorted(scan, key=lambda entry: entry.name)
-        if folder and (folder.endswith(".partial") or any(e.name == "run.json" for e in entries)):
+        entries = [e for e in entries if e.name[0] != "." and e.name.lower() not in _CLUTTER]
+        is_unfinished = folder.endswith(".partial") and all(e.name == WORKSPACE for e in entries)
+        if folder and (is_unfinished or is_record(self._root / folder / RECORD)):
             self._runs.append(folder)
             return
         for entry in entries:
-            if not entry.name.startswith(".") and entry.name.lower() not in _CLUTTER:
-                self._add(entry, f"{folder}/{entry.name}" if folder else entry.name)
+            self._add(entry, f"{folder}/{entry.name}" if folder else entry.name)
 
     def _add(self, entry: os.DirEntry[str], name: str) -> None:
         _, dot, ending = entry.name.lower().rpartition(".")

@@ -1,4 +1,4 @@
-"""Pictures held in files or in an array."""
+"""Pictures held in files, in an array or in a list."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from PIL import Image
 
 from clust.errors import InputError
 from clust.io.dataset import RowNumbers
-from clust.io.decoding import decode, finish, to_8_bits, value_range
+from clust.io.decoding import decode, finish, from_memory, to_8_bits, value_range
 from clust.items import Images, UnreadableImageError
 
 #: Likeliest first, for pictures so small that either axis could hold the channels.
@@ -76,8 +76,7 @@ class ImageArray(Images):
         return finish(Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels), min_side)
 
     def digest(self, row: int) -> bytes:
-        pixels = self._8_bits(row)
-        return hashlib.sha256(repr(pixels.shape).encode() + pixels.tobytes()).digest()
+        return _pixel_digest(self._8_bits(row))
 
     def take(self, rows: np.ndarray) -> Self:
         part = copy.copy(self)
@@ -88,6 +87,36 @@ class ImageArray(Images):
     def _8_bits(self, row: int) -> np.ndarray:
         pixels = self._pixels[self._rows[row]]
         return pixels if self._range is None else to_8_bits(pixels, *self._range)
+
+
+class ImageList(Images):
+    """Pillow's pictures, of any sizes and modes."""
+
+    def __init__(self, pictures: Sequence[Image.Image], names: Sequence[str] | None = None) -> None:
+        super().__init__(RowNumbers(len(pictures)) if names is None else names)
+        self._pictures = pictures
+        # Now, because Pillow's lazy loading is not safe in threads.
+        for row, picture in enumerate(pictures):
+            try:
+                picture.load()
+            except Exception as error:
+                raise InputError(
+                    f"Picture {row} of the list is damaged, or its file is closed. Pass its path."
+                ) from error
+
+    def open(self, row: int, min_side: int | None = None) -> Image.Image:
+        return from_memory(self._pictures[row], min_side)
+
+    def digest(self, row: int) -> bytes:
+        return _pixel_digest(np.asarray(self.open(row)))
+
+    def take(self, rows: np.ndarray) -> Self:
+        kept = _positions(self, rows)
+        return type(self)([self._pictures[at] for at in kept], [self.names[at] for at in kept])
+
+
+def _pixel_digest(pixels: np.ndarray) -> bytes:
+    return hashlib.sha256(repr(pixels.shape).encode() + pixels.tobytes()).digest()
 
 
 def _positions(images: Images, rows: np.ndarray) -> list[int]:

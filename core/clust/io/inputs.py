@@ -12,6 +12,7 @@ from typing import Any
 from clust.errors import InputError
 from clust.io.arrays import array_items, as_array, read_array_file
 from clust.io.dataset import Dataset, RowNumbers
+from clust.items import Items
 
 __all__ = ["Dataset", "read_input"]
 
@@ -31,7 +32,7 @@ def read_input(
     ----------
     source
         The path of a folder of pictures, a picture, a table or an array; an array or anything
-        like one; a list of paths of pictures; or a pandas data frame.
+        like one; a list of pictures, as paths or Pillow images; or a pandas data frame.
     labels
         Where the true labels are: ``folders``, a column or an .npz key. They are never a feature.
     columns
@@ -45,14 +46,24 @@ def read_input(
 
         return read_frame(source, labels, columns)
     _refuse_columns(columns)
-    if _is_path_list(source):
+    if _is_list_of(source, str | os.PathLike):
         from clust.io.folders import read_files
 
         return read_files(list(source), labels)
     if labels is not None:
         raise InputError(f"An array in memory has no labels {labels!r}.")
-    items = array_items(as_array(source))
+    items = _items_in_memory(source)
     return Dataset(items, RowNumbers(len(items)))
+
+
+def _items_in_memory(source: Any) -> Items:
+    if pillow := sys.modules.get("PIL.Image"):
+        pictures = [source] if isinstance(source, pillow.Image) else source
+        if _is_list_of(pictures, pillow.Image):
+            from clust.io.images import ImageList
+
+            return ImageList(list(pictures))
+    return array_items(as_array(source))
 
 
 def _read_path(
@@ -89,11 +100,11 @@ def _read_pictures(path: Path, labels: str | None) -> Dataset:
     )
 
 
-def _is_path_list(source: Any) -> bool:
+def _is_list_of(source: Any, kind: Any) -> bool:
     is_flat = isinstance(source, list | tuple) or getattr(source, "ndim", None) == 1
     if not is_flat or hasattr(source, "toarray"):
         return False
-    return len(source) > 0 and all(isinstance(entry, str | os.PathLike) for entry in source)
+    return len(source) > 0 and all(isinstance(entry, kind) for entry in source)
 
 
 def _refuse_columns(columns: Sequence[str] | None) -> None:

@@ -22,8 +22,18 @@ from clust.model import Labelling, Model
 FORMAT = 1
 STRUCTURE, ARRAYS, RECORD = "model.json", "model.safetensors", "run.json"
 LABELS, TRIALS, REPORT = "labels.csv", "trials.csv", "report.html"
+#: The only visible entry of ``OUT.partial``.
+WORKSPACE = "checkpoints"
 #: The record comes last, so that whoever waits for it finds the rest.
 FILES = (ARRAYS, STRUCTURE, LABELS, TRIALS, REPORT, RECORD)
+
+
+def is_record(path: Path) -> bool:
+    """Whether this is the record of a run or an export, and not another program's file."""
+    try:
+        return path.is_file() and "clust-framework" in json.loads(path.read_bytes())["versions"]
+    except (OSError, ValueError, LookupError, TypeError, RecursionError):
+        return False
 
 
 def installed_versions() -> dict[str, str]:

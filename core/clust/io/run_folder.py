@@ -19,7 +19,7 @@ from filelock import FileLock, Timeout
 from clust.errors import InputError
 from clust.io.model_files import save_model
 from clust.io.new_files import ARRIVING, cannot_write, finish_moving_in, move_in
-from clust.io.run import ARRAYS, FILES, LABELS, RECORD, REPORT, STRUCTURE, TRIALS, Run
+from clust.io.run import ARRAYS, FILES, LABELS, RECORD, REPORT, STRUCTURE, TRIALS, WORKSPACE, Run
 from clust.io.text import item_cell, printable, text_cell
 from clust.model import Labelling
 
@@ -36,7 +36,7 @@ class RunFolder:
         self._partial = Path(f"{self._target}.partial")
         self._staging = self._partial / _STAGING
         #: For checkpoints. Whoever needs it creates it; it stays until the run is written.
-        self.workspace = self._partial / "checkpoints"
+        self.workspace = self._partial / WORKSPACE
         self._overwrite = overwrite
 
     def write(self, run: Run) -> None:
@@ -75,17 +75,16 @@ class RunFolder:
         if not self._target.exists():
             return
         if not self._target.is_dir():
-            raise _TakenError(f"{self.path} is a file. Give --out a new folder.")
+            raise _TakenError(f"{self.path} is a file. Choose a new folder.")
         finish_moving_in(self._target, FILES)
-        found = {entry.name for entry in self._target.iterdir()} - {ARRIVING}
-        # One file of such a name may be another program's; a damaged run still has several.
-        if len(found.intersection(FILES)) >= 3 or found >= {STRUCTURE, ARRAYS}:
+        if holds_run(self._target):
             if not self._overwrite:
                 raise _TakenError(
-                    f"{self.path} already holds a run. Add --overwrite to replace it."
+                    f"{self.path} already holds a run. Add --overwrite to replace it "
+                    "(in Python, overwrite=True)."
                 )
-        elif found:
-            raise _TakenError(f"{self.path} holds other files. Give --out a new or empty folder.")
+        elif any(entry.name != ARRIVING for entry in self._target.iterdir()):
+            raise _TakenError(f"{self.path} holds other files. Choose a new or empty folder.")
 
     @contextmanager
     def _claimed(self) -> Iterator[RunFolder]:
@@ -111,17 +110,33 @@ class RunFolder:
         _remove_if_empty(self._partial)
 
 
-class _TakenError(InputError):
+class _TakenError(Exception):
     pass
+
+
+def holds_run(folder: Path) -> bool:
+    """One file of such a name may be another program's; a damaged run still has several."""
+    found = {name for name in FILES if os.path.lexists(folder / name)}
+    return len(found) >= 3 or found >= {STRUCTURE, ARRAYS}
 
 
 @contextmanager
 def claim_run_folder(out: str | os.PathLike[str] | None, overwrite: bool) -> Iterator[RunFolder]:
     """Make sure now that `out`, or the next numbered folder, can be written when the work ends."""
+    try:
+        with (
+            _next_numbered()
+            if out is None
+            else RunFolder(Path(out).expanduser(), overwrite)._claimed()
+        ) as folder:
+            yield folder
+    except _TakenError as error:
+        raise InputError(str(error)) from None
+
+
+@contextmanager
+def _next_numbered() -> Iterator[RunFolder]:
     with ExitStack() as stack:
-        if out is not None:
-            yield stack.enter_context(RunFolder(Path(out).expanduser(), overwrite)._claimed())
-            return
         if not RUNS.exists():
             stack.callback(_remove_if_empty, RUNS)
         taken = [int(path.name) for path in RUNS.glob("[0-9]*") if path.name.isdecimal()]
@@ -150,6 +165,18 @@ def write_labels(
     )
     header = ("item", "cluster", "confidence", "outlier", "duplicate_of")
     write_csv(path, header, zip(*columns, strict=True))
+
+
+def has_edited_labels(run: Run, folder: Path) -> bool:
+    """Whether the items and clusters in the folder's labels.csv are no longer the model's."""
+    own = zip(map(item_cell, run.names), map(str, run.labelling.cluster.tolist()), strict=True)
+    try:
+        with (folder / LABELS).open(encoding="utf-8", newline="") as file:
+            return [tuple(row[:2]) for row in csv.reader(file)][1:] != list(own)
+    except OSError:
+        return False
+    except (UnicodeError, csv.Error):
+        return True
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:

@@ -69,8 +69,8 @@ def page_content(run: Run) -> dict[str, Any]:
     elif isinstance(items, Table):
         from clust.report.traits import table_content
 
-        traits, columns, cells = table_content(items.frame, clusters, featured, shown)
-        content |= {"traits": traits, "columns": columns, "cells": by_place(cells)}
+        content |= table_content(items.frame, clusters, featured, shown)
+        content["cells"] = by_place(content["cells"])
     return content
 
 

@@ -7,6 +7,7 @@ from itertools import chain, zip_longest
 
 import numpy as np
 
+from clust.diagnostics import outlier_fence
 from clust.io.run import Run
 from clust.linalg import row_lengths
 from clust.partitions import cluster_means
@@ -34,15 +35,18 @@ class Highlights:
         off_center = row_lengths(vectors - cluster_means(vectors, labels)[labels])
         # A copy would show the same thing twice.
         is_copy = run.duplicate_of[first] >= 0
-        count = 4 if model.n_clusters > _MANY_CLUSTERS else 8
+        is_odd = model.outlier > outlier_fence(model.outlier)
+        most = 4 if model.n_clusters > _MANY_CLUSTERS else 8
         typical, borderline = [], []
-        for rows in members(labels, np.lexsort((off_center, is_copy)))[:MOST_CARDS]:
+        for rows in members(labels, np.lexsort((off_center, is_odd, is_copy)))[:MOST_CARDS]:
+            # Even in a small cluster, the outer half is not typical.
+            count = min(most, (len(rows) + 1) // 2)
             rest = rows[count:][~is_copy[rows[count:]]]
             doubts = np.lexsort((-off_center[rest], model.confidence[rest]))
             typical.append(first[rows[:count]].tolist())
-            borderline.append(first[rest[doubts[: count // 2]]].tolist())
+            borderline.append(first[rest[doubts[: most // 2]]].tolist())
         oddest = np.argsort(-model.outlier, kind="stable")
-        oddest = oddest[~is_copy[oddest]][: min(_OUTLIERS, max(1, len(labels) // 10))]
+        oddest = oddest[(is_odd & ~is_copy)[oddest]][:_OUTLIERS]
         return cls(typical, borderline, first[oddest].tolist(), _groups(run.duplicate_of))
 
     def by_importance(self) -> list[int]:

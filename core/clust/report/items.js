@@ -17,7 +17,16 @@ function tile(item, note) {
   return el("button", { class: "tile", title: name, click: () => openItem(item) }, face, caption);
 }
 
-const tiles = (list) => el("div", { class: "tiles" }, list.map((item) => tile(item)));
+function rowTile(item) {
+  const values = data.captions.filter((at) => cells[item]?.[at]).map((at) => `${data.columns[at]}: ${cells[item][at]}`);
+  return el("button", { class: "tile", title: nameOf(item), click: () => openItem(item) },
+    el("span", { class: "name" }, values.join(" \u00b7 ") || nameOf(item)));
+}
+
+const cardMembers = (list) =>
+  data.captions
+    ? el("div", { class: "tiles lines" }, list.map(rowTile))
+    : el("div", { class: "tiles" }, list.map((item) => tile(item)));
 
 /** Any number of items, with one of their scores: "confidence" or "outlier". */
 function listing(list, measure) {

@@ -46,8 +46,8 @@ function card({ typical, borderline, confidence, commonest }, cluster) {
     el("p", { class: "muted" }, `Confidence ${confidence.toFixed(2)}`,
       commonest && ` \u00b7 ${percent(commonest.share)} labelled ${commonest.name}`),
     data.traits?.[cluster].map(trait),
-    el("h4", {}, "Typical"), tiles(data.traits ? typical.slice(0, 4) : typical),
-    borderline.length > 0 && [el("h4", {}, "Borderline"), tiles(borderline)],
+    el("h4", {}, "Typical"), cardMembers(data.traits ? typical.slice(0, 4) : typical),
+    borderline.length > 0 && [el("h4", {}, "Borderline"), cardMembers(borderline)],
     el("footer", { class: "row" },
       el("button", { ...named("Browse"), click: () => openCluster(cluster) }, "Browse"),
       el("button", { ...named("Show on the map"), click: () => map.showColouring(0, cluster) }, "Show on the map")));
@@ -95,7 +95,7 @@ function levels() {
 }
 
 function outliers() {
-  section("Outliers", "The highest outlier scores. An ordinary item scores about 1.", panel(listing(data.outliers, "outlier")));
+  section("Outliers", "The items that stand out, oddest first. An ordinary item scores about 1.", panel(listing(data.outliers, "outlier")));
 }
 
 function duplicates() {
@@ -151,7 +151,7 @@ function details() {
 summary();
 clusters();
 if (run.levels.length) levels();
-outliers();
+if (data.outliers.length) outliers();
 if (data.duplicates.length) duplicates();
 if (data.matrix) labels();
 if (data.trials.scored.length > 1) search();

@@ -13,7 +13,7 @@ from clust.io.text import printable
 from clust.linalg import spaced_rows
 from clust.report.highlights import MOST_CARDS, members
 
-_TRAITS, _WEAKEST = 4, 0.15
+_TRAITS, _WEAKEST, _CAPTIONS = 4, 0.15, 3
 _MARKS = (0.01, 0.25, 0.5, 0.75, 0.99)
 _COLUMNS_SHOWN, _CELLS_SHOWN, _LONGEST_TEXT = 10, 30_000, 60
 #: Past this many cells, each cluster is judged by an even sample of its rows.
@@ -29,8 +29,8 @@ class _Column:
 
 def table_content(
     frame: pd.DataFrame, clusters: np.ndarray, featured: list[int], shown: np.ndarray
-) -> tuple[list[list[dict[str, Any]]], list[str], dict[int, list[str]]]:
-    """Each cluster's traits; the names of the most telling columns; and those cells by item."""
+) -> dict[str, Any]:
+    """Each cluster's traits; the most telling columns, which caption a row, and their cells."""
     groups = members(clusters, np.arange(len(frame)))[:MOST_CARDS]
     if frame.size > _CELLS_READ:
         most = max(_FEWEST_ROWS, _CELLS_READ // frame.shape[1] // len(groups))
@@ -52,12 +52,28 @@ def table_content(
     ]
     # The first column is often what people know a row by.
     telling = np.argsort(-(strength @ sizes), kind="stable").tolist()
-    chosen = sorted(list(dict.fromkeys([0, *telling]))[:_COLUMNS_SHOWN])
+    captions = list(dict.fromkeys([*_naming_columns(frame)[:1], *telling]))[:_CAPTIONS]
+    chosen = sorted(list(dict.fromkeys([0, *captions, *telling]))[:_COLUMNS_SHOWN])
     most_rows = _CELLS_SHOWN // len(chosen)
     rows = shown.tolist() if len(shown) <= most_rows else featured[:most_rows]
     cells = frame.iloc[rows, chosen].itertuples(index=False, name=None)
     by_item = {row: list(map(_text, values)) for row, values in zip(rows, cells, strict=True)}
-    return traits, [names[at] for at in chosen], by_item
+    return {
+        "traits": traits,
+        "columns": [names[at] for at in chosen],
+        "captions": [chosen.index(at) for at in captions],
+        "cells": by_item,
+    }
+
+
+def _naming_columns(frame: pd.DataFrame) -> list[int]:
+    """Those that tell rows apart: text, and then a first column of whole numbers."""
+    sample = frame.iloc[spaced_rows(np.arange(len(frame)), 200)]
+    found = [at for at, kind in enumerate(sample.dtypes) if kind.kind == "O"]
+    first = sample.iloc[:, 0]
+    if first.dtype.kind in "iuf" and (first % 1 == 0).all():
+        found.append(0)
+    return [at for at in found if sample.iloc[:, at].nunique() > 0.9 * len(sample)]
 
 
 def _column(cells: pd.Series, labels: np.ndarray, weights: np.ndarray) -> _Column:

@@ -42,7 +42,7 @@ class TableEncoder(Encoder):
         frame = _frame(items)
         columns = [Column.of(str(name), cells) for name, cells in frame.items()]
         is_array = isinstance(items, Vectors)
-        used = _choose(_distinct(columns), is_array or frame.attrs.get("chosen", False), context)
+        used = _choose(columns, is_array or frame.attrs.get("chosen", False), context)
         rules = map_ordered(learn, _distinct([columns[at] for at in used]))
         learned = dict(zip(used, rules, strict=True))
         _report_use(learned.values(), context)
@@ -117,17 +117,20 @@ def _distinct(columns: list[Column]) -> list[Column]:
 
 def _choose(columns: list[Column], chosen: bool, context: Context) -> list[int]:
     """The positions of the columns to use. `chosen` keeps all that vary."""
-    reasons = list(map_ordered(lambda column: reason_to_drop(column, chosen), columns))
+    distinct = _distinct(columns)
+    reasons = list(map_ordered(lambda column: reason_to_drop(column, chosen), distinct))
     if all(reasons):
-        # With nothing else to go by, a counter or a handful of names is the data.
-        reasons = [reason_to_drop(column, column.is_last_resort) for column in columns]
+        # With nothing else to go by, a counter or a handful of repeated names is the data.
+        reasons = [
+            reason_to_drop(d, c.is_last_resort) for d, c in zip(distinct, columns, strict=True)
+        ]
     dropped = defaultdict(list)
     for column, reason in zip(columns, reasons, strict=True):
         if reason:
             dropped[reason].append(column.name)
     summary = "; ".join(f"{_listed(names)} ({reason})" for reason, names in dropped.items())
     used = [at for at, reason in enumerate(reasons) if not reason]
-    if not used and len(columns[0].values) > 1:
+    if not used and len(distinct[0].values) > 1:
         raise InputError(
             f"No column can be clustered by: {summary}. Add numbers, dates or categories."
         )

@@ -23,11 +23,27 @@ MAX_CATEGORIES = 50
 _HUGE = 1e150
 #: The output is rounded to this step, which hides the last bits that a change of units leaves.
 _STEP = 2.0**-20
+_THING = (
+    "account|booking|case|client|customer|employee|invoice|item|member|order|part|patient|"
+    "product|record|sample|serial|student|subject|ticket|transaction|user"
+)
 _IDENTIFIER = re.compile(
     r"(?i:^id[\W_]|(^|[\W_])(id|[gu]uid|zip|(zip|post|postal).?code|phone)$)|[a-z]I[dD]$"
+    rf"|(?i:^({_THING})[\W_]*(#|no\.?|nr\.?|key|ref)$)"
 )
 #: Names that mean an identifier only where no value repeats.
-_ROW_NAME = re.compile(r"(?i)(#|no\.?|nr\.?|row|key|idx|index|unnamed: 0)$")
+_ROW_NAME = re.compile(
+    rf"(?i)(#|no\.?|nr\.?|row|key|idx|index|unnamed: 0|sku|({_THING})[\W_]*(num|number|code))$"
+)
+#: Names that mean one only where, besides, all values have as many digits.
+_CODE_NAME = re.compile(
+    rf"(?i:^({_THING})$|(#|[\W_](no\.?|nr\.?|number|code|key|ref))$)|[a-z](No|Nr|Number|Code)$"
+)
+#: A price list or a series of doses can rise as evenly as a counter.
+_MEASURE_NAME = re.compile(
+    r"(?i)(^|[\W_])(age|amount|cost|dose|height|income|length|mass|price|quantity|salary|score|"
+    r"size|temperature|weight|width)s?($|[\W_])"
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,8 +73,10 @@ class Column:
 
     @property
     def is_last_resort(self) -> bool:
-        is_small = len(self.values) <= MAX_CATEGORIES
-        return is_small or (self.levels is None and not _IDENTIFIER.search(self.name))
+        """Whether this column, with all its rows, will do where no other does."""
+        values = self.present()
+        repeats = len(np.unique(values)) <= min(MAX_CATEGORIES, len(values) / 2)
+        return repeats or (self.levels is None and not _is_named_identifier(self.name, values))
 
     def as_kind(self, kind: Kind) -> Column:
         """This column of new data as the kind that was fitted; a few rows can look like another."""
@@ -102,21 +120,30 @@ def reason_to_drop(column: Column, chosen: bool) -> str | None:
     if chosen:
         return None
     is_unique = len(values) == total
-    is_named = _IDENTIFIER.search(column.name) or (is_unique and _ROW_NAME.match(column.name))
     if column.kind == "categories":
-        if is_unique and (is_named or total >= 5):
-            return "identifier or free text"
-        is_scattered = len(values) > max(10, total / 2)
+        is_scattered = is_unique or len(values) > max(10, total / 2)
         if is_scattered or np.sort(counts)[-MAX_CATEGORIES:].sum() < total / 2:
             return "identifier or free text"
-    elif is_named and (values % 1 == 0).all() and (is_unique or len(values) > 2):
+    elif _is_named_identifier(column.name, column.present()):
         return "identifier"
-    elif is_unique and total >= 8:
+    elif is_unique and total >= 8 and not _MEASURE_NAME.search(column.name):
         # Measurements never fill their range this evenly without a repeat.
         slots = (values[-1] - values[0]) / np.diff(values).min()
         if slots < (total - 1) * (2 if total >= 30 else 1) + 0.25:
             return "counts the rows"
     return None
+
+
+def _is_named_identifier(name: str, numbers: np.ndarray) -> bool:
+    values = np.unique(numbers)
+    if not len(values) or (values % 1).any():
+        return False
+    if len(values) < len(numbers):
+        return len(values) > 2 and bool(_IDENTIFIER.search(name))
+    is_code = values[0] >= 1000 and len(f"{values[0]:.0f}") == len(f"{values[-1]:.0f}")
+    return bool(
+        _IDENTIFIER.search(name) or _ROW_NAME.match(name) or (is_code and _CODE_NAME.search(name))
+    )
 
 
 def learn(column: Column) -> Rule:

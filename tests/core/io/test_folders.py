@@ -25,8 +25,8 @@ def test_pictures_come_in_the_order_of_their_paths(tmp_path):
 
 def test_clutter_and_run_folders_are_no_input(tmp_path):
     put(tmp_path, "a.png", "._a.png", ".cache/b.png", "__MACOSX/c.png", "@eaDir/d.png", "Thumbs.db")
-    put(tmp_path, "runs/1/map.png", "runs/2.partial/map.png", "raw.NEF")
-    (tmp_path / "runs/1/run.json").write_text("{}")
+    put(tmp_path, "runs/1/map.png", "runs/2.partial/checkpoints/map.png", "raw.NEF")
+    (tmp_path / "runs/1/run.json").write_text('{"versions": {"clust-framework": "1"}}')
     (tmp_path / "notes.txt").write_text("words")
     os.mkfifo(tmp_path / "pipe")
     dataset = read_input(tmp_path)
@@ -83,3 +83,10 @@ def test_mistakes_name_their_cause(tmp_path):
         read_input(tmp_path, labels="kind")
     with pytest.raises(InputError, match=r"b\.png is missing"):
         read_input([tmp_path / "b.png"])
+
+
+@pytest.mark.parametrize("text", ["{}", "[1]", "", '{"format": 1, "versions": {"other": 2}}'])
+def test_another_program_s_files_hide_no_pictures(tmp_path, text):
+    put(tmp_path, "race/a.png", "scans.partial/b.png")
+    (tmp_path / "race/run.json").write_text(text)
+    assert read_input(tmp_path).names == ["race/a.png", "scans.partial/b.png"]

@@ -119,3 +119,20 @@ def test_a_page_of_100_000_pictures_stays_under_25_mb():
     pictures = images.ImageArray(noise).take(np.zeros(len(points), int))
     run = dataclasses.replace(run, input_kind="images", names=names, items=pictures)
     assert 10e6 < len(build_report(run).encode()) < 25e6
+
+
+def test_only_items_that_stand_out_are_outliers_and_never_typical():
+    points = blobs([6, 6, 6], width=100)[0]
+    assert page_content(Pipeline(n_clusters=3).fit(points).run_)["outliers"] == []
+    points[4] += 3
+    data = page_content(Pipeline(n_clusters=3).fit(points).run_)
+    assert data["outliers"] == [4]
+    assert not any(4 in card["typical"] for card in data["cards"])
+
+
+def test_a_row_is_captioned_by_its_name_and_telling_values():
+    frame = pd.DataFrame(blobs([20, 20], width=12)[0]).add_prefix("x")
+    frame["who"] = [f"person {row}" for row in range(40)]
+    data = page_content(Pipeline(n_clusters=2).fit(frame).run_)
+    assert [data["columns"][at][0] for at in data["captions"]] == ["w", "x", "x"]
+    assert data["cells"][7][data["captions"][0]] == "person 7"

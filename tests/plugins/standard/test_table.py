@@ -187,3 +187,28 @@ def test_island_and_sex_do_not_hide_the_species(shared_data):
     vectors = TableEncoder().fit_transform(dataset.items, Context())
     labels = KMeans(3, n_init=10, random_state=0).fit_predict(vectors)
     assert adjusted_rand_score(dataset.truth, labels) > 0.7
+
+
+@pytest.mark.parametrize("rows", [2, 4, 30, 50, 60])
+def test_text_that_never_repeats_is_no_category(rows):
+    names = pd.DataFrame({"name": [f"n{row}" for row in range(rows)]})
+    for frame in (names, names.assign(id=range(rows))):
+        with pytest.raises(InputError, match="No column can be clustered by"):
+            fit(frame)
+    assert encoded(names.assign(a=X[:rows, 0])).shape == (rows, 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "width"),
+    [(name, 1) for name in ("customer", "order_no", "Invoice Number", "PolicyNo", "SKU")]
+    + [(name, 2) for name in ("price", "customers", "order_total", "number_sold", "casino")],
+)
+def test_shuffled_whole_numbers_are_identifiers_by_name(name, width):
+    numbers = 10_000 + np.random.default_rng(0).permutation(90_000)[:200]
+    assert encoded(FRAME[["a"]].assign(**{name: numbers})).shape[1] == width
+
+
+@pytest.mark.parametrize(("name", "width"), [("line", 1), ("unit price", 2), ("dose_mg", 2)])
+def test_a_measurement_may_fill_its_range(name, width):
+    numbers = 5 * np.random.default_rng(0).permutation(200)
+    assert encoded(FRAME[["a"]].assign(**{name: numbers})).shape[1] == width
