@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Self, Literal
 
 import numpy as np
 
@@ -58,6 +58,9 @@ class Drse(TrainedImageEncoder):
     augment: bool = option(True, "Train on transformed images: the Siamese branch")
     rotation: float = option(10.0, "The largest turn, in degrees", low=0, high=180)
     shift: float = option(0.1, "The largest move, as a share of the side", low=0, high=1)
+
+    def for_testing(self) -> Self:
+        return self.replace(epochs=2, pretrain_epochs=1)
 
     def check(self, context: Context) -> None:
         context.build("refiner", self.refiner).check(context)

@@ -24,6 +24,7 @@ def run(settings: Settings) -> Iterator[Measurement]:
         ("clust, 2 epochs", {"sweac": {"epochs": 2}}) if settings.quick else ("clust", None)
     )
     yield fitted(case, name, *data, preset="sweac-small", n_clusters=20, options=options)
-    plain = {"encoder": "pixels", "refiner": "none", "assigner": "kmeans", "optimizer": "none"}
     x, y = data
-    yield fitted(case, "k-means on pixels", x, y, n_clusters=20, distance="euclidean", **plain)
+    plain = {"encoder": "pixels", "refiner": "none", "optimizer": "none", "distance": "euclidean"}
+    for assigner in ("kmeans", "spectral"):
+        yield fitted(case, f"{assigner} on pixels", x, y, n_clusters=20, assigner=assigner, **plain)
