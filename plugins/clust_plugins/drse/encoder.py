@@ -38,8 +38,8 @@ class Drse(TrainedImageEncoder):
 
     name = "drse"
 
-    epochs: int = option(300, "Passes with all three losses", low=0)
-    pretrain_epochs: int = option(0, "Passes before those, with reconstruction alone", low=0)
+    epochs: int = option(50, "Passes with all three losses", low=0)
+    pretrain_epochs: int = option(200, "Passes before those, with reconstruction alone", low=0)
     batch_size: int = option(256, "Images in a step", low=1)
     learning_rate: float = option(1e-3, "Adam's step", low=0)
     latent_dim: int | None = option(None, "Width of the output; by default K", low=1, high=4096)

@@ -58,6 +58,7 @@ def fit(monkeypatch):
     registry.add("spy", SpyPlugin())
 
     def fit(spy=(), **options):
+        options.setdefault("pretrain_epochs", 0)
         Spy.calls.clear()
         context = Context(requested_clusters=3, registry=registry, settings={"spy": dict(spy)})
         encoder = Drse(
@@ -127,7 +128,7 @@ def test_a_collapse_is_reported(fit):
     flat[:, -1] = 255
     flat[np.arange(20), np.arange(20)] = 1
     context = Context(requested_clusters=3)
-    Drse(epochs=1).fit_transform(ImageArray(flat.reshape(20, 8, 8)), context)
+    Drse(pretrain_epochs=0, epochs=1).fit_transform(ImageArray(flat.reshape(20, 8, 8)), context)
     assert "collapsed" in context.warnings[0]
 
 
