@@ -78,6 +78,12 @@ class _Assigner(Adapter, Assigner):
     def needs_n_clusters(self) -> bool:
         return self._is_told_k
 
+    def cluster_range(self, n_items: int) -> tuple[int, int] | None:
+        """Its own K, for the refiners that need one."""
+        if self._estimator is not None and (key := _count_parameter(self._estimator)):
+            return (self._estimator.get_params()[key],) * 2
+        return None
+
     def fit_predict(self, features: Features, context: Context) -> Assignment:
         estimator = self._unfitted(context)
         if context.asked_clusters and (key := _count_parameter(estimator)):

@@ -41,8 +41,9 @@ class Component:
         return component
 
     def given(self) -> dict[str, Any]:
-        """The options that were passed to it. A search leaves those alone."""
-        return {key: getattr(self, key) for key in vars(self)["_given"]}
+        """The options that were passed to it, or set since. A search leaves those alone."""
+        changed = [f.name for f in self._fields() if getattr(self, f.name) != f.default]
+        return {key: getattr(self, key) for key in (*vars(self)["_given"], *changed)}
 
     def options(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in self._fields()}

@@ -30,7 +30,9 @@ class Context:
     device: Device = "cpu"
     #: The raw items; after encoding, those that the rows stand for.
     items: Items | None = None
-    #: After encoding, how many items each distinct row stands for.
+    #: After encoding: every raw item, each one's distinct row, and each row's number of items.
+    all_items: Items | None = None
+    row_of_item: np.ndarray | None = None
     counts: np.ndarray | None = None
     #: The encoder's output, prepared for scoring. None until the encoder has run.
     reference_space: Space | None = None
@@ -46,6 +48,8 @@ class Context:
     registry: Registry = field(default_factory=installed)
     #: Options that the user set, by component name.
     settings: dict[str, dict[str, Any]] = field(default_factory=dict)
+    #: The names that `build` has been asked for.
+    built: set[str] = field(default_factory=set)
     #: What the summary and run.json tell the user; add to it with `note`.
     notes: list[str] = field(default_factory=list)
     #: The same for doubts about the result; add to it with `warn`.
@@ -69,6 +73,7 @@ class Context:
 
     def build(self, kind: Kind, name: str, **options: Any) -> Any:
         """Another component, by name. The user's settings for it win over `options`."""
+        self.built.add(name)
         return self.registry.build(kind, name, {**options, **self.settings.get(name, {})})
 
     def note(self, message: str) -> None:

@@ -268,7 +268,8 @@ def load(
     components : list, optional
         The classes of the run's components that belong to no installed plugin.
     """
-    given = [part() if isinstance(part, type) else part for part in components]
+    listed = components if isinstance(components, Sequence) else [components]
+    given = [part() if isinstance(part, type) else part for part in listed]
     run = load_model(Path(folder).expanduser(), options, given)
     settings = run.model.plan.config.as_data()
     # Where it was fitted says nothing about the machine that loads it.

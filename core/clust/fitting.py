@@ -80,6 +80,8 @@ def _fitted_context(context: Context, plan: Plan, rows: DistinctRows, encoded: F
     return dataclasses.replace(
         context,
         items=items,
+        all_items=context.items,
+        row_of_item=rows.of_item,
         counts=rows.counts,
         reference_space=encoded.space,
         asked_clusters=plan.config.k,
@@ -168,7 +170,6 @@ def _bound_warning(found: int, bounds: tuple[int, int], n_distinct: int) -> str 
         and n_distinct > 20
         and (0.95 * high <= found <= high < n_distinct or found == low > 2)
     ):
-        return (
-            f"K = {found} lies at a bound of the search, {low} to {high}. Widen it with -k MIN:MAX."
-        )
+        return f"K = {found} lies at a bound of the search, {low} to {high}. Widen it with "
+            "-k MIN:MAX, or fix K if the fitness always favours more clusters."
     return None

@@ -59,6 +59,14 @@ class Table(Items):
     def take(self, rows: np.ndarray) -> Self:
         return type(self)(self.frame.iloc[rows])
 
+    def arranged(self, names: Sequence[str]) -> Self:
+        """Just these columns, in this order, if it has them all in some letter case."""
+        own = {str(name).casefold(): name for name in self.frame} | {
+            name: name for name in self.frame
+        }
+        found = [own.get(name, own.get(name.casefold())) for name in names]
+        return self if None in found else type(self)(self.frame[found])
+
 
 class UnreadableImageError(Exception):
     """A picture cannot be decoded; the message is the reason."""

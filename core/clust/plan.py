@@ -64,6 +64,10 @@ class Plan:
         return (*self.refiners, self.assigner)
 
     @property
+    def steps(self) -> tuple[Step[Component], ...]:
+        return (self.encoder, *self.searched, self.optimizer, self.fitness, *self.metrics)
+
+    @property
     def needs_k(self) -> bool:
         return any(step.component.needs_n_clusters for step in self.searched)
 
@@ -91,7 +95,7 @@ class Plan:
             )
         if context.items is not None:
             self.check_size(len(context.items), len(context.items))
-        for part in (*self.searched, self.optimizer, self.fitness, *self.metrics):
+        for part in self.steps[1:]:
             part.component.check(context)
         self.check_encoder(context)
 
@@ -155,6 +159,12 @@ def make_plan(given: Config, input_kind: ItemKind, registry: Registry, *, has_la
                 f"stage before it, trains none. Use --assigner {usual.assigner}, or end with "
                 f"--refiner {(usual.refiner or ('',))[-1]}."
             )
+        for key, value in options.get(stages[-1].name, {}).items():
+            if plain_options(with_head.options())[key] != value:
+                raise InputError(
+                    f"With {stages[-1].name}.{key}={value} there is no head for {assigner.name} "
+                    f"to read. Leave that option out, or use --assigner {usual.assigner}."
+                )
         stages[-1] = stages[-1].holding(with_head)
     fitness = step("metric", config.fitness)
     metrics = {

@@ -52,7 +52,8 @@ class Search:
 
     def run(self, context: Context) -> Trial:
         """The winning trial."""
-        whole = self._log.evaluate([{K: 1}] * (self._low == 1), quick=False)
+        may_be_one = self._high == 1 or (self._low == 1 and self._needs_k)
+        whole = self._log.evaluate([{K: 1}] * may_be_one, quick=False)
         if whole and (self._high == 1 or whole[0].fitness == math.inf):
             return self._repeats(context) or whole[0]
         explored = self._explore(context.rng())
@@ -66,6 +67,10 @@ class Search:
         finalists = self._ranked(explored)[:_FINALISTS]
         finals = self._log.evaluate([trial.settings for trial in finalists], quick=False)
         best = self._best(finals, whole)
+        if best.fitness == -math.inf:
+            size = self._plan.config.min_size
+            cause = f", as none had two clusters of at least {size}" if size else ""
+            context.warn(f"The fitness {self._plan.fitness.name} was undefined throughout{cause}.")
         if failed := [trial for trial in self._log.trials if trial.error]:
             context.warn(
                 f"{len(failed)} of {len(self._log.trials)} candidates failed, so a better one may "

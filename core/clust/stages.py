@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from clust.components import Assigner, Refiner, Stage, VectorStage
+from clust.components import Assigner, Assignment, Refiner, Stage, VectorStage
 from clust.context import Context
 from clust.distinct import repeated_rows
 from clust.errors import InputError
@@ -49,6 +49,8 @@ class _Refined:
 
 def checked_rows(values: Any, count: int, name: str) -> np.ndarray:
     """A stage's output as an array, unless it breaks the contract."""
+    if values is None:
+        raise InputError(f"{name} returned None instead of an array.")
     values = np.asarray(values)
     if values.ndim != 2 or len(values) != count or not values.shape[1]:
         raise InputError(f"{name} returned shape {values.shape} for {count} items.")
@@ -129,13 +131,17 @@ class StageRunner:
         context = self._context_for(step, n_clusters)
         with self._watch.stage("assign"):
             found = step.component.fit_predict(features, context)
+            if not isinstance(found, Assignment):
+                raise InputError(f"{step.name} must return clust.Assignment(labels).")
             labels = np.asarray(found.labels)
             if labels.shape != (len(features),) or labels.dtype.kind not in "iu":
                 raise InputError(f"{step.name} must return one whole number for each item.")
             settled = self._settled(labels.astype(np.int32))
         confidence = found.confidence
-        if confidence is not None:
-            confidence = np.where(settled == labels, confidence, 0)
+        if (noise := np.count_nonzero(labels < 0)) > len(labels) / 2:
+            context.warn(f"{step.name} called {noise} of {len(labels)} distinct items noise.")
+        if confidence is not None or noise:
+            confidence = np.where(settled == labels, 1 if confidence is None else confidence, 0)
         return Outcome(settled, confidence, refiners, step, features, tuple(context.warnings))
 
     def _refine(self, step: Step[Refiner], features: Features, n_clusters: int | None) -> _Refined:

@@ -7,6 +7,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.cluster import DBSCAN, AgglomerativeClustering, KMeans
 from sklearn.compose import make_column_transformer
+from sklearn.datasets import load_iris
 from sklearn.decomposition import PCA
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import adjusted_rand_score
@@ -159,3 +160,23 @@ def test_a_transformer_encodes_a_table(tmp_path):
 def test_a_wrong_object_is_refused(given, message):
     with pytest.raises(InputError, match=message):
         Pipeline(**given).fit(POINTS)
+
+
+def test_any_table_encoder_gets_the_fitted_columns_at_predict():
+    frame = pd.DataFrame(load_iris().data, columns=list("abcd")).assign(kind=load_iris().target)
+    model = Pipeline(encoder=StandardScaler(), n_clusters=3).fit(frame, "kind")
+    assert (model.predict(frame[["d", "c", "b", "kind", "a"]]) == model.labels_).all()
+
+
+def test_a_clusterers_own_count_reaches_the_refiner_and_beats_one_group():
+    assert Pipeline(refiner="lerdc", assigner=KMeans(3)).fit(load_iris().data).n_clusters_ == 3
+    cloud = np.random.default_rng(0).normal(size=(100, 2))
+    assert Pipeline(refiner=[], assigner=KMeans(3)).fit(cloud).n_clusters_ == 3
+
+
+def test_a_collapse_to_one_cluster_names_its_cause():
+    with pytest.warns(ClustWarning) as heard:
+        Pipeline(refiner=[], assigner=DBSCAN(eps=1e-4)).fit(load_iris().data)
+    assert any("149 of 149 distinct items noise" in str(one.message) for one in heard)
+    with pytest.warns(ClustWarning, match="two clusters of at least 70"):
+        Pipeline(refiner=[], assigner=KMeans(3), min_size=70).fit(load_iris().data)

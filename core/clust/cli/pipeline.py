@@ -79,6 +79,7 @@ def pipeline(
     )
     from clust.cli.summary import show_run
     from clust.cli.terminal import say, terminal_progress
+    from clust.config import parse_settings
     from clust.io.inputs import read_input
     from clust.io.jobs import Job
     from clust.io.run_folder import claim_run_folder
@@ -98,6 +99,8 @@ def pipeline(
         with claim_run_folder(out, overwrite) as folder:
             run, _ = dataclasses.replace(job, workspace=folder.workspace).cluster(dataset, config)
             folder.write(run)
+    for name in sorted(parse_settings(settings or ()).keys() - run.used):
+        say(f"Warning: --set {name}.* had no effect, as this run does not use {name}.")
     show_run(run, folder.path, as_json)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from clust.io.dataset import Dataset
 from clust.io.duplicates import find_duplicates
 from clust.io.run import Run
 from clust.io.source import fingerprints, watched
-from clust.items import Images, Items
+from clust.items import Images, Items, Table
 from clust.kernels import record_backends
 from clust.model import Labelling
 from clust.plan import Plan, Step, make_plan
@@ -43,6 +43,23 @@ class Encoded:
     skipped: list[tuple[str, str]]
 
 
+@dataclass(frozen=True, eq=False)
+class _Fitted:
+    """An encoder that has run, with all that decided its output."""
+
+    stage: Hashable
+    #: The settings of the components that it built by name.
+    parts: Mapping[str, object]
+    encoder: Step[Encoder]
+    encoded: Encoded
+    notes: list[str]
+    warnings: list[str]
+
+    def serves(self, stage: Hashable, context: Context) -> bool:
+        parts = {name: context.settings.get(name) for name in self.parts}
+        return stage == self.stage and parts == self.parts
+
+
 @dataclass(frozen=True)
 class Job:
     """How to work, as opposed to what to compute."""
@@ -52,10 +69,8 @@ class Job:
     workspace: Path | None = None
     watch: Stopwatch = dataclasses.field(default_factory=Stopwatch)
     registry: Registry = dataclasses.field(default_factory=installed)
-    #: Share one dict among the jobs on one data set, and equal encoders run once.
-    encodings: dict[Hashable, tuple[Step[Encoder], Encoded, list[str]]] = dataclasses.field(
-        default_factory=dict
-    )
+    #: Share one list among the jobs on one data set, and equal encoders run once.
+    encodings: list[_Fitted] = dataclasses.field(default_factory=list)
 
     def cluster(self, dataset: Dataset, config: Config) -> tuple[Run, Encoded]:
         with self.watch.stage("plan"):
@@ -78,6 +93,7 @@ class Job:
             model=model,
             input_kind=dataset.items.kind,
             input_path=dataset.path,
+            columns=list(dataset.items.frame) if isinstance(dataset.items, Table) else None,
             names=encoded.names,
             fingerprints=marks,
             duplicate_of=duplicate_of,
@@ -92,6 +108,7 @@ class Job:
             notes=context.notes,
             warnings=context.warnings,
             items=encoded.items,
+            used=context.built | {step.name for step in plan.steps},
         )
         return run, encoded
 
@@ -107,6 +124,8 @@ class Job:
         """Label new items. Of `overrides`, the device and the threads count."""
         model, plan = run.model, run.model.plan
         plan.check_input(dataset.items.kind, fitted_on=run.input_kind)
+        if run.columns and isinstance(table := dataset.items, Table):
+            dataset = dataclasses.replace(dataset, items=table.arranged(run.columns))
         context = self._context(plan.config, overrides.device, dataset)
         with limit_threads(overrides.threads):
             plan.encoder.component.check(context)
@@ -163,14 +182,15 @@ class Job:
         )
 
     def _fit_encoder(self, dataset: Dataset, plan: Plan, context: Context) -> tuple[Plan, Encoded]:
-        # An encoder that trains for K may build other components, whose settings then count.
-        others = plan.encoder.component.needs_n_clusters and repr(context.settings)
-        key = identity([plan.encoder], plan.fixed_k), others, context.seed, context.device
-        if key not in self.encodings:
+        stage = identity([plan.encoder], plan.fixed_k), context.seed, context.device
+        fitted = next((known for known in self.encodings if known.serves(stage, context)), None)
+        if fitted is None:
             encoded = self._encode(dataset, plan, context, fit=True)
-            self.encodings[key] = plan.encoder, encoded, list(context.notes)
-        encoder, encoded, context.notes[:] = self.encodings[key]
-        return dataclasses.replace(plan, encoder=encoder), encoded
+            parts = {name: context.settings.get(name) for name in context.built}
+            said = list(context.notes), list(context.warnings)
+            self.encodings.append(fitted := _Fitted(stage, parts, plan.encoder, encoded, *said))
+        context.notes[:], context.warnings[:] = fitted.notes, fitted.warnings
+        return dataclasses.replace(plan, encoder=fitted.encoder), fitted.encoded
 
     def _encode(self, dataset: Dataset, plan: Plan, context: Context, *, fit: bool) -> Encoded:
         encoder, items, names = plan.encoder.component, dataset.items, dataset.names

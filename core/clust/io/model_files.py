@@ -8,6 +8,7 @@ import shutil
 import zlib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,7 @@ _ARRAY_MARK = "$array"
 _PLAIN_MODEL = ("settings", "labels", "score", "cluster_of_label", "confidence", "outlier")
 _PLAIN_RUN = (
     *("input_kind", "truth", "class_names", "scores", "trials", "device"),
-    *("fingerprints", "duplicate_of"),
+    *("columns", "fingerprints", "duplicate_of"),
     *("timings", "backends", "notes", "warnings", "versions"),
 )
 
@@ -50,8 +51,6 @@ def save_model(run: Run, folder: Path) -> None:
     def set_aside(value: Any) -> Any:
         if isinstance(value, np.generic):
             return value.item()
-        if not isinstance(value, np.ndarray):
-            raise TypeError(f"Only arrays and JSON data can be saved, not {type(value).__name__}.")
         arrays[key := str(len(arrays))] = np.require(value, requirements="C")
         return {_ARRAY_MARK: key}
 
@@ -218,7 +217,18 @@ def _point_at(saved: dict[str, Any], moved: dict[str, dict[str, Any]], registry:
 
 def _describe(step: Step[Stage]) -> dict[str, Any]:
     options = plain_options(step.component.options())
-    return {"name": step.name, "options": options, "state": step.component.learned()}
+    state = step.component.learned()
+    for attribute, value in state.items():
+        json.dumps(value, default=partial(_check_saveable, f"{step.name}.{attribute}"))
+    return {"name": step.name, "options": options, "state": state}
+
+
+def _check_saveable(owner: str, value: Any) -> None:
+    if not (isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf"):
+        raise InputError(
+            f"{owner} holds a {type(value).__name__} that cannot be saved. Only arrays of numbers "
+            "and JSON data can."
+        )
 
 
 def _run(saved: dict[str, Any], registry: Registry) -> Run:

@@ -46,6 +46,8 @@ class Run:
     model: Model
     input_kind: ItemKind
     input_path: Path | None
+    #: Of a table, as the encoder got them.
+    columns: list[str] | None
     #: Of the items that were clustered.
     names: Sequence[str]
     #: What tells whether the input has changed; see `clust.io.source`.
@@ -66,6 +68,8 @@ class Run:
     versions: dict[str, str] = field(default_factory=installed_versions)
     #: The clustered items themselves; not saved.
     items: Items | None = None
+    #: The name of every component that took part; not saved.
+    used: set[str] = field(default_factory=set)
 
     @cached_property
     def labelling(self) -> Labelling:

@@ -19,7 +19,7 @@ class NoEncoder(Encoder):
                 "The columns differ widely in scale, so the widest decide the result. "
                 "If they have different units, use --encoder table."
             )
-        return items.values
+        return self.transform(items, context)
 
     def transform(self, items: Vectors, context: Context) -> np.ndarray:
         return items.values

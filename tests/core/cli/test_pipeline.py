@@ -63,6 +63,15 @@ def test_the_summary_names_the_result(capsys):
     assert "label_tuned" not in summary
 
 
+def test_a_setting_without_effect_is_pointed_out(capsys):
+    assert (
+        clust("pipeline", "points.npz", "--set", "kmeans.restarts=2", "--set", "gat.heads=2") == 0
+    )
+    assert capsys.readouterr().err.splitlines() == [
+        "Warning: --set kmeans.* had no effect, as this run does not use kmeans."
+    ]
+
+
 def test_a_fitness_that_reads_labels_is_flagged(capsys):
     tuned = "points.npz", "--labels", "y", "--fitness", "composite", "-k", "2:4"
     assert record(capsys, *tuned)["label_tuned"]
@@ -125,6 +134,7 @@ def test_embed_writes_the_items_beside_the_array(tmp_path, weights):
         ("points.npz --fitness ari", "--labels"),
         ("points.npz --encoder dinov2", "--encoder none"),
         ("points.npz --refiner layout --assigner head", "--assigner tree"),
+        ("points.npz --assigner head --set gat.objective=neighbors", "no head"),
         ("points.npz --device tpu", "auto, cpu, cuda"),
         ("points.npz --out points.npz", "is a file"),
         ("broken --set dinov2.weights=nowhere", "nowhere"),
