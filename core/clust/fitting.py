@@ -170,6 +170,8 @@ def _bound_warning(found: int, bounds: tuple[int, int], n_distinct: int) -> str 
         and n_distinct > 20
         and (0.95 * high <= found <= high < n_distinct or found == low > 2)
     ):
-        return f"K = {found} lies at a bound of the search, {low} to {high}. Widen it with "
+        return (
+            f"K = {found} lies at a bound of the search, {low} to {high}. Widen it with "
             "-k MIN:MAX, or fix K if the fitness always favours more clusters."
+        )
     return None
