@@ -15,7 +15,7 @@ from clust.trials import Trial
 #: Levels closer in count than this factor tell the same story.
 _APART = 1.3
 #: A level needs this share of the winner's silhouette.
-_WEAKEST = 0.55
+_WEAKEST = 0.35
 
 
 @dataclass(frozen=True, eq=False)
