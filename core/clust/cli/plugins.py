@@ -67,8 +67,13 @@ def show(
         typer.secho(f"{name}: {entry.kind} of the plugin {entry.plugin}", bold=True)
         typer.echo(f"\n{inspect.getdoc(component)}\n")
         axes = component.search_space() if hasattr(component, "search_space") else {}
+        headed = component.with_head() if hasattr(component, "with_head") else None
+        ranges = {
+            key: f"{axis} with the assigner head"
+            for key, axis in (headed.search_space() if headed else {}).items()
+        } | axes
         for option, default, allowed, meaning in option_rows(type(component)):
-            searched = f"; searched over {axes[option]}" if option in axes else ""
+            searched = f"; searched over {ranges[option]}" if option in ranges else ""
             typer.echo(f"  {name}.{option} = {default}  ({allowed}{searched})\n      {meaning}")
         if citation := getattr(registry.plugins[entry.plugin], "CITATION", None):
             typer.echo("\n" + textwrap.fill(f"The plugin's source: {citation}", 100))

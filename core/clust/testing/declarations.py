@@ -14,9 +14,15 @@ from clust.testing.subject import Subject
 
 def builds_with_its_defaults(subject: Subject) -> None:
     """Implement the abstract methods, give every option a default of its type and within its
-    bounds, and install what the module imports.
+    bounds, declare options with option() and not in __init__, and install what the module imports.
     """
     component = subject.make()
+    require(
+        # The one that dataclasses writes comes from no file.
+        type(component).__init__.__code__.co_filename.startswith("<string"),
+        "It defines __init__.",
+        "Remove it, and declare options with option().",
+    )
     checked_options(type(component), subject.name, component.options())
     require(
         not subject.component.learned(),
@@ -41,6 +47,12 @@ def declares_valid_settings(subject: Subject) -> None:
             isinstance(kinds, tuple | list) and kinds and set(kinds) <= set(get_args(ItemKind)),
             f"Its accepts is {kinds!r}.",
             f"Set accepts to a tuple of any of {get_args(ItemKind)}, with no annotation.",
+        )
+        require(
+            not (searched := component.search_space()),
+            f"It gives {', '.join(searched)} a search range, but an encoder runs once and is "
+            "never searched.",
+            "Remove search=, or move that step into a refiner.",
         )
     require(
         (distance := getattr(component, "distance", None)) in (None, *get_args(Distance))

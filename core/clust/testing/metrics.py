@@ -18,7 +18,10 @@ _SHUFFLED = np.random.default_rng(0).permutation(_RIGHT)
 
 def _context() -> Context:
     space, counts = Space.fit(points(), "euclidean"), np.ones(len(GROUPS), int)
-    return Context(items=Vectors(points()), reference_space=space, counts=counts)
+    items, rows = Vectors(points()), np.arange(len(GROUPS))
+    return Context(
+        items=items, all_items=items, row_of_item=rows, reference_space=space, counts=counts
+    )
 
 
 def _truth(subject: Subject) -> Truth | None:

@@ -63,9 +63,20 @@ class Check:
             fault, remedy = broken.args
             raise ContractError(f"{self}. {fault}\nTo fix it: {remedy or usual}") from None
         except Exception as error:
+            if _is_slip(error, self.rule):
+                usual = "Correct the code that this error names."
             remedy = next((r for cause, r in _KNOWN_CAUSES.items() if cause in str(error)), usual)
             fault = f"{type(error).__name__}: {error}{_place(error, self.subject)}"
             raise ContractError(f"{self}. {fault}\nTo fix it: {remedy}") from error
+
+
+def _is_slip(error: Exception, rule: Rule) -> bool:
+    """Whether it is a plain mistake in the code, to which the rule's remedy does not apply."""
+    cause = error.__cause__ or error
+    if isinstance(cause, AttributeError):
+        # Reading an input that was not asked for, or state that was not saved, does break a rule.
+        return cause.obj is not None and rule.__name__ != "survives_saving"
+    return isinstance(cause, SyntaxError | NameError)
 
 
 def _place(error: Exception, subject: Any) -> str:

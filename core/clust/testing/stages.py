@@ -1,6 +1,7 @@
 """The rules for encoders, refiners and assigners."""
 
 import copy
+import json
 import pickle
 import random
 from pathlib import Path
@@ -8,6 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+from safetensors.numpy import save
 
 from clust.axes import SearchSpace
 from clust.components import Assigner, Assignment, Head, Refiner
@@ -211,11 +213,25 @@ class _WithHead(Refiner):
         return features.values.copy()
 
 
+def _can_be_saved(value: Any) -> bool:
+    def set_aside(part: Any) -> None:
+        if not isinstance(part, np.generic):
+            save({"": np.require(part, requirements="C")})
+
+    try:
+        json.dumps(value, default=set_aside)
+    except Exception:
+        return False
+    return True
+
+
 def survives_saving(subject: Subject) -> None:
     """Keep all that it learns in attributes that end in an underscore, as NumPy arrays, JSON data
     or dicts of those. Their keys come back as text, and tuples as lists.
     """
     stage, kind, name = subject.component, subject.kind, type(subject.component).__name__
+    for attribute, value in subject.fits[0].stage.learned().items():
+        require(_can_be_saved(value), f"Its attribute {attribute} cannot be saved.")
     parts: dict[str, Any] = {"encoder": "none", "refiner": [], "assigner": "kmeans", kind: name}
     if kind == "assigner" and stage.reads_head:
         parts["refiner"] = _WithHead.__name__

@@ -57,7 +57,13 @@ def fit(stage: Any, given: Any, n_clusters: int = K) -> Fit:
     context = dataclasses.replace(context, items=read_input(given.values).items)
     stage.check(context)
     counts = np.ones(len(given), int)
-    context = dataclasses.replace(context, reference_space=given.space, counts=counts)
+    context = dataclasses.replace(
+        context,
+        reference_space=given.space,
+        counts=counts,
+        all_items=context.items,
+        row_of_item=np.arange(len(given)),
+    )
     work = stage.fit_predict if isinstance(stage, Assigner) else stage.fit_transform
     return Fit(stage, given, context, work(given, context))
 

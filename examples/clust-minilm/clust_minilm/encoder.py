@@ -77,8 +77,8 @@ def _load(source: Path | str, device: str) -> tuple[Any, Any]:
     from transformers import AutoTokenizer, BertModel
 
     try:
-        model = BertModel.from_pretrained(source, use_safetensors=True)
-        return AutoTokenizer.from_pretrained(source), model.to(device)
+        model = BertModel.from_pretrained(source, use_safetensors=True, trust_remote_code=False)
+        return AutoTokenizer.from_pretrained(source, trust_remote_code=False), model.to(device)
     except (OSError, ValueError) as error:
         raise InputError(
             f"Cannot load {source}: {error} Give the model with --set minilm.weights=FOLDER."

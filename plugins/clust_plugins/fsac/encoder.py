@@ -12,9 +12,6 @@ from clust.threads import torch_threads
 if TYPE_CHECKING:
     from clust_plugins.fsac.network import Network
 
-#: Each column makes tokens of 64 numbers, so time and memory grow quickly with the width.
-_MOST_COLUMNS = 4096
-
 
 class Fsac(Encoder):
     """A small CNN whose tokens are shifted by learned centres, then pooled by maximum and mean.
@@ -105,10 +102,11 @@ class Fsac(Encoder):
         if self.is_images_:
             columns, rows = reader.sides_
             return [rows, columns, width // (rows * columns)]
-        if width > _MOST_COLUMNS:
+        # Each column makes tokens of 64 numbers, so time and memory grow quickly with the width.
+        if width > reader.most_columns:
             raise InputError(
-                f"fsac takes at most {_MOST_COLUMNS:,} columns, not {width:,}. Use the default "
-                "encoder."
+                f"fsac takes at most {reader.most_columns:,} columns, not {width:,}. Use the "
+                "default encoder."
             )
         return [width, 1]
 

@@ -102,6 +102,7 @@ class Gat(Refiner):
         return partial(map_rows, self._probabilities) if self.needs_n_clusters else None
 
     def _probabilities(self, vectors: np.ndarray) -> np.ndarray:
+        from scipy.special import softmax
+
         logits = vectors @ unit_rows(self.centers_).T * (LOGIT_SCALE / self.temperature)
-        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
+        return softmax(logits, axis=1)

@@ -4,6 +4,7 @@ from typing import Self
 
 import numpy as np
 import torch
+from scipy.special import softmax
 from torch import Tensor, nn
 
 from clust import Assigner, Assignment, Choice, Context, Features, Projection, option
@@ -64,8 +65,7 @@ class Prcut(Assigner):
     def _assign(self, vectors: np.ndarray) -> Assignment:
         slopes, offsets = self.head_["slopes"], self.head_["offsets"]
         logits = map_rows(lambda rows: rows / self.unit_ @ slopes + offsets, vectors)
-        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-        return Assignment(logits.argmax(axis=1), 1 / odds.sum(axis=1))
+        return Assignment(logits.argmax(axis=1), softmax(logits, axis=1).max(axis=1))
 
 
 class _Cut(Objective):

@@ -36,7 +36,7 @@ class Rotation(Assigner):
 
     @property
     def generalises(self) -> bool:
-        return self.is_direct_
+        return getattr(self, "is_direct_", False)
 
     def quick(self) -> Self:
         return self.replace(restarts=1, max_iter=min(self.max_iter, 10))

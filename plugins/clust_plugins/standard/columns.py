@@ -19,6 +19,8 @@ class Columns(Encoder):
     """
 
     accepts = ("table", "vectors")
+    #: For the scaling `within`, and for encoders that train on these columns.
+    most_columns = 4096
 
     scaling: Literal["none", "minmax", "maxabs", "zscore", "unit_rows", "within"] = option(
         "none", "How the columns, or the rows, are brought to one scale"
@@ -43,6 +45,11 @@ class Columns(Encoder):
         if self.scaling == "within":
             from clust_plugins.standard.whitening import within_cluster_whitening
 
+            if (width := rows.shape[1]) > self.most_columns:
+                raise InputError(
+                    f"The scaling within takes at most {self.most_columns:,} columns, "
+                    f"not {width:,}."
+                )
             scaled = (rows - self.shift_) / self.scale_
             self.turn_ = within_cluster_whitening(scaled, context.n_clusters, context.rng())
         return self._scaled(rows)
@@ -61,7 +68,7 @@ class Columns(Encoder):
             if isinstance(items, Table):
                 raise InputError("The model was fitted on an array of vectors, not a table.")
             return items.values.astype(np.float64)
-        table = context.registry.build("encoder", "table").restore(self.table_)
+        table = context.registry.load("encoder", "table")().restore(self.table_)
         rows, at = table.transform(items, context).astype(np.float64), 0
         for rule in table.rules_:
             if rule["kind"] == "numbers":
@@ -81,7 +88,7 @@ class Columns(Encoder):
 
 def _table_state(items: Table, context: Context) -> dict[str, Any]:
     """What `table` learns, with the columns in their own order and no value held back."""
-    table = context.registry.build("encoder", "table")
+    table = context.registry.load("encoder", "table")()
     table.fit_transform(items, context)
     table.rules_.sort(key=lambda rule: rule["position"])
     for rule in table.rules_:

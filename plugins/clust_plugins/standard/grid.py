@@ -13,7 +13,7 @@ _POPULATION = 32
 class Grid(Optimizer):
     """Tries every combination of evenly spaced values, as finely as the budget allows.
 
-    An axis that the budget leaves one value gets its middle.
+    K gets its values first. An axis that the budget leaves one value gets its middle.
     """
 
     budget: int = option(128, "The most candidates", low=1, high=1_000_000)
@@ -22,6 +22,9 @@ class Grid(Optimizer):
     def propose(self, space: SearchSpace, rng: np.random.Generator) -> Proposals:
         axes = list(space.axes.values())
         finest, counts = [self._finest(axis) for axis in axes], [1] * len(axes)
+        if "n_clusters" in space.axes:
+            at = list(space.axes).index("n_clusters")
+            counts[at] = min(finest[at], self.budget)
         while growing := [
             at
             for at, count in enumerate(counts)

@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
 from clust import Assigner, Assignment, Choice, Context, Features, Space, option
 from clust.kernels import knn_graph
+from clust.linalg import row_lengths
 from clust.partitions import cluster_means
 
 _GRAPH_NEIGHBORS = 15
@@ -40,8 +41,11 @@ class Hdbscan(Assigner):
 
     def fit_predict(self, features: Features, context: Context) -> Assignment:
         space = features.space
+        # --min-size counts items, and a row may stand for several.
+        counts = context.counts if context.min_size and not self.min_cluster_size else None
         merges = space.shared(
-            ("density merges", self.min_samples), lambda: Merges.fit(space, self.min_samples)
+            ("density merges", self.min_samples, counts is None),
+            lambda: Merges.fit(space, self.min_samples, counts),
         )
         least = self.min_cluster_size or max(context.min_size or max(5, len(space) // 200), 2)
         labels = merges.stable_clusters(least)
@@ -64,10 +68,11 @@ class Merges:
     sizes: list[int]
 
     @classmethod
-    def fit(cls, space: Space, min_samples: int) -> Merges:
+    def fit(cls, space: Space, min_samples: int, counts: np.ndarray | None) -> Merges:
         tree, count = _spanning_tree(space, min_samples), len(space)
         order = np.argsort(tree.data, kind="stable")
-        parents, sizes, children = list(range(2 * count - 1)), [1] * count, []
+        parents, children = list(range(2 * count - 1)), []
+        sizes = [1] * count if counts is None else counts.tolist()
 
         def root(node: int) -> int:
             while parents[node] != node:
@@ -92,6 +97,9 @@ class Merges:
             zip(self.children, self.densities, strict=True), count
         ):
             large = [child for child in pair if sizes[child] >= least]
+            for child in large:
+                if child < count:  # One row with enough copies to be a cluster.
+                    mass[child] = sizes[child] * density
             if len(large) == 1:
                 (child,) = large
                 mass[node] = mass[child] + (sizes[node] - sizes[child]) * density
@@ -147,11 +155,17 @@ def _spanning_tree(space: Space, min_samples: int) -> sparse.coo_array:
 
 
 def _bridges(vectors: np.ndarray, pieces: np.ndarray) -> list[tuple[int, int, float]]:
-    """From each piece, the shortest edge to the piece whose mean is nearest."""
+    """From each piece, the shortest edge to a point outside it."""
     members = np.split(np.argsort(pieces, kind="stable"), np.bincount(pieces).cumsum()[:-1])
-    partners = knn_graph(cluster_means(vectors, pieces), 1, metric="euclidean")[0][:, 0]
-    edges = []
-    for own, other in zip(members, (members[partner] for partner in partners), strict=True):
+    means, edges = cluster_means(vectors, pieces), []
+    radii = np.array(
+        [row_lengths(vectors[own] - means[at]).max() for at, own in enumerate(members)]
+    )
+    for piece, own in enumerate(members):
+        # The balls around two pieces bound their gap, which rules out the far pieces.
+        apart, slack = row_lengths(means - means[piece]), radii + radii[piece]
+        apart[piece] = np.inf
+        other = np.flatnonzero((apart - slack <= (apart + slack).min())[pieces])
         nearest, gaps = knn_graph(vectors[other], 1, queries=vectors[own], metric="euclidean")
         at = gaps.argmin()
         edges.append((own[at], other[nearest[at, 0]], gaps[at, 0]))

@@ -12,7 +12,8 @@ from clust.partitions import membership
 
 
 class _Scatter(PopulationMetric):
-    """It falls as K grows, so it compares partitions with one K and cannot choose K.
+    """It falls as K grows, so it compares partitions with one K and cannot choose K: as the
+    fitness with K open, it always runs to the top bound.
 
     A table counts with the columns that `table` would use, and a picture with its `pixels`.
     """
@@ -23,31 +24,37 @@ class _Scatter(PopulationMetric):
     def score_population(
         self, population: np.ndarray, context: Context, truth: Truth | None
     ) -> np.ndarray:
-        if context.items is None:
+        if context.all_items is None:
+            context.warn("sse and sum-dist are NaN: a saved run does not keep the raw input.")
             return np.full(len(population), math.nan)
-        rows = context.reference.shared("raw rows", lambda: _raw_rows(context))
-        counts = np.ones(len(rows)) if context.counts is None else context.counts
-        weighted, totals = rows * counts[:, None], []
-        for labels in population:
-            means = membership(labels).T @ weighted / np.bincount(labels, counts).clip(1)[:, None]
-            totals.append(np.sum(counts * row_lengths(rows - means[labels]) ** self._power))
+        rows, totals = context.reference.shared("raw rows", lambda: _raw_rows(context)), []
+        for of_row in population:
+            labels = of_row[context.row_of_item]
+            means = membership(labels).T @ rows / np.bincount(labels).clip(1)[:, None]
+            totals.append(np.sum(row_lengths(rows - means[labels]) ** self._power))
         return np.array(totals)
 
 
 class Sse(_Scatter):
-    """The summed squared distance to the cluster's mean, on the raw input. Lower is better."""
+    """The summed squared distance to the cluster's mean, on the raw input. Lower is better.
+
+    Give -k with it as the fitness: with K open, it always runs to the top bound.
+    """
 
     _power = 2
 
 
 class SumDistance(_Scatter):
-    """The summed distance to the cluster's mean, on the raw input. Lower is better."""
+    """The summed distance to the cluster's mean, on the raw input. Lower is better.
+
+    Give -k with it as the fitness: with K open, it always runs to the top bound.
+    """
 
     _power = 1
 
 
 def _raw_rows(context: Context) -> np.ndarray:
-    name = "pixels" if isinstance(context.items, Images) else "columns"
-    encoder = context.registry.build("encoder", name)
+    name = "pixels" if isinstance(context.all_items, Images) else "columns"
+    encoder = context.registry.load("encoder", name)()
     quiet = dataclasses.replace(context, notes=[])
-    return encoder.fit_transform(context.items, quiet).astype(np.float64)
+    return encoder.fit_transform(context.all_items, quiet).astype(np.float64)

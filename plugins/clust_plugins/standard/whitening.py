@@ -3,7 +3,6 @@
 import numpy as np
 from scipy.special import softmax
 
-from clust import InputError
 from clust.algorithms.kmeans import kmeans
 from clust.linalg import spaced_rows
 from clust.threads import serial_blas
@@ -11,7 +10,7 @@ from clust.threads import serial_blas
 #: The least spread inside a cluster, as a share of a column's mean variance. Without it a column
 #: of two values would split the rows with no spread left, and outweigh all others.
 _RIDGE = 0.1
-_STEPS, _MOST_COLUMNS = 30, 4096
+_STEPS = 30
 
 
 def within_cluster_whitening(
@@ -21,10 +20,6 @@ def within_cluster_whitening(
 
     It is symmetric, so each new column stays closest to its old one.
     """
-    if rows.shape[1] > _MOST_COLUMNS:
-        raise InputError(
-            f"The scaling within takes at most {_MOST_COLUMNS:,} columns, not {rows.shape[1]:,}."
-        )
     rows = spaced_rows(np.unique(rows, axis=0))
     rows, (count, width) = rows - rows.mean(axis=0), rows.shape
     if count <= n_clusters:

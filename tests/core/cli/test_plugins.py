@@ -118,3 +118,8 @@ def test_the_shell_completes_a_plugins_names(new, monkeypatch, typed, offered):
     monkeypatch.setenv("COMP_CWORD", str(len(typed.split())))
     done = subprocess.run([sys.executable, "-m", "clust"], capture_output=True, text=True)
     assert done.stdout.split() == [offered]
+
+
+def test_show_gives_the_ranges_that_come_with_a_head(capsys):
+    assert clust("plugins", "show", "gat") == 0
+    assert capsys.readouterr().out.count("with the assigner head)") == 8

@@ -28,6 +28,23 @@ class SearchesPastItsBound(refiner.Example):
     strength: float = option(0.5, "", high=1, search=Float(0, 2))
 
 
+@told("builds with its defaults", "declare options with option()")
+class DefinesInit(refiner.Example):
+    def __init__(self, width=3):
+        self.width = width
+
+
+@told("declares valid settings", "Remove search=")
+class SearchedEncoder(encoder.Example):
+    weight: float = option(0.5, "", search=Float(0, 1))
+
+
+@told("gives valid output", "Correct the code")
+class Misspells(refiner.Example):
+    def transform(self, features, context):
+        return features.valeus
+
+
 @told("declares valid settings", "@property")
 class ForgetsProperty(refiner.Example):
     def needs_n_clusters(self):
@@ -209,3 +226,8 @@ def test_a_mistake_is_named_with_its_remedy(component, rule, remedy):
 def test_an_error_is_traced_to_the_components_own_line():
     with pytest.raises(ContractError, match=r"ZeroDivisionError.*\(test_broken.py, line \d+\)"):
         check_component(FailsAtAnEnd())
+
+
+def test_an_attribute_that_cannot_be_saved_is_named():
+    with pytest.raises(ContractError, match="attribute rng_ cannot be saved"):
+        check_component(KeepsAnObject)

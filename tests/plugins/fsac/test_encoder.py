@@ -13,7 +13,7 @@ PLAIN = {"scaling": "minmax", "distance_weight": 0}
 
 
 def pipeline(n_clusters=3, **options):
-    return Pipeline(preset="fsac", n_clusters=n_clusters, options={"fsac": options})
+    return Pipeline(preset="fsac+", n_clusters=n_clusters, options={"fsac": options})
 
 
 @pytest.mark.parametrize("options", [{}, PLAIN])
@@ -76,3 +76,8 @@ def test_the_baselines(load, scaling, nmi):
     model = Pipeline(preset="fsac-baseline", options={"columns": {"scaling": scaling}})
     model.set_params(n_clusters=len(set(truth))).fit(points, truth)
     assert model.scores_["nmi"] == pytest.approx(nmi, abs=0.01)
+
+
+def test_the_preset_fsac_is_the_plain_recipe():
+    plain = Pipeline(preset="fsac", n_clusters=3, options={"fsac": {"epochs": 1}}).fit(BLOBS[0])
+    assert PLAIN.items() <= plain.run_.model.plan.encoder.component.options().items()

@@ -43,3 +43,7 @@ def test_no_cluster_stays_empty(seed):
     embedding = np.linalg.qr(np.random.default_rng(seed).standard_normal((30, 24)))[0]
     found = Rotation(restarts=1).fit_predict(Features(embedding), Context(requested_clusters=24))
     assert len(set(found.labels)) == 24
+
+
+def test_unfitted_it_promises_nothing_for_new_items():
+    assert Rotation().generalises is False

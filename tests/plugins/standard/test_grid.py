@@ -29,3 +29,11 @@ def test_whole_numbers_reach_both_ends_and_never_repeat(low, span, budget, log):
 def test_many_axes_stay_within_the_budget():
     found = candidates(*[Float(0, 1)] * 9, budget=100)
     assert 50 < len(set(found)) == len(found) <= 100
+
+
+def test_k_gets_its_steps_first():
+    others = {str(at): Float(0, 1) for at in range(8)}
+    space = SearchSpace({**others, "n_clusters": Int(2, 24, log=True)})
+    points = np.concatenate(list(Grid().propose(space, np.random.default_rng(0))))
+    assert {space.decode(point)["n_clusters"] for point in points} == set(range(2, 25))
+    assert len(points) <= 128

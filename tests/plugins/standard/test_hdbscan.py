@@ -50,3 +50,16 @@ def test_too_few_rows_for_a_cluster_make_one(count):
 def test_rows_on_one_spot_stay_together():
     labels = Hdbscan().fit_predict(Features(np.eye(3).repeat(40, axis=0)), Context()).labels
     assert adjusted_rand_score(np.arange(120) // 40, labels) == 1
+
+
+def test_min_size_counts_copies():
+    points = make_blobs(90, 4, centers=3, cluster_std=0.3, random_state=0)[0]
+    assert pipeline(min_size=100).fit(points.repeat(10, axis=0)).n_clusters_ == 3
+
+
+def test_a_piece_joins_its_nearest_point_and_not_the_nearest_mean():
+    rng = np.random.default_rng(0)
+    line = np.linspace([0, 0], [40, 0], 400)
+    near, far = rng.normal([0, 2.5], 0.2, (100, 2)), rng.normal([15, 9], 0.2, (100, 2))
+    labels = pipeline(n_clusters=2).fit_predict(np.vstack([line, near, far]))
+    assert labels[0] == labels[400] != labels[500]

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_iris
 
-from clust import Pipeline
+from clust import Pipeline, load
+from clust_plugins.standard.columns import Columns
 
 
 def kmeans(n_clusters, **arguments):
@@ -35,3 +36,18 @@ def test_pictures_count_by_their_pixels():
     model = kmeans(2, encoder="pixels").fit(pictures)
     expected = distances(pictures.reshape(20, -1) / 255, model.labels_)
     assert model.scores_["sum-dist"] == pytest.approx(expected.sum(), rel=1e-5)
+
+
+@pytest.mark.parametrize("scaling", ["unit_rows", "zscore"])
+def test_every_raw_item_counts_whatever_the_encoder_makes_of_it(scaling):
+    rows = np.vstack([load_iris().data, 2 * load_iris().data])
+    model = kmeans(3, encoder=Columns(scaling=scaling)).fit(rows)
+    expected = np.sum(distances(rows, model.labels_) ** 2)
+    assert model.scores_["sse"] == pytest.approx(expected, rel=1e-5)
+
+
+def test_a_loaded_run_says_why_it_has_no_score(tmp_path):
+    kmeans(3).fit(load_iris().data).save(tmp_path / "run")
+    recut = load(tmp_path / "run").recut(4)
+    assert np.isnan(recut.scores_["sse"])
+    assert "does not keep the raw input" in " ".join(recut.run_.warnings)

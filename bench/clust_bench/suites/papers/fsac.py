@@ -30,12 +30,11 @@ def run(settings: Settings) -> Iterator[Measurement]:
             yield absent(case, _HEART)
             continue
         yield _row(case, "fsac", data, "fsac")
-        yield _row(case, "k-means, same scaling", data, "fsac-baseline")
-        plain = {"scaling": "minmax", "distance_weight": 0}
-        yield _row(case, "fsac, plain recipe", data, "fsac", fsac=plain)
-        yield _row(case, "k-means, minmax", data, "fsac-baseline", columns={"scaling": "minmax"})
+        yield _row(case, "k-means, minmax", data, "fsac-baseline")
+        yield _row(case, "fsac+", data, "fsac+")
+        yield _row(case, "k-means, within", data, "fsac+baseline")
         for ablation in _ABLATIONS if name == "Iris" and not settings.quick else ():
-            yield _row(case, f"fsac, {ablation}", data, "fsac", fsac={"ablation": ablation})
+            yield _row(case, f"fsac+, {ablation}", data, "fsac+", fsac={"ablation": ablation})
 
 
 def _row(case: str, name: str, data: Any, preset: str, **options: Any) -> Measurement:
