@@ -165,6 +165,7 @@ class Pipeline(ClusterMixin, BaseEstimator):
         count = Config.parse({"k": (n_clusters, n_clusters)}).k
         assert count
         run = Job().recut(self.run_, count[0], self._machine())
+        _warn(run.warnings)
         return other._show(run, self.items_, self._kept)
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
@@ -303,8 +304,8 @@ def _padded(values: np.ndarray, kept: np.ndarray, length: int, gap: float) -> np
     return padded
 
 
-def _warn(messages: list[str], encoded: Encoded) -> None:
-    if encoded.skipped:
+def _warn(messages: list[str], encoded: Encoded | None = None) -> None:
+    if encoded and encoded.skipped:
         item, reason = encoded.skipped[0]
         messages = [*messages, f"Skipped {len(encoded.skipped)} file(s), such as {item}: {reason}."]
     for message in messages:
