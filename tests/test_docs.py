@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 
 import pytest
+from sklearn.datasets import load_iris, load_wine
 from tests.fixtures.results import clust
 
 from clust.io.sample import write_sample
@@ -36,6 +37,9 @@ def test_snippets_run(page, cache, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("CLUST_CACHE_DIR", str(cache))
     write_sample("photos")
+    iris, wine = load_iris(as_frame=True).frame, load_wine(as_frame=True).frame
+    iris.rename(columns={"target": "species"}).to_csv("iris.csv", index=False)
+    wine.to_csv("wine.csv", index=False, header=False)
     names = {"__name__": "__main__"}
     for language, code in snippets(page):
         if language == "python":

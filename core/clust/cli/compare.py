@@ -23,16 +23,9 @@ def compare(
     presets: Annotated[
         list[str], p.one_of("preset", "A recipe to run; repeat it for each.", "--preset")
     ],
-    k: Annotated[
-        str | None, p.named("The number of clusters, or its range.", "-k", metavar="K|MIN:MAX")
-    ] = None,
-    labels: Annotated[
-        str | None,
-        p.named("True labels, for scoring: folders, a column or an .npz key.", metavar="SPEC"),
-    ] = None,
-    metric: Annotated[
-        list[str] | None, p.one_of("metric", "A further score to report; repeatable.")
-    ] = None,
+    k: p.Clusters = None,
+    labels: p.Labels = None,
+    metric: p.Metrics = None,
     columns: p.Columns = None,
     settings: p.Settings = None,
     seed: p.Seed = None,

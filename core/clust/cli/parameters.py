@@ -100,3 +100,11 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of the su
 RunOut = Annotated[
     Path | None, named("The run folder. By default, a new one under clust-runs/.", metavar="DIR")
 ]
+Clusters = Annotated[
+    str | None, named("The number of clusters, or its range.", "-k", metavar="K|MIN:MAX")
+]
+Labels = Annotated[
+    str | None,
+    named("True labels, for scoring: folders, a column or an .npz key.", metavar="SPEC"),
+]
+Metrics = Annotated[list[str] | None, one_of("metric", "A further score to report; repeatable.")]

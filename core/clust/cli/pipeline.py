@@ -31,21 +31,14 @@ def pipeline(
         str | None, p.one_of("optimizer", "Searches for K and the other settings.")
     ] = None,
     fitness: Annotated[str | None, p.one_of("metric", "The metric that steers the search.")] = None,
-    metric: Annotated[
-        list[str] | None, p.one_of("metric", "A further score to report; repeatable.")
-    ] = None,
-    k: Annotated[
-        str | None, p.named("The number of clusters, or its range.", "-k", metavar="K|MIN:MAX")
-    ] = None,
+    metric: p.Metrics = None,
+    k: p.Clusters = None,
     min_size: Annotated[int | None, p.named("The fewest items in a cluster.", metavar="N")] = None,
     distance: Annotated[
         str | None, p.named("How vectors are compared.", metavar="auto|cosine|euclidean")
     ] = None,
     columns: p.Columns = None,
-    labels: Annotated[
-        str | None,
-        p.named("True labels, for scoring: folders, a column or an .npz key.", metavar="SPEC"),
-    ] = None,
+    labels: p.Labels = None,
     settings: p.Settings = None,
     preset: p.Preset = None,
     config_file: p.ConfigFile = None,
