@@ -49,7 +49,7 @@ def fit_model(
     bounds = cluster_bounds(plan, counts)
     with watch.stage("search"), context.progress.task("Searching") as advance:
         log = TrialLog(runner, score, advance, higher_is_better=fitness.higher_is_better)
-        winner = Search(plan, log, bounds).run(context)
+        winner = Search(plan, log, bounds, runner.n_repeated).run(context)
         outcome = log.outcome(winner)
         levels = other_levels(log.trials, winner, encoded.space, counts)
         model = _model(plan, winner.settings, rows, encoded, outcome, winner.score, levels)
@@ -107,8 +107,7 @@ def recut_model(
     steps = runner.steps(model.settings, quick=False)
     levels = {level.n_clusters: level for level in model.levels}
     levels[model.n_clusters] = Level(model.labels, model.score)
-    reusable = not any(step.component.needs_n_clusters for step in plan.refiners)
-    refiners, refined = (model.refiners, model.refined) if reusable else ((), None)
+    refiners, refined = ((), None) if plan.refiners_need_k else (model.refiners, model.refined)
     if level := levels.pop(n_clusters, None):
         outcome = Outcome(level.labels, None, refiners, None, refined)
     elif refined and 1 < n_clusters < len(refined):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -58,6 +59,11 @@ class Table(Items):
 
     def take(self, rows: np.ndarray) -> Self:
         return type(self)(self.frame.iloc[rows])
+
+    @staticmethod
+    def column_key(name: str) -> str:
+        """Equal for names that differ only in letter case, spaces and underscores."""
+        return re.sub(r"[\s_]+", "", name.casefold())
 
     def arranged(self, names: Sequence[str]) -> Self:
         """Just these columns, in this order, if it has them all in some letter case."""

@@ -72,6 +72,11 @@ class Plan:
         return any(step.component.needs_n_clusters for step in self.searched)
 
     @property
+    def refiners_need_k(self) -> bool:
+        """If not, another K costs one call of the assigner and no more."""
+        return any(step.component.needs_n_clusters for step in self.refiners)
+
+    @property
     def fixed_k(self) -> int | None:
         return self.config.k[0] if self.config.k and len(set(self.config.k)) == 1 else None
 

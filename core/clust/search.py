@@ -11,7 +11,6 @@ import numpy as np
 
 from clust.axes import Int, SearchSpace
 from clust.context import Context
-from clust.distinct import repeated_rows
 from clust.errors import InputError
 from clust.plan import Plan
 from clust.stages import K
@@ -45,8 +44,8 @@ def missed_count(plan: Plan, asked: object, found: int) -> InputError:
 
 
 class Search:
-    def __init__(self, plan: Plan, log: TrialLog, bounds: tuple[int, int]) -> None:
-        self._plan, self._log = plan, log
+    def __init__(self, plan: Plan, log: TrialLog, bounds: tuple[int, int], n_repeated: int) -> None:
+        self._plan, self._log, self._n_repeated = plan, log, n_repeated
         self._low, self._high = bounds
         self._needs_k = plan.needs_k
 
@@ -55,9 +54,9 @@ class Search:
         may_be_one = self._high == 1 or (self._low == 1 and self._needs_k)
         whole = self._log.evaluate([{K: 1}] * may_be_one, quick=False)
         if whole and (self._high == 1 or whole[0].fitness == math.inf):
-            return self._repeats(context) or whole[0]
+            return self._repeats() or whole[0]
         explored = self._explore(context.rng())
-        if self._k_is_cheap:
+        if self._needs_k and self._low < self._high and not self._plan.refiners_need_k:
             # Candidates that differ only in K are one family, which a single scan covers.
             families = {
                 tuple((t.settings | {K: 0}).items()): t for t in reversed(self._ranked(explored))
@@ -78,19 +77,12 @@ class Search:
             )
         return best
 
-    def _repeats(self, context: Context) -> Trial | None:
+    def _repeats(self) -> Trial | None:
         """Where the distinct rows show no groups but a few of them fill the input, those are."""
-        counts, width = context.counts, len(context.reference.projection.mean)
-        if counts is None or (count := int(repeated_rows(counts, width).sum())) < 2:
+        if self._n_repeated < 2:
             return None
-        trial = self._log.evaluate([{K: count}], quick=False)[0]
+        trial = self._log.evaluate([{K: self._n_repeated}], quick=False)[0]
         return trial if self._allowed(trial) else None
-
-    @property
-    def _k_is_cheap(self) -> bool:
-        """Whether another K costs one call of the assigner and no more."""
-        refiners_need_k = any(step.component.needs_n_clusters for step in self._plan.refiners)
-        return self._needs_k and self._low < self._high and not refiners_need_k
 
     def _explore(self, rng: np.random.Generator) -> list[Trial]:
         axes, fixed, least = self._plan.axes(), {}, max(2, self._low)
@@ -147,12 +139,10 @@ class Search:
         )
 
     def _best(self, finals: list[Trial], whole: list[Trial]) -> Trial:
-        best = self._ranked(trial for trial in finals if not trial.error) or finals
-        if best[0].error:
-            raise best[0].error
-        return self._checked(self._ranked(best + whole)[0])
-
-    def _checked(self, best: Trial) -> Trial:
+        sound = [trial for trial in finals if not trial.error]
+        if not sound and (error := finals[0].error):
+            raise error
+        best = self._ranked(sound + whole)[0]
         if not self._allowed(best):
             asked = ":".join(map(str, dict.fromkeys(self._plan.config.k or ())))
             raise missed_count(self._plan, asked, best.n_clusters)

@@ -86,6 +86,10 @@ class StageRunner:
         self._context, self._watch = context, watch
         self._kept: OrderedDict[Hashable, _Refined] = OrderedDict()
         self._failed: dict[Hashable, Exception] = {}
+        self._counts = np.ones(len(encoded), int) if context.counts is None else context.counts
+        self._repeated = repeated_rows(self._counts, encoded.values.shape[1])
+        #: At this K, each often repeated row is a cluster.
+        self.n_repeated = int(self._repeated.sum())
 
     def steps(self, settings: Mapping[str, Any], *, quick: bool) -> list[Step[Any]]:
         """The unfitted refiners and assigner of a candidate."""
@@ -96,13 +100,11 @@ class StageRunner:
         count = len(self._encoded)
         if n_clusters == 1:
             return Outcome(np.zeros(count, np.int32))
-        counts, width = self._context.counts, self._encoded.values.shape[1]
-        for own in (
-            np.ones(count, bool),
-            *([] if counts is None else [repeated_rows(counts, width)]),
-        ):
-            if n_clusters == own.sum():
-                return Outcome(self._settled(np.where(own, np.arange(count, dtype=np.int32), -1)))
+        if n_clusters == count:
+            return Outcome(self._settled(np.arange(count, dtype=np.int32)))
+        if n_clusters == self.n_repeated:
+            own = np.where(self._repeated, np.arange(count, dtype=np.int32), -1)
+            return Outcome(self._settled(own))
         features, refiners, warnings = self._encoded, [], []
         for at in range(len(steps) - 1):
             key = identity(steps[: at + 1], n_clusters)
@@ -167,8 +169,7 @@ class StageRunner:
         """With noise, and the clusters under the least size, given to their neighbours."""
         kept = labels >= 0
         if self._context.min_size and kept.any():
-            counts = self._context.counts
-            sizes = np.bincount(labels[kept], None if counts is None else counts[kept])
+            sizes = np.bincount(labels[kept], self._counts[kept])
             kept &= sizes[np.maximum(labels, 0)] >= self._context.min_size
         if not kept.any():
             return np.zeros_like(labels)

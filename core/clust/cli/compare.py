@@ -68,17 +68,12 @@ def compare(
 
 
 def _refuse_early(name: str, config: "Config", given: "Config", dataset: "Dataset") -> None:
-    from clust.context import Context, resolve_device
-    from clust.plan import make_plan
-    from clust.registry import installed
+    from clust.io.jobs import Job
 
     try:
         if (config.labels, config.columns) != (given.labels, given.columns):
             raise InputError("It names labels or columns. Give those for all, as options.")
-        has_labels = dataset.truth is not None
-        plan = make_plan(config, dataset.items.kind, installed(), has_labels=has_labels)
-        device = resolve_device(config.device or "auto")
-        plan.check(Context(device=device, items=dataset.items, settings=plan.config.options))
+        Job().check(dataset, config)
     except InputError as error:
         raise InputError(f"Preset {name}: {error}") from error
 

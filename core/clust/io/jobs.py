@@ -1,4 +1,4 @@
-"""The three jobs behind the command line and the estimator: cluster, embed and predict."""
+"""The jobs behind the command line and the estimator: cluster, embed, predict and recut."""
 
 from __future__ import annotations
 
@@ -71,6 +71,11 @@ class Job:
     registry: Registry = dataclasses.field(default_factory=installed)
     #: Share one list among the jobs on one data set, and equal encoders run once.
     encodings: list[_Fitted] = dataclasses.field(default_factory=list)
+
+    def check(self, dataset: Dataset, config: Config) -> None:
+        """Raise `InputError` if `cluster` would refuse to start."""
+        plan, context = self._start(dataset, config)
+        plan.check(context)
 
     def cluster(self, dataset: Dataset, config: Config) -> tuple[Run, Encoded]:
         with self.watch.stage("plan"):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -81,14 +80,14 @@ class TableEncoder(Encoder):
                 )
             return [rule["position"] for rule in self.rules_]
         exact = {str(name): at for at, name in enumerate(frame)}
-        loose = {_loose(name): at for name, at in exact.items()}
+        loose = {Table.column_key(name): at for name, at in exact.items()}
         names = [rule["name"] for rule in self.rules_]
-        if missing := [name for name in names if _loose(name) not in loose]:
+        if missing := [name for name in names if Table.column_key(name) not in loose]:
             raise InputError(
                 f"The input lacks columns that the model uses: {_listed(sorted(missing))}. "
                 f"It has: {_listed(list(exact))}."
             )
-        return [exact.get(name, loose[_loose(name)]) for name in names]
+        return [exact.get(name, loose[Table.column_key(name)]) for name in names]
 
     def _project(self, vectors: np.ndarray) -> np.ndarray:
         if self.variance == 1:
@@ -162,10 +161,6 @@ def _report_gaps(columns: list[Column], rules: Iterable[Rule], context: Context)
 def _listed(names: list[str]) -> str:
     more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
     return ", ".join(names[:_NAMES_SHOWN]) + more
-
-
-def _loose(name: str) -> str:
-    return re.sub(r"[\s_]+", "", name.casefold())
 
 
 def _fingerprint(block: np.ndarray) -> bytes:

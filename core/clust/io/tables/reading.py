@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 
@@ -158,8 +157,8 @@ def _find(wanted: str, names: Collection[str], what: str) -> str:
     """The column of that name, or else the only one that differs just in case and spacing."""
     if wanted in names:
         return wanted
-    key = re.sub(r"[\s_]+", "", wanted.casefold())
-    close = [name for name in names if re.sub(r"[\s_]+", "", name.casefold()) == key]
+    key = Table.column_key(wanted)
+    close = [name for name in names if Table.column_key(name) == key]
     if len(close) != 1:
         raise unknown_name(what, wanted, names)
     return close[0]
