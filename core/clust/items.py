@@ -66,11 +66,9 @@ class Table(Items):
         return re.sub(r"[\s_]+", "", name.casefold())
 
     def arranged(self, names: Sequence[str]) -> Self:
-        """Just these columns, in this order, if it has them all in some letter case."""
-        own = {str(name).casefold(): name for name in self.frame} | {
-            name: name for name in self.frame
-        }
-        found = [own.get(name, own.get(name.casefold())) for name in names]
+        """Just these columns, in this order, if it has them all under some spelling."""
+        own = {self.column_key(str(name)): name for name in self.frame}
+        found = [name if name in self.frame else own.get(self.column_key(name)) for name in names]
         return self if None in found else type(self)(self.frame[found])
 
 

@@ -13,7 +13,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import GaussianMixture
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.random_projection import GaussianRandomProjection
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from tests.fixtures.results import blobs
@@ -180,3 +180,10 @@ def test_a_collapse_to_one_cluster_names_its_cause():
     assert any("149 of 149 distinct items noise" in str(one.message) for one in heard)
     with pytest.warns(ClustWarning, match="two clusters of at least 70"):
         Pipeline(refiner=[], assigner=KMeans(3), min_size=70).fit(load_iris().data)
+
+
+def test_columns_match_at_predict_whatever_their_spaces_and_underscores():
+    frame = pd.DataFrame(load_iris().data, columns=["s_long", "s_wide", "p_long", "p_wide"])
+    model = Pipeline(encoder=FunctionTransformer(np.asarray), n_clusters=3).fit(frame)
+    respelt = frame.iloc[:, ::-1].rename(columns=lambda name: name.replace("_", " ").title())
+    assert (model.predict(respelt) == model.labels_).all()
