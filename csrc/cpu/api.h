@@ -56,6 +56,32 @@ struct SinkhornJob {
     float* codes;
 };
 
+constexpr Size ROTATION_GROUP = 32;
+
+// A linear map in 8 bits. Its inputs are padded to whole groups, and its outputs to a
+// multiple of 64. Only the level that filled it can read it.
+struct Int8Weights {
+    std::int32_t* panels;
+    float* steps;
+    std::int32_t* offsets;  // undo the 128 that makes the input's bytes unsigned
+    Size outputs, inputs;
+};
+
+struct LinearJob {
+    const float *x, *scale, *bias;  // `scale` and `bias` are padded with zeros
+    const float* residual;          // or null
+    Size rows;
+    float epsilon;  // of the layer norm; 0 for none
+    bool gelu;
+    float* out;
+};
+
+struct SelfAttentionJob {
+    const float* qkv;
+    Size tokens, queries, heads, width;
+    float* out;
+};
+
 // The kernels as compiled for one instruction set. The last argument is the thread limit.
 struct Kernels {
     void (*knn)(const KnnJob&, int);
@@ -65,6 +91,10 @@ struct Kernels {
     void (*attention_backward)(const AttentionJob&, const AttentionGradients&, int);
     void (*sinkhorn_float)(const SinkhornJob<float>&, int);
     void (*sinkhorn_double)(const SinkhornJob<double>&, int);
+    // Null at the baseline. They run on the calling thread.
+    void (*round_weights)(const float* weight, const float* scale, const Int8Weights&) = nullptr;
+    void (*int8_linear)(LinearJob, Int8Weights) = nullptr;
+    void (*self_attention)(SelfAttentionJob) = nullptr;
 };
 
 extern const Kernels baseline_kernels, avx2_kernels, avx512_kernels;

@@ -32,10 +32,16 @@ namespace {
 #include "population.h"
 #include "attention.h"
 #include "sinkhorn.h"
+#if CLUST_LANES > 4
+#include "transformer.h"
+#endif
 }  // namespace
 
 const Kernels CLUST_KERNELS = {
     knn, population, attention_forward, attention_backward, sinkhorn<float>, sinkhorn<double>,
+#if CLUST_LANES > 4
+    round_weights, int8_linear, self_attention,
+#endif
 };
 }  // namespace clust
 

@@ -47,6 +47,7 @@ const Level* level = &levels.back();
 template <class Function, class... Arguments>
 void run(Function Kernels::* kernel, const Arguments&... arguments) {
     const Function function = level->second->*kernel;
+    if (!function) throw py::value_error("The level " + level->first + " lacks this kernel.");
     py::gil_scoped_release released;
     function(arguments...);
 }
@@ -127,6 +128,30 @@ Floats sinkhorn(Array<Score> scores, Array<double> mass, double epsilon, Size it
     return codes;
 }
 
+using Words = Array<std::int32_t>;
+
+Int8Weights int8_weights(Words& panels, Floats& steps, Words& offsets, Size outputs, Size inputs) {
+    return {panels.mutable_data(), steps.mutable_data(), offsets.mutable_data(), outputs, inputs};
+}
+
+void round_weights(Floats weight, Floats scale, Words panels, Floats steps, Words offsets) {
+    run(&Kernels::round_weights, weight.data(), scale.data(),
+        int8_weights(panels, steps, offsets, weight.shape(0), weight.shape(1)));
+}
+
+void int8_linear(Floats x, Floats scale, Words panels, Floats steps, Words offsets, Floats bias,
+                 std::optional<Floats> residual, float epsilon, bool gelu, Floats out) {
+    run(&Kernels::int8_linear,
+        LinearJob{x.data(), scale.data(), bias.data(), data_or_null(residual), x.shape(0), epsilon,
+                  gelu, out.mutable_data()},
+        int8_weights(panels, steps, offsets, out.shape(1), x.shape(1)));
+}
+
+void self_attention(Floats qkv, Size heads, Floats out) {
+    run(&Kernels::self_attention, SelfAttentionJob{qkv.data(), qkv.shape(0), out.shape(0), heads,
+                                                   out.shape(1) / heads, out.mutable_data()});
+}
+
 template <class Result, class... Arguments>
 void define(py::module_& module, const char* name, Result (*function)(Arguments...)) {
     module.def(name, function, (void(sizeof(Arguments)), py::arg().noconvert())...);
@@ -156,4 +181,7 @@ PYBIND11_MODULE(_cpu, module) {
     define(module, "attention_backward", attention_backward);
     define(module, "sinkhorn", sinkhorn<float, &Kernels::sinkhorn_float>);
     define(module, "sinkhorn", sinkhorn<double, &Kernels::sinkhorn_double>);
+    define(module, "round_weights", round_weights);
+    define(module, "int8_linear", int8_linear);
+    define(module, "self_attention", self_attention);
 }

@@ -34,6 +34,11 @@ INLINE Floats rounded(Floats values) { return (values + 12582912.f) - 12582912.f
 //   add_products<Int>      adds to each lane the products of the integers packed in its 32 bits;
 //                          the bytes of `columns` are unsigned
 //   shift_in(low, high)    the last lane of `low`, then `high` without its last
+// The two x86 levels also define:
+//   swap_lanes(v, bit)     exchanges the lanes whose numbers differ in `bit`
+//   store_narrow<Int>      the low bytes of each lane, packed
+//   add_byte_products      add_products for bytes; with BYTE_PAIRS_SATURATE, two neighbouring
+//                          signed bytes must add up to at most 128 in magnitude
 #if CLUST_LANES == 16
 
 INLINE Floats lesser(Floats a, Floats b) { return _mm512_min_ps(a, b); }
@@ -59,6 +64,19 @@ INLINE Ints add_products(Ints total, Ints columns, Ints row) {
 }
 INLINE Doubles shift_in(Doubles low, Doubles high) {
     return Doubles(_mm512_alignr_epi64(__m512i(high), __m512i(low), 7));
+}
+constexpr Ints LANE_NUMBERS{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+INLINE Floats swap_lanes(Floats values, int bit) {
+    return _mm512_permutexvar_ps(__m512i(LANE_NUMBERS ^ bit), values);
+}
+template <class Int>
+INLINE void store_narrow(void* to, Ints values) {
+    if (sizeof(Int) == 1) store(to, _mm512_cvtepi32_epi8(__m512i(values)));
+    else store(to, _mm512_cvtepi32_epi16(__m512i(values)));
+}
+constexpr bool BYTE_PAIRS_SATURATE = false;
+INLINE Ints add_byte_products(Ints total, Ints unsigned_bytes, Ints signed_bytes) {
+    return add_products<std::int8_t>(total, unsigned_bytes, signed_bytes);
 }
 
 #elif CLUST_LANES == 8
@@ -99,6 +117,23 @@ INLINE Ints add_products(Ints total, Ints columns, Ints row) {
 }
 INLINE Doubles shift_in(Doubles low, Doubles high) {
     return _mm256_shuffle_pd(_mm256_permute2f128_pd(low, high, 0x21), high, 0b0101);
+}
+constexpr Ints LANE_NUMBERS{0, 1, 2, 3, 4, 5, 6, 7};
+INLINE Floats swap_lanes(Floats values, int bit) {
+    return _mm256_permutevar8x32_ps(values, __m256i(LANE_NUMBERS ^ bit));
+}
+template <class Int>
+INLINE void store_narrow(void* to, Ints values) {
+    const auto low = __m256i(values & (sizeof(Int) == 1 ? 0xff : 0xffff));
+    const auto halves =
+        _mm_packus_epi32(_mm256_castsi256_si128(low), _mm256_extracti128_si256(low, 1));
+    if (sizeof(Int) == 1) store(to, _mm_cvtsi128_si64(_mm_packus_epi16(halves, halves)));
+    else store(to, halves);
+}
+constexpr bool BYTE_PAIRS_SATURATE = true;
+INLINE Ints add_byte_products(Ints total, Ints unsigned_bytes, Ints signed_bytes) {
+    const auto pairs = Ints(_mm256_maddubs_epi16(__m256i(unsigned_bytes), __m256i(signed_bytes)));
+    return add_products<std::int16_t>(total, pairs, Ints{} + 0x10001);
 }
 
 #else

@@ -10,19 +10,23 @@ from clust.kernels.dispatch import Backend, describe_backends, record_backends
 from clust.kernels.knn import knn_graph
 from clust.kernels.layout import layout_epochs
 from clust.kernels.population import score_population, silhouette_samples
+from clust.kernels.transformer import FrozenLinear, integer_level, self_attention
 from clust.kernels.transport import sinkhorn
 
 __all__ = [
     "AttentionGraph",
     "Backend",
+    "FrozenLinear",
     "attention_backward",
     "attention_forward",
     "center_update",
     "describe_backends",
+    "integer_level",
     "knn_graph",
     "layout_epochs",
     "record_backends",
     "score_population",
+    "self_attention",
     "silhouette_samples",
     "sinkhorn",
 ]

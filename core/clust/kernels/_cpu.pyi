@@ -45,3 +45,20 @@ def attention_backward(
 def sinkhorn(
     scores: ndarray, mass: ndarray, epsilon: float, iterations: int, threads: int, /
 ) -> ndarray: ...
+def round_weights(
+    weight: ndarray, scale: ndarray, panels: ndarray, steps: ndarray, offsets: ndarray, /
+) -> None: ...
+def int8_linear(
+    x: ndarray,
+    scale: ndarray,
+    panels: ndarray,
+    steps: ndarray,
+    offsets: ndarray,
+    bias: ndarray,
+    residual: ndarray | None,
+    epsilon: float,
+    gelu: bool,
+    out: ndarray,
+    /,
+) -> None: ...
+def self_attention(qkv: ndarray, heads: int, out: ndarray, /) -> None: ...

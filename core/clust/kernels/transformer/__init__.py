@@ -1,0 +1,70 @@
+"""The products of a frozen transformer, for one sequence, on the calling thread.
+
+The `cpu` back end rounds to integers, which costs about 1% of a row's length. The reference is
+exact, and works in float32 so that it can stand in where `cpu` cannot run.
+"""
+
+from clust.errors import InputError
+from clust.kernels.arrays import Array, floats, moved, require_finite, require_shape
+from clust.kernels.dispatch import Backend, Kernel
+
+
+class _IntegerKernel(Kernel):
+    def obstacle(self, backend: str) -> str | None:
+        obstacle = super().obstacle(backend)
+        if backend == "cpu" and not obstacle and self.module("cpu").level() == "baseline":
+            return "it needs an x86 processor with AVX2"
+        return obstacle
+
+
+KERNEL = _IntegerKernel("transformer", __name__, cpu="c++", gpu=False)
+
+
+def integer_level() -> str | None:
+    """The CPU level that decides how the `cpu` back end rounds; None if it cannot run."""
+    return None if KERNEL.obstacle("cpu") else KERNEL.module("cpu").level()
+
+
+class FrozenLinear:
+    """``x @ weight.T + bias + residual``. No row of `x` affects another.
+
+    `norm_epsilon` puts a layer norm without scale or shift before it, and `gelu` a GELU after it.
+    """
+
+    def __init__(
+        self,
+        weight: Array,
+        bias: Array,
+        *,
+        norm_epsilon: float = 0.0,
+        gelu: bool = False,
+        backend: Backend = "auto",
+    ) -> None:
+        weight, bias = floats("weight", weight, 2), floats("bias", bias, 1)
+        require_shape("bias", bias, (len(weight),), "weight")
+        weight, bias = moved(weight, None), moved(bias, None)
+        require_finite("the weights", bias)
+        self._outputs, self._inputs = weight.shape
+        self._backend = KERNEL.choose(backend)
+        layer = KERNEL.module(self._backend).prepare(weight, bias)
+        self._options = {"layer": layer, "epsilon": float(norm_epsilon), "gelu": bool(gelu)}
+
+    def __call__(self, x: Array, residual: Array | None = None) -> Array:
+        x = floats("x", x, 2)
+        require_shape("x", x, (len(x), self._inputs), "weight")
+        if residual is not None:
+            residual = floats("residual", residual, 2)
+            require_shape("residual", residual, (len(x), self._outputs), "the result")
+        return KERNEL.run("linear", self._backend, x, residual, **self._options)[0]
+
+
+def self_attention(qkv: Array, heads: int, *, queries: int, backend: Backend = "auto") -> Array:
+    """Scaled dot-product attention of the first `queries` tokens to all of them.
+
+    A row of `qkv` is a token's query, key and value, each of them head after head.
+    """
+    qkv = floats("qkv", qkv, 2)
+    if heads < 1 or qkv.shape[1] % (3 * heads) or not 0 < queries <= len(qkv):
+        shape = tuple(qkv.shape)
+        raise InputError(f"qkv of shape {shape} does not hold {heads} heads and {queries} queries.")
+    return KERNEL.run("attend", backend, qkv, heads=heads, queries=queries)[0]

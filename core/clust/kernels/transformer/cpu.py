@@ -1,0 +1,64 @@
+"""The transformer's products in integers; see csrc/cpu/transformer.h."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from clust.kernels import _cpu
+from clust.kernels.arrays import not_finite, require_finite
+
+_ROTATION_GROUP, _PANEL_COLUMNS, _CACHE_LINE = 32, 64, 64
+
+level = _cpu.level
+
+
+class Layer(NamedTuple):
+    outputs: int
+    scale: np.ndarray
+    rounded: tuple[np.ndarray, np.ndarray, np.ndarray]
+    bias: np.ndarray
+
+
+def prepare(weight: np.ndarray, bias: np.ndarray) -> Layer:
+    squares = np.einsum("oi,oi->i", weight, weight)
+    require_finite("the weights", squares)
+    # The input and the weights share each channel's size, so that neither loses its small ones.
+    balance = np.maximum(squares**0.25, 1e-12)
+    scale, bias = _padded(balance, _ROTATION_GROUP), _padded(bias, _PANEL_COLUMNS)
+    panels = _aligned(len(bias), len(scale) // 4).view(np.int32)
+    rounded = panels, np.zeros_like(bias), np.zeros(len(bias), np.int32)
+    _cpu.round_weights(weight, _padded(1 / balance, _ROTATION_GROUP), *rounded)
+    return Layer(len(weight), scale, rounded, bias)
+
+
+def linear(
+    x: np.ndarray, residual: np.ndarray | None, *, layer: Layer, epsilon: float, gelu: bool
+) -> tuple[np.ndarray]:
+    arguments = x, layer.scale, *layer.rounded, layer.bias, residual, epsilon, gelu
+    return _fill(_aligned(len(x), layer.outputs), "the layer's input", _cpu.int8_linear, *arguments)
+
+
+def attend(qkv: np.ndarray, *, heads: int, queries: int) -> tuple[np.ndarray]:
+    return _fill(_aligned(queries, qkv.shape[1] // 3), "qkv", _cpu.self_attention, qkv, heads)
+
+
+def _fill(
+    out: np.ndarray, name: str, kernel: Callable[..., None], *arguments: object
+) -> tuple[np.ndarray]:
+    try:
+        kernel(*arguments, out)
+    except _cpu.NotFinite:
+        raise not_finite(name) from None
+    return (out,)
+
+
+def _padded(values: np.ndarray, multiple: int) -> np.ndarray:
+    return np.concatenate([values, np.zeros(-len(values) % multiple, np.float32)])
+
+
+def _aligned(rows: int, columns: int) -> np.ndarray:
+    """An empty array that starts on a cache line, so that no vector straddles two."""
+    spare = np.empty(rows * columns + _CACHE_LINE // 4, np.float32)
+    start = -spare.ctypes.data % _CACHE_LINE // 4
+    return spare[start : start + rows * columns].reshape(rows, columns)
