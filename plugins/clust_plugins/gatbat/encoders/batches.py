@@ -1,5 +1,6 @@
 """Feeds a GPU with batches while the processor decodes the next one."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
@@ -10,39 +11,49 @@ from clust.errors import InputError
 
 #: Maps uint8 crops (B, height, width, 3) to float32 vectors (B, width).
 Network = Callable[[np.ndarray], np.ndarray]
+#: Waits for the vectors of a batch that was started.
+Pending = Callable[[], np.ndarray]
 
-BATCH = 128
+BATCH = 256
 
 
-def run_in_batches(network: Network, crops: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
+def run_in_batches(
+    start: Callable[[list[np.ndarray]], Pending], crops: Iterator[np.ndarray]
+) -> Iterator[np.ndarray]:
     """Yield the crops' vectors in order. Running out of GPU memory halves the batch."""
     from torch import OutOfMemoryError
 
     size = BATCH
 
-    def run(batch: list[np.ndarray]) -> np.ndarray:
+    def launch(batch: list[np.ndarray]) -> list[tuple[Pending, int]]:
         nonlocal size
-        done = []
+        started = []
         while batch:
             part = batch[:size]
             try:
                 # Kernels are picked by shape. With every batch padded to one size, a picture's
                 # vector does not depend on how many came with it.
-                done.append(network(np.stack(part + part[:1] * (size - len(part))))[: len(part)])
+                started.append((start(part + part[:1] * (size - len(part))), len(part)))
                 batch = batch[size:]
             except OutOfMemoryError:
                 if size == 1:
                     raise gpu_too_small() from None
                 size //= 2
-        return np.concatenate(done)
+        return started
 
-    with ThreadPoolExecutor(1) as gpu:
-        running: list[Future[np.ndarray]] = []
+    def finish() -> Iterator[np.ndarray]:
+        return (wait()[:count] for wait, count in running.popleft().result())
+
+    # A thread launches the work, so that this one can keep the decoders busy. Only a batch with two
+    # more behind it is waited for, so the GPU's queue does not run dry.
+    running: deque[Future[list[tuple[Pending, int]]]] = deque()
+    with ThreadPoolExecutor(1) as launcher:
         while batch := list(islice(crops, BATCH)):
-            running.append(gpu.submit(run, batch))
-            if len(running) > 1:
-                yield running.pop(0).result()
-        yield from (future.result() for future in running)
+            running.append(launcher.submit(launch, batch))
+            if len(running) > 2:
+                yield from finish()
+        while running:
+            yield from finish()
 
 
 def gpu_too_small() -> InputError:

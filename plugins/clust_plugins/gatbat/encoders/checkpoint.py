@@ -32,7 +32,7 @@ class Checkpoint:
             return json.loads((self.folder / CONFIG).read_bytes())[name]
 
     def reader(self) -> Callable[[str], np.ndarray]:
-        """A function that reads one tensor of the backbone, as float32."""
+        """A function that reads one tensor of the backbone into a new float32 array."""
         with self._reading(WEIGHTS):
             file = safe_open(self.folder / WEIGHTS, "numpy")
         names = set(file.keys())

@@ -2,12 +2,12 @@
 
 from typing import Literal
 
-from clust import option
-from clust_plugins.gatbat.encoders import vit_onnx
+from clust import Context, Images, option
+from clust.kernels import Backend, integer_level
 from clust_plugins.gatbat.encoders.batches import Network
 from clust_plugins.gatbat.encoders.checkpoint import Checkpoint
-from clust_plugins.gatbat.encoders.onnx_graph import Graph
-from clust_plugins.gatbat.encoders.pretrained import PretrainedEncoder
+from clust_plugins.gatbat.encoders.pretrained import PretrainedEncoder, Runtime
+from clust_plugins.gatbat.encoders.vit_cpu import CpuVit
 from clust_plugins.gatbat.encoders.vit_weights import VitWeights
 
 
@@ -16,7 +16,6 @@ class Dinov2(PretrainedEncoder):
 
     name = "dinov2"
     model_type = "dinov2"
-    fast_cpu_dtype = "int8"
 
     size: Literal["small", "base", "large", "giant"] = option(
         "small", "Which model to download: 384, 768, 1024 or 1536 values a picture"
@@ -26,12 +25,20 @@ class Dinov2(PretrainedEncoder):
     def repository(self) -> str:
         return f"facebook/dinov2-{self.size}"
 
-    @staticmethod
-    def onnx_network(source: Checkpoint, graph: Graph, dtype: str) -> str:
-        return vit_onnx.build(graph, VitWeights(source), int8=dtype == "int8")
+    def output_width(self, items: Images) -> int:
+        if self.weights is not None:
+            return self.find_weights(Context()).setting("hidden_size")
+        return {"small": 384, "base": 768, "large": 1024, "giant": 1536}[self.size]
+
+    def cpu_runtime(self) -> Runtime:
+        level = integer_level() if self.precision == "fast" else None
+        return Runtime("kernels", "cpu", f"int8 {level}" if level else "float32")
 
     @staticmethod
-    def torch_network(source: Checkpoint, device: str, dtype: str) -> Network:
+    def network(source: Checkpoint, runtime: Runtime) -> Network:
+        if runtime.library == "kernels":
+            backend: Backend = "reference" if runtime.arithmetic == "float32" else "cpu"
+            return CpuVit(VitWeights(source), backend)
         from clust_plugins.gatbat.encoders.vit_torch import TorchVit
 
-        return TorchVit(VitWeights(source), device, dtype)
+        return TorchVit(VitWeights(source), runtime.device, runtime.arithmetic)

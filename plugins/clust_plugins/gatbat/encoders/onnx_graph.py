@@ -5,18 +5,17 @@ importing the onnx package takes longer than encoding twenty pictures.
 """
 
 import os
-import struct
 from collections.abc import Callable
 
 import numpy as np
 
-#: An operator's input: the name of an earlier output, a constant, or "" to leave it out.
-Operand = str | np.ndarray | list[int]
-Attribute = int | float | list[int]
+#: An operator's input: the name of an earlier output, or a constant.
+Operand = str | np.ndarray
+Attribute = int | list[int]
 
-_TYPES = {"float32": 1, "uint8": 2, "int8": 3, "int64": 7}
+_TYPES = {"float32": 1, "uint8": 2}
 FLOAT = _TYPES["float32"]
-_IR_VERSION, _OPERATOR_SETS = 11, {"": 23, "com.microsoft": 1}
+_IR_VERSION, _OPERATOR_SET = 11, 23
 #: Larger constants travel beside the message, which cannot exceed 2 GB.
 _INLINE_BYTES = 1024
 
@@ -33,18 +32,12 @@ class Graph:
         self._large: dict[str, np.ndarray] = {}
 
     def __call__(self, operator: str, *operands: Operand, **attributes: Attribute) -> str:
-        """Add a node, such as ``Add`` or ``com.microsoft.QuickGelu``; returns its output."""
-        return self.outputs(1, operator, *operands, **attributes)[0]
-
-    def outputs(
-        self, count: int, operator: str, *operands: Operand, **attributes: Attribute
-    ) -> list[str]:
-        domain, _, name = operator.rpartition(".")
+        """Add a node, such as ``Add``; returns its output."""
         inputs = [one if isinstance(one, str) else self._constant(one) for one in operands]
-        outputs = [f"{name}_{len(self._parts)}_{index}" for index in range(count)]
-        node = _field(1, *inputs) + _field(2, *outputs) + _field(4, name) + _field(7, domain)
+        output = f"{operator}_{len(self._parts)}"
+        node = _field(1, *inputs) + _field(2, output) + _field(4, operator)
         self._parts.append(_field(1, node + _field(5, *map(_attribute, attributes.items()))))
-        return outputs
+        return output
 
     def compile(self, output: str) -> Callable[[np.ndarray], np.ndarray]:
         """The function. It runs on the calling thread alone, and many threads may call it."""
@@ -59,12 +52,11 @@ class Graph:
         values = [ort.OrtValue.ortvalue_from_numpy(array) for array in self._large.values()]
         options.add_external_initializers(list(self._large), values)
         graph = b"".join(self._parts) + _field(2, "clust") + _field(12, _field(1, output))
-        sets = [_field(1, name) + _field(2, version) for name, version in _OPERATOR_SETS.items()]
-        model = _field(1, _IR_VERSION) + _field(7, graph) + _field(8, *sets)
+        model = _field(1, _IR_VERSION) + _field(7, graph) + _field(8, _field(2, _OPERATOR_SET))
         session = ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
         return lambda array: session.run(None, {Graph.input: array})[0]
 
-    def _constant(self, value: np.ndarray | list[int]) -> str:
+    def _constant(self, value: np.ndarray) -> str:
         array, name = np.ascontiguousarray(value), f"constant_{len(self._parts)}"
         tensor = _field(1, *array.shape) + _field(2, _TYPES[array.dtype.name]) + _field(8, name)
         if array.nbytes <= _INLINE_BYTES:
@@ -80,9 +72,7 @@ def _attribute(item: tuple[str, Attribute]) -> bytes:
     name, value = item
     if isinstance(value, list):
         return _field(1, name) + _field(20, 7) + _field(8, *value)
-    if isinstance(value, int):
-        return _field(1, name) + _field(20, 2) + _field(3, value)
-    return _field(1, name) + _field(20, 1) + _varint(2 << 3 | 5) + struct.pack("<f", value)
+    return _field(1, name) + _field(20, 2) + _field(3, value)
 
 
 def _field(number: int, *values: int | str | bytes) -> bytes:

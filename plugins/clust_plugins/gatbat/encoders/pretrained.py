@@ -4,32 +4,32 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from contextlib import nullcontext
 from functools import lru_cache, partial
-from importlib.util import find_spec
 from pathlib import Path
-from typing import ClassVar, Literal, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, cast
 
 import numpy as np
 
 from clust import Context, Encoder, Images, InputError, option
-from clust.threads import torch_threads
+from clust.threads import serial_blas, torch_threads
 from clust_plugins.gatbat.encoders import checkpoint
 from clust_plugins.gatbat.encoders.batches import Network, run_in_batches
 from clust_plugins.gatbat.encoders.checkpoint import Checkpoint
 from clust_plugins.gatbat.encoders.crop import CROP, central_crop
-from clust_plugins.gatbat.encoders.onnx_graph import Graph
+
+if TYPE_CHECKING:
+    from clust_plugins.gatbat.encoders.torch_network import TorchNetwork
 
 #: Part of the cache key: raise it whenever the same options give other vectors.
-_REVISION = 3
+_REVISION = 4
 #: Decoding a JPEG to less than this moves its vector as much as int8 does.
 _DECODED_SIDE = CROP * 3 // 2
 
 
 class Runtime(NamedTuple):
-    library: Literal["onnxruntime", "torch"]
+    library: Literal["kernels", "onnxruntime", "torch"]
     device: str
-    dtype: str
+    arithmetic: str
 
 
 class PretrainedEncoder(Encoder):
@@ -39,8 +39,6 @@ class PretrainedEncoder(Encoder):
     distance = "cosine"
     name: ClassVar[str]
     model_type: ClassVar[str]
-    #: What `onnx_network` is asked for unless the user wants float32.
-    fast_cpu_dtype: ClassVar[str]
 
     weights: Path | None = option(
         None, "A folder with config.json and model.safetensors, used instead of a download"
@@ -54,32 +52,30 @@ class PretrainedEncoder(Encoder):
     def repository(self) -> str:
         """The model's name on Hugging Face."""
 
-    @staticmethod
     @abstractmethod
-    def onnx_network(source: Checkpoint, graph: Graph, dtype: str) -> str:
-        """Add the network for one crop to `graph`, and return its output."""
+    def cpu_runtime(self) -> Runtime: ...
 
     @staticmethod
     @abstractmethod
-    def torch_network(source: Checkpoint, device: str, dtype: str) -> Network: ...
+    def network(source: Checkpoint, runtime: Runtime) -> Network:
+        """With torch, a `TorchNetwork`. Any other is given one crop at a time."""
 
     def check(self, context: Context) -> None:
-        mark = self._checkpoint(context).mark()
+        source = self.find_weights(context)
+        mark = source.mark()
         if vars(self).setdefault("weights_mark_", mark) != mark:
             raise InputError(
-                f"The {self.name} weights in {self._checkpoint(context).folder} are not those that "
+                f"The {self.name} weights in {source.folder} are not those that "
                 f"the model was fitted with. Name them with --set {self.name}.weights=FOLDER."
             )
-        if context.device == "cpu" and self._runtime(context).library == "torch":
-            context.note(f"{self.name} is several times faster with: pip install onnxruntime")
 
     def cache_key(self, context: Context) -> str:
-        identity, runtime = self._checkpoint(context).identity, " ".join(self._runtime(context))
+        identity, runtime = self.find_weights(context).identity, " ".join(self._runtime(context))
         return f"{self.name} {identity} precision={self.precision} ({runtime}, r{_REVISION})"
 
     def transform(self, items: Images, context: Context) -> np.ndarray:
         runtime = self._runtime(context)
-        network = _load(type(self), self._checkpoint(context), runtime)
+        network = _load(type(self), self.find_weights(context), runtime)
         vectors, count = np.empty((0, 0), np.float32), 0
         with context.progress.task("Encoding", len(items)) as advance:
             for rows in self._encode(items, network, runtime):
@@ -95,22 +91,21 @@ class PretrainedEncoder(Encoder):
         exact = self.precision == "float32"
         crop, min_side = partial(central_crop, exact=exact), None if exact else _DECODED_SIDE
         if runtime.device == "cuda":
-            yield from run_in_batches(network, items.read(crop, min_side))
+            yield from run_in_batches(
+                cast("TorchNetwork", network).start, items.read(crop, min_side)
+            )
             return
         # Each thread takes a picture from file to vector. No sum is split among threads and
         # there is no batch, so neither can change a bit of the result.
-        with torch_threads(1) if runtime.library == "torch" else nullcontext():
+        with torch_threads(1) if runtime.library == "torch" else serial_blas:
             yield from items.read(lambda picture: network(crop(picture)[None]), min_side)
 
     def _runtime(self, context: Context) -> Runtime:
-        is_fast = self.precision == "fast"
         if context.device == "cuda":
-            return Runtime("torch", "cuda", "float16" if is_fast else "float32")
-        if find_spec("onnxruntime") is None:
-            return Runtime("torch", "cpu", "float32")
-        return Runtime("onnxruntime", "cpu", self.fast_cpu_dtype if is_fast else "float32")
+            return Runtime("torch", "cuda", "float16" if self.precision == "fast" else "float32")
+        return self.cpu_runtime()
 
-    def _checkpoint(self, context: Context) -> Checkpoint:
+    def find_weights(self, context: Context) -> Checkpoint:
         if self.weights is not None:
             found = checkpoint.from_folder(Path(self.weights), self.repository)
         elif cached := checkpoint.from_hub_cache(self.repository):
@@ -122,10 +117,8 @@ class PretrainedEncoder(Encoder):
         return found
 
 
-# Kept, because a run through the embedding cache calls `transform` once per chunk.
+# Kept, because the embedding cache and workers call `transform` once per chunk; and kept here, so
+# that an encoder pickles without it.
 @lru_cache(maxsize=1)
 def _load(encoder: type[PretrainedEncoder], source: Checkpoint, runtime: Runtime) -> Network:
-    if runtime.library == "torch":
-        return encoder.torch_network(source, runtime.device, runtime.dtype)
-    graph = Graph((1, CROP, CROP, 3))
-    return graph.compile(encoder.onnx_network(source, graph, runtime.dtype))
+    return encoder.network(source, runtime)

@@ -70,13 +70,13 @@ class VitWeights:
 
     def _after_norm(self, linear: Linear, norm: str) -> Linear:
         scale, shift = self._pair(norm)
-        return Linear(
-            linear.weight * scale, linear.bias + np.einsum("oi,i->o", linear.weight, shift)
-        )
+        bias = linear.bias + np.einsum("oi,i->o", linear.weight, shift)
+        return Linear(np.multiply(linear.weight, scale, out=linear.weight), bias)
 
     def _scaled(self, linear: Linear, layer_scale: str) -> Linear:
         scale = self._get(f"{layer_scale}.lambda1")
-        return Linear(linear.weight * scale[:, None], linear.bias * scale)
+        weight = np.multiply(linear.weight, scale[:, None], out=linear.weight)
+        return Linear(weight, linear.bias * scale)
 
 
 def _bicubic(source: int, target: int) -> np.ndarray:

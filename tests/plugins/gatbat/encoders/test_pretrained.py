@@ -1,3 +1,5 @@
+import os
+import pickle
 import subprocess
 import sys
 from functools import cache
@@ -10,19 +12,32 @@ from tests.fixtures.tiny_weights import write_dinov2
 
 from clust import Context, InputError
 from clust.io.images import ImageFiles
+from clust.kernels import dispatch, integer_level
 from clust.threads import limit_threads
-from clust_plugins.gatbat.encoders import pretrained
+from clust_plugins.gatbat.encoders import pretrained, resnet50
 from clust_plugins.gatbat.encoders.crop import central_crop
 from clust_plugins.gatbat.encoders.dinov2 import Dinov2
+from clust_plugins.gatbat.encoders.onnx_graph import Graph
+from clust_plugins.gatbat.encoders.pretrained import Runtime
 from clust_plugins.gatbat.encoders.resnet50 import Resnet50
 
 needs_onnxruntime = pytest.mark.skipif(not find_spec("onnxruntime"), reason="needs onnxruntime")
 
 
-@pytest.fixture(params=[pytest.param("onnxruntime", marks=needs_onnxruntime), "torch"])
+@pytest.fixture(params=["best", "avx2", "plain"])
 def library(request, monkeypatch):
-    if request.param == "torch":
-        monkeypatch.setattr(pretrained, "find_spec", lambda name: None)
+    """What the machine has. A plain one lacks the C++ extension and ONNX Runtime."""
+    if request.param == "plain":
+        monkeypatch.setattr(dispatch, "_lacking", lambda need: "no compiler")
+        monkeypatch.setattr(resnet50, "find_spec", lambda name: None)
+    if request.param != "avx2" or integer_level() != "avx512":
+        yield
+        return
+    from clust.kernels import _cpu
+
+    _cpu.set_level("avx2")
+    yield
+    _cpu.set_level("avx512")
 
 
 @pytest.fixture(scope="module", params=["gelu", "swiglu", "dinov2", "resnet50"])
@@ -46,7 +61,7 @@ def by_transformers(encoder, images):
         image_mean=[0.485, 0.456, 0.406],
         image_std=[0.229, 0.224, 0.225],
     )
-    network = transformers.AutoModel.from_pretrained(encoder._checkpoint(Context()).folder)
+    network = transformers.AutoModel.from_pretrained(encoder.find_weights(Context()).folder)
     pixels = prepare(list(images.read(lambda picture: picture)), return_tensors="pt")
     return network(**pixels).pooler_output.flatten(1).detach().numpy()
 
@@ -55,13 +70,15 @@ def cosines(a, b):
     return (a * b).sum(axis=1) / np.linalg.norm(a, axis=1) / np.linalg.norm(b, axis=1)
 
 
+@pytest.mark.parametrize("library", ["best", "plain"], indirect=True)
 @pytest.mark.usefixtures("library")
 def test_float32_equals_transformers(model, photos):
     ours = model.replace(precision="float32").transform(photos, Context())
     np.testing.assert_allclose(ours, by_transformers(model, photos), atol=1e-3)
+    assert model.output_width(photos) == ours.shape[1]
 
 
-@needs_onnxruntime
+@pytest.mark.usefixtures("library")
 def test_the_default_is_close_to_transformers(model, photos):
     assert cosines(model.transform(photos, Context()), by_transformers(model, photos)).min() > 0.99
 
@@ -71,7 +88,7 @@ def test_the_float16_network_of_the_gpu_is_close(model, photos):
     if torch.cuda.is_available():
         ours = model.transform(photos, Context(device="cuda"))
     else:
-        network = model.torch_network(model._checkpoint(Context()), "cpu", "float16")
+        network = model.network(model.find_weights(Context()), Runtime("torch", "cpu", "float16"))
         ours = network(central_crop(photos.open(0))[None])
     assert cosines(ours, by_transformers(model, photos)[: len(ours)]).min() > 0.999
 
@@ -109,18 +126,35 @@ def test_the_cache_key_follows_weights_precision_and_device(tmp_path):
     assert key != encoder.cache_key(Context())
 
 
-@needs_onnxruntime
-def test_a_run_needs_no_torch_and_a_cached_run_no_runtime(tiny_dinov2, photos):
+def test_a_run_needs_no_torch_and_a_cached_run_no_model(tiny_dinov2, photos):
     code = f"""
-import os, sys
+import sys
 from clust import Context
 from clust.io.cache import encode_cached
+from clust.io.cache_store import cache_folder
 from clust.io.inputs import read_input
+from clust_plugins.gatbat.encoders.pretrained import _load
 encoder = Context().build("encoder", "dinov2", weights={str(tiny_dinov2)!r})
 encoder.check(Context())
-os.environ["ORT_DISABLE_TELEMETRY"] = "unset"
-encode_cached(encoder, read_input({str(photos.root)!r}).items, Context())
-print(*{{"torch", "onnxruntime"}} & {{*sys.modules}}, os.environ["ORT_DISABLE_TELEMETRY"])
+encode_cached(encoder, read_input({str(photos.root)!r}).items, Context(), cache_folder())
+print({{"torch", "onnxruntime"}} & {{*sys.modules}}, _load.cache_info().misses)
 """
     runs = [subprocess.check_output([sys.executable, "-c", code], text=True) for _ in range(2)]
-    assert runs == ["onnxruntime 1\n", "unset\n"]
+    assert runs == ["set() 1\n", "set() 0\n"]
+
+
+@needs_onnxruntime
+def test_onnxruntime_is_told_not_to_report(monkeypatch):
+    monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "unset")
+    graph = Graph((2,))
+    assert graph.compile(graph("Identity", graph.input))(np.uint8([1, 2]))[1] == 2
+    assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
+
+
+def test_the_model_is_loaded_once_and_is_no_part_of_a_pickle(tiny_dinov2, photos):
+    pretrained._load.cache_clear()
+    encoder = Dinov2(weights=str(tiny_dinov2))
+    for one in (encoder, encoder, pickle.loads(pickle.dumps(encoder))):
+        one.transform(photos, Context())
+    assert pretrained._load.cache_info().misses == 1
+    assert len(pickle.dumps(encoder)) < 1000
