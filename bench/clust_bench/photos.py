@@ -41,6 +41,16 @@ class Photos:
             shutil.copyfile(self._files.path(row), self._target(folder, row, ""))
         return folder
 
+    def repeated(self, count: int) -> Path:
+        """Exactly `count` files. A number after each one's end keeps caches from matching them."""
+        folder = self._scratch / f"repeated-{count}"
+        (folder / "all").mkdir(parents=True)
+        for number in range(count):
+            source = self._files.path(number % len(self))
+            content = source.read_bytes() + str(number).encode()
+            (folder / "all" / f"{number:07}{source.suffix}").write_bytes(content)
+        return folder
+
     def tiny(self, count: int) -> Path:
         folder = self._scratch / f"tiny-{count}"
         for row in self._spread(count):

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from PIL import Image
+from tests.fixtures.tiny_weights import write_dinov2
 
 from clust import InputError
 from clust.threads import thread_count
@@ -8,7 +9,8 @@ from clust_bench import runner
 from clust_bench.measure import Settings, WrongResultError
 from clust_bench.photos import Photos, folder_labels
 from clust_bench.processes import measure_process
-from clust_bench.suites import encoder
+from clust_bench.suites import _encoder_gpu
+from clust_bench.vector_check import VectorCheck
 
 
 def test_photos_are_spread_over_the_folders_and_broken_ones_left_out(tmp_path):
@@ -31,7 +33,7 @@ def test_a_process_is_judged_by_its_output_and_its_exit_status():
 
 
 def test_vectors_that_stray_from_the_reference_are_refused(tmp_path):
-    check = encoder._Check(path := tmp_path / "vectors.npy", np.zeros(2))
+    check = VectorCheck(path := tmp_path / "vectors.npy", np.zeros(2))
     np.save(path, np.eye(2))
     assert check("")["cosine"] == 1
     np.save(path, np.eye(2) + 0.2)
@@ -43,6 +45,19 @@ def test_vectors_that_stray_from_the_reference_are_refused(tmp_path):
 def test_an_unknown_component_or_part_is_refused(name):
     with pytest.raises(InputError, match=r"Unknown .*'nonsense'"):
         runner.run([name], Settings(), None, None)
+
+
+@pytest.mark.slow
+def test_the_cases_for_a_gpu_also_run_on_a_cpu(tmp_path, monkeypatch):
+    pytest.importorskip("transformers")
+    monkeypatch.setattr(_encoder_gpu, "BATCH", 4)
+    monkeypatch.setattr(_encoder_gpu, "_FILES", 6)
+    monkeypatch.setattr("torch.compile", lambda function, **options: function)
+    settings, weights = Settings(), write_dinov2(tmp_path / "weights")
+    photos = Photos(settings, tmp_path)
+    results = [*_encoder_gpu.races(settings, photos, tmp_path, "cpu", weights)]
+    assert [one.wrong for one in results] == [None] * 6
+    assert min(one.quality["cosine"] for one in results) > 0.99
 
 
 @pytest.mark.slow

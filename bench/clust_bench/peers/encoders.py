@@ -38,7 +38,7 @@ def preprocess(path: Path) -> np.ndarray:
     return (crop - mean[:, None, None]) / std[:, None, None]
 
 
-def _pooled(repository: str) -> Any:
+def pooled_model(repository: str) -> Any:
     import torch
     from transformers import AutoModel
     from transformers.utils.logging import disable_progress_bar
@@ -65,7 +65,7 @@ def export(repository: str, folder: Path, threads: int, int8: bool) -> None:
     logging.disable(logging.WARNING)
     folder.mkdir()
     path = folder / "float32.onnx"
-    torch.onnx.export(_pooled(repository), (torch.zeros(1, 3, 224, 224),), path, dynamo=False)
+    torch.onnx.export(pooled_model(repository), (torch.zeros(1, 3, 224, 224),), path, dynamo=False)
     if int8:
         quantize_dynamic(path, folder / "int8.onnx", ["MatMul"], per_channel=True)
     if find_spec("openvino"):
@@ -75,7 +75,7 @@ def export(repository: str, folder: Path, threads: int, int8: bool) -> None:
 def _transformers(repository: str, threads: int) -> Network:
     import torch
 
-    model = _pooled(repository)
+    model = pooled_model(repository)
     torch.set_num_threads(threads)
     return lambda pixels: model(torch.from_numpy(pixels)).numpy()
 
@@ -95,7 +95,7 @@ def _openvino(path: str, threads: int) -> Network:
     settings = {
         "NUM_STREAMS": threads,
         "INFERENCE_NUM_THREADS": threads,
-        "CACHE_DIR": f"{path}.cache",
+        "CACHE_DIR": f"{path}.cache{os.environ.get('ONEDNN_MAX_CPU_ISA', '')}",
     }
     model = openvino.Core().compile_model(path, "CPU", settings)
     requests: SimpleQueue[Any] = SimpleQueue()
@@ -117,9 +117,36 @@ def _openvino(path: str, threads: int) -> Network:
     return infer
 
 
+def _with_data_loader(repository: str, paths: list[Path], workers: int, device: str) -> np.ndarray:
+    """transformers in bfloat16, fed by a process on each core."""
+    import torch
+    from torch.utils.data import DataLoader
+
+    loader: DataLoader[Any] = DataLoader(
+        paths,  # type: ignore[arg-type]
+        batch_size=128,
+        num_workers=workers,
+        collate_fn=_load_batch,
+        pin_memory=device == "cuda",
+    )
+    batches = iter(loader)  # The workers decode while the model loads.
+    model = pooled_model(repository).to(device, torch.bfloat16)
+    with torch.inference_mode():
+        vectors = [model(pixels.to(device, non_blocking=True).bfloat16()) for pixels in batches]
+    return torch.cat(vectors).float().cpu().numpy()
+
+
+def _load_batch(paths: list[Path]) -> Any:
+    from torch.utils.data import default_collate
+
+    return default_collate([*map(preprocess, paths)])
+
+
 def encode(library: str, model: str, folder: Path, threads: int) -> np.ndarray:
     """The vectors of the pictures in `folder`'s subfolders, in the order of their paths."""
     paths = sorted(folder.glob("*/*"), key=str)
+    if library.startswith("loader:"):
+        return _with_data_loader(model, paths, threads, device=library.removeprefix("loader:"))
     with ThreadPoolExecutor(threads) as pool:
         if library == "transformers":
             network = _transformers(model, threads)

@@ -6,16 +6,29 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
-
 from clust import Context, InputError
-from clust_bench.measure import Measurement, Quality, Settings, isolated, missing_modules, require
+from clust.context import resolve_device
+from clust.kernels import integer_level
+from clust_bench.measure import Measurement, Settings, isolated, missing_modules
 from clust_bench.photos import Photos, folder_labels
 from clust_bench.processes import measure_process
+from clust_bench.suites import _encoder_gpu
+from clust_bench.vector_check import VectorCheck
 
-MIN_COSINE = 0.99
 _FEW = 20
 _EXPORT_NEEDS = ("transformers", "onnx", "onnxruntime")
+#: Each library's own setting. ONNX Runtime has none, and so stays out of that case.
+_ONLY_AVX2 = {
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+}
+_CLUST_AT_AVX2 = (
+    "import runpy; from clust.kernels import _cpu; "
+    "_cpu.set_level('avx2'); runpy.run_module('clust', run_name='__main__')"
+)
 
 
 @dataclass(frozen=True)
@@ -37,6 +50,8 @@ def run(settings: Settings) -> Iterator[Measurement]:
     with TemporaryDirectory() as temporary:
         photos = Photos(settings, Path(temporary))
         race = partial(_race, settings, Path(temporary))
+        if resolve_device("auto") == "cuda":
+            yield from _encoder_gpu.races(settings, photos, Path(temporary))
         few = [*race(_SMALL, photos.copies(_FEW), "photos")]
         yield from few
         if settings.quick:
@@ -46,6 +61,8 @@ def run(settings: Settings) -> Iterator[Measurement]:
         yield from _without_start_up(few, many, min(len(photos), 200) - _FEW)
         yield from race(_SMALL, photos.tiny(60), "32-pixel images")
         yield from race(_SMALL, photos.camera_sized(12), "12-megapixel JPEGs")
+        if integer_level() == "avx512":
+            yield from race(_SMALL, photos.copies(100), "photos, held to AVX2", avx2=True)
         yield from race(_BASE, photos.copies(_FEW), "photos")
         yield from race(_LARGE, photos.copies(8), "photos")
         yield from race(_RESNET, photos.copies(60), "photos")
@@ -58,6 +75,7 @@ def _race(
     folder: Path,
     what: str,
     every_mode: bool = False,
+    avx2: bool = False,
 ) -> Iterator[Measurement]:
     truth = folder_labels(folder)
     case = f"{model.label}, {len(truth)} {what}"
@@ -68,19 +86,22 @@ def _race(
         yield Measurement(case, "clust", missing=str(error))
         return
     out, exported, threads = scratch / "vectors.npy", scratch / model.label, settings.threads
-    check = _Check(out, truth)
+    check = VectorCheck(out, truth)
+    limits, program = (_ONLY_AVX2, ["-c", _CLUST_AT_AVX2]) if avx2 else ({}, ["-m", "clust"])
 
-    def peer(name: str, library: str, path: object, *needs: str) -> Measurement:
+    def peer(name: str, library: str, path: object, needs: tuple[str, ...] = ()) -> Measurement:
         arguments = ["-m", "clust_bench.peers.encoders", library, path, folder, threads, out]
-        return measure_process(case, name, arguments, check, peer=True, needs=[library, *needs])
+        return measure_process(
+            case, name, arguments, check, peer=True, needs=[library, *needs], variables=limits
+        )
 
     def ours(name: str, *extra: str) -> Measurement:
-        arguments = ["-m", "clust", "embed", folder, "--out", out, "--overwrite", *extra]
+        arguments = [*program, "embed", folder, "--out", out, "--overwrite", *extra]
         arguments += ["--encoder", model.encoder, "--device", "cpu", "--threads", threads]
         arguments += [
             f"--set={model.encoder}.{key}={value}" for key, value in model.options.items()
         ]
-        variables = {"CLUST_CACHE_DIR": str(scratch / f"cache {case}")}
+        variables = limits | {"CLUST_CACHE_DIR": str(scratch / f"cache {case}")}
         return measure_process(case, name, arguments, check, variables=variables)
 
     # The first result is the reference, so the float32 contenders come first.
@@ -90,10 +111,15 @@ def _race(
     has_int8 = model.encoder == "dinov2"
     if not exported.exists() and not missing_modules(_EXPORT_NEEDS):
         isolated(_export, encoder.repository, exported, threads, has_int8)
-    yield peer("ONNX Runtime", "onnxruntime", exported / "float32.onnx", *_EXPORT_NEEDS[:2])
-    if has_int8:
-        yield peer("ONNX Runtime, int8", "onnxruntime", exported / "int8.onnx", *_EXPORT_NEEDS[:2])
-    yield peer("OpenVINO", "openvino", exported / "float32.onnx", *_EXPORT_NEEDS)
+    onnx = partial(peer, library="onnxruntime", needs=_EXPORT_NEEDS[:2])
+    openvino = partial(peer, "OpenVINO", "openvino", exported / "float32.onnx", _EXPORT_NEEDS)
+    if avx2:
+        openvino()  # Compiles the model for this level.
+    else:
+        yield onnx("ONNX Runtime", path=exported / "float32.onnx")
+        if has_int8:
+            yield onnx("ONNX Runtime, int8", path=exported / "int8.onnx")
+    yield openvino()
     yield ours("clust")
     if every_mode:
         yield ours("clust, second run")
@@ -103,37 +129,6 @@ def _export(repository: str, folder: Path, threads: int, int8: bool) -> None:
     from clust_bench.peers.encoders import export
 
     export(repository, folder, threads, int8)
-
-
-class _Check:
-    """Holds each contender's vectors against those of the first."""
-
-    def __init__(self, path: Path, truth: np.ndarray) -> None:
-        self._path, self._truth = path, truth
-        self.reference: np.ndarray | None = None
-
-    def __call__(self, _printed: str) -> Quality:
-        vectors = np.load(self._path)
-        self._path.unlink()
-        require(len(vectors) == len(self._truth), f"{len(vectors)} vectors")
-        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-        if self.reference is None:
-            self.reference = vectors
-        cosine = float((vectors * self.reference).sum(axis=1).mean())
-        require(cosine >= MIN_COSINE, f"its mean cosine, {cosine:.4f}, is under {MIN_COSINE}")
-        is_scored = len(vectors) > _FEW and self._truth.max() > 0
-        return {"cosine": cosine, "ARI": self._mean_ari(vectors) if is_scored else float("nan")}
-
-    def _mean_ari(self, vectors: np.ndarray) -> float:
-        from sklearn.cluster import KMeans
-        from sklearn.metrics import adjusted_rand_score
-
-        # A random start picks the same rows for every contender, which halves the noise.
-        count = self._truth.max() + 1
-        models = (KMeans(count, init="random", n_init=1, random_state=n) for n in range(300))
-        return float(
-            np.mean([adjusted_rand_score(self._truth, m.fit_predict(vectors)) for m in models])
-        )
 
 
 def _without_start_up(
