@@ -169,14 +169,17 @@ private:
         double middle[SLICE] = {};
         std::copy_n(origin + first, width, middle);
         std::vector<int> fresh(job.partitions);
+        alignas(64) float row[SLICE] = {};
         for (Size atom = 0; atom < clusters.atoms(); ++atom) {
-            double total[SLICE] = {}, parts[SLICE] = {};
+            alignas(64) double total[SLICE], parts[SLICE];
+            // As `= {}` this becomes a string instruction, which is slow to start.
+            UNROLL for (Size column = 0; column < SLICE; column += LANES / 2)
+                store(total + column, Doubles{}), store(parts + column, Doubles{});
             for (Size at = clusters.atom_starts[atom]; at < clusters.atom_starts[atom + 1]; ++at) {
                 const float* ahead =
                     job.x + clusters.items[std::min(at + 12, job.rows - 1)] * job.width + first;
                 for (Size column : {Size(0), width / 2, width - 1})
                     __builtin_prefetch(ahead + column);
-                alignas(64) float row[SLICE] = {};
                 for (Size column = 0; column < width; column += LANES)
                     store(row + column,
                           load_some(job.x + clusters.items[at] * job.width + first + column,

@@ -17,13 +17,23 @@ INLINE void exponentiate_in_place(float* values, Size count) {
 template <class Score>
 INLINE bool exponentiate_mild(const Score* scores, double sharpness, Size count, float* codes) {
     constexpr float MILD = 30;
-    int wild = 0;
-    for (Size at = 0; at < count; ++at) {
-        codes[at] = scores[at] * Score(sharpness);
-        wild |= !(std::abs(codes[at]) <= MILD);
+    Ints mild = ~Ints{};
+    // In one loop, so that the reads from memory overlap the arithmetic.
+    auto fill = [&](Size at, Size lanes) {
+        Floats scaled{};
+        if constexpr (sizeof(Score) == 4) scaled = load_some(scores + at, lanes) * Score(sharpness);
+        else
+            for (Size lane = 0; lane < lanes; ++lane) scaled[lane] = scores[at + lane] * sharpness;
+        mild &= magnitude(scaled) <= MILD;
+        store_some(codes + at, exponential(scaled), lanes);
+    };
+    Size at = 0;
+    for (; at + LANES <= count; at += LANES) {
+        __builtin_prefetch(scores + at + 512);
+        fill(at, LANES);
     }
-    if (!wild) exponentiate_in_place(codes, count);
-    return !wild;
+    if (at < count) fill(at, count - at);
+    return sum(to_floats(mild)) == -LANES;
 }
 
 // Fills `codes` with a row's entries, and returns the exponent that was taken out.
@@ -65,22 +75,49 @@ std::vector<double> column_shifts(const SinkhornJob<Score>& job, Size block, int
     return shifts;
 }
 
+// What add_rows does, for VECTORS vectors of `lanes` columns from `at` on.
+template <int VECTORS>
+INLINE void add_strip(const float* rows, const float* factors, Size count, Size columns, Size at,
+                      Size lanes, float* sums) {
+    Floats totals[VECTORS];
+    UNROLL for (int v = 0; v < VECTORS; ++v)
+        totals[v] = load(sums + at + v * LANES);
+#pragma GCC unroll 1
+    for (Size n = 0; n < count; ++n) {
+        UNROLL for (int v = 0; v < VECTORS; ++v) {
+            // Memory would stand idle here, so fetch the next rows, in their order.
+            if (v * LANES % 16 == 0)
+                __builtin_prefetch(rows + count * (columns + at) + (n * VECTORS + v) * LANES);
+            totals[v] += load_some(rows + n * columns + at + v * LANES, lanes) * factors[n];
+        }
+    }
+    UNROLL for (int v = 0; v < VECTORS; ++v)
+        store(sums + at + v * LANES, totals[v]);
+}
+
 // For `count` rows: sums += the rows times their factors.
 INLINE void add_rows(const float* rows, const float* factors, Size count, Size columns,
                      float* sums) {
-    auto add = [=](Size at, Size lanes) {
-        Floats total = load(sums + at);
-#pragma GCC unroll 1
-        for (Size n = 0; n < count; ++n) {
-            // Memory would stand idle here, so fetch the next rows, in their order.
-            __builtin_prefetch(rows + count * (columns + at) + n * LANES);
-            total += load_some(rows + n * columns + at, lanes) * factors[n];
-        }
-        store(sums + at, total);
+    Size at = 0;
+    // Over a few rows, single vectors would spend their time entering and leaving the loop.
+    for (; count <= 8 && at + 4 * LANES <= columns; at += 4 * LANES)
+        add_strip<4>(rows, factors, count, columns, at, LANES, sums);
+    for (; at + LANES <= columns; at += LANES)
+        add_strip<1>(rows, factors, count, columns, at, LANES, sums);
+    if (at < columns) add_strip<1>(rows, factors, count, columns, at, columns - at, sums);
+}
+
+// row *= weights * factor, while the row that lies `ahead` is fetched.
+INLINE void scale_row(float* row, const float* weights, float factor, Size columns, Size ahead) {
+    auto scale = [=](Size at, Size lanes) {
+        store_some(row + at, load_some(row + at, lanes) * load(weights + at) * factor, lanes);
     };
     Size at = 0;
-    for (; at + LANES <= columns; at += LANES) add(at, LANES);
-    if (at < columns) add(at, columns - at);
+    for (; at + LANES <= columns; at += LANES) {
+        __builtin_prefetch(row + ahead + at);
+        scale(at, LANES);
+    }
+    if (at < columns) scale(at, columns - at);
 }
 
 // Starts from `shifts`, or with none if `mild`, and then gives up if the scores are not mild.
@@ -117,9 +154,7 @@ bool iterate(const SinkhornJob<Score>& job, std::vector<double> shifts, bool mil
                                                 : 0;
                     const float factor = row_factors[n] =
                         sweep ? 1 / dot(row, weights, columns) : exponential(splat(exponent))[0];
-                    const float* __restrict weight = weights;
-                    for (Size at = 0; last && at < columns; ++at)
-                        row[at] = row[at] * weight[at] * factor;
+                    if (last) scale_row(row, weights, factor, columns, count * columns);
                 }
                 if (!last) add_rows(codes, row_factors, count, columns, sums);
             }
@@ -131,12 +166,12 @@ bool iterate(const SinkhornJob<Score>& job, std::vector<double> shifts, bool mil
         stale = false;
         for (Size at = 0; at < columns; ++at) {
             const bool used = factors[at] > 0 && job.mass[at] > 0;
-            factors[at] = used ? job.rows / (columns * factors[at]) : 1;
+            factors[at] = used ? job.mass[at] * job.rows / (columns * factors[at]) : 1;
             stale |= factors[at] < 1e-10 || factors[at] > 1e10;
         }
         for (Size at = 0; at < columns; ++at) {
             if (stale) shifts[at] += job.epsilon * std::log(factors[at]);
-            weights[at] = job.mass[at] * (stale ? 1 : factors[at]);
+            weights[at] = job.mass[at] == 0 ? 0 : stale ? 1 : factors[at];
         }
         if (sweep % 64 == 63) check_interrupt();
     }
