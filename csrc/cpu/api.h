@@ -16,10 +16,6 @@ struct KnnJob {
     const float* queries;  // null: the rows of x, none its own neighbour
     Size rows, n_queries, width, k;
     bool cosine;
-    // Null for the exact search. Else (rows, n_probes): the cells searched for each row of x,
-    // its own first.
-    const std::int32_t* probes;
-    Size n_probes;
     std::int32_t* indices;
     float* distances;
 };

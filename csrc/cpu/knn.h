@@ -14,13 +14,11 @@ public:
     Nearest(const std::vector<int>& ids, Size k)
         : worst(ids.size(), 0.f), k_(k), stride_(round_up(k, LANES / 2)),
           keys_(ids.size() * stride_) {
-        for (Size slot = 0; slot < Size(ids.size()); ++slot)
-            if (ids[slot] >= 0) clear(slot);
-    }
-
-    void clear(Size slot) {
-        std::fill_n(keys_ + slot * stride_, stride_, key(INF, 0));
-        worst[slot] = INF;
+        for (Size slot = 0; slot < Size(ids.size()); ++slot) {
+            if (ids[slot] < 0) continue;
+            std::fill_n(keys_ + slot * stride_, stride_, key(INF, 0));
+            worst[slot] = INF;
+        }
     }
 
     INLINE void offer(Size slot, float square, int index) {
@@ -85,27 +83,6 @@ public:
                      [&](Size n, int) { join<false>(parts[n], data_.root()); });
     }
 
-    // Compares each row with the cells that it probes. Cell c is the leaves from starts[c].
-    void probe(const std::int32_t* probes, Size n_probes, const std::vector<Size>& starts,
-               int threads) {
-        parallel_blocks(data_.ids.size(), 4096, threads, [&](Size start, Size stop) {
-            std::vector<std::vector<int>> askers(starts.size() - 1);
-            // The nearest cells go first, as they leave the least for the others to offer.
-            for (Size from = 0, to = 1; from < n_probes; from = to, to = to < 4 ? 4 : n_probes) {
-                for (Size slot = start; slot < stop; ++slot)
-                    for (Size rank = from; data_.ids[slot] >= 0 && rank < std::min(to, n_probes);
-                         ++rank)
-                        askers[probes[data_.ids[slot] * n_probes + rank]].push_back(slot);
-                for (Size cell = 0; cell < Size(askers.size()); ++cell)
-                    scan(askers[cell], starts[cell], starts[cell + 1]);
-            }
-            // Rows whose cells hold fewer than k others search everything.
-            for (Size slot = start; slot < stop; ++slot)
-                if (nearest.worst[slot] == INF) nearest.clear(slot), askers[0].push_back(slot);
-            scan(askers[0], 0, starts.back());
-        });
-    }
-
 private:
     static constexpr bool EXACT = Coded<Number>::EXACT;
 
@@ -113,14 +90,6 @@ private:
         int slot, index;
         float square;
     };
-
-    // Empties `slots` after comparing them with a range of leaves.
-    void scan(std::vector<int>& slots, Size first, Size last) {
-        for (Size at = 0; at < Size(slots.size()); at += LEAF)
-            for (Size leaf = first; leaf < last; ++leaf)
-                compare<false>(&slots[at], std::min<Size>(LEAF, slots.size() - at), leaf);
-        slots.clear();
-    }
 
     // The squared distance between two boxes.
     float gap(Node a, Node b) const {
@@ -324,31 +293,12 @@ private:
     std::vector<int> node_last_;     // where that is 0, at least the k-th index
 };
 
-// Slots grouped by each row's own cell, every cell on whole leaves, which `starts` receives.
-inline std::vector<int> cell_order(const KnnJob& job, std::vector<Size>& starts) {
-    const auto [least, most] =
-        std::minmax_element(job.probes, job.probes + job.rows * job.n_probes);
-    if (*least < 0 || *most >= job.rows) throw OutOfRange();
-    std::vector<Size> sizes(*most + 1);
-    for (Size row = 0; row < job.rows; ++row) ++sizes[job.probes[row * job.n_probes]];
-    starts.assign(1, 0);
-    for (Size size : sizes) starts.push_back(starts.back() + divide_up(size, LEAF));
-    std::vector<int> ids(starts.back() * LEAF, -1);
-    for (Size row = 0; row < job.rows; ++row) {
-        const int cell = job.probes[row * job.n_probes];
-        ids[starts[cell] * LEAF + --sizes[cell]] = row;
-    }
-    return ids;
-}
-
 template <class Number>
 void search(const KnnJob& job, const Points& x, const Points* queries, double scale, int threads) {
     const Buffer<float> origin = middle_of(x.values, x.count, x.stride, x.width);
     // Sorting one side pays only if the other is long.
     const bool sort = !queries || std::min(x.count, queries->count) > 8 * LEAF;
-    std::vector<Size> starts;
-    const Tree<Number> data(x, job.probes ? cell_order(job, starts) : tree_order(x, sort, threads),
-                            origin, true, threads);
+    const Tree<Number> data(x, tree_order(x, sort, threads), origin, true, threads);
     std::unique_ptr<Tree<Number>> own_tree;
     if (queries)
         own_tree.reset(new Tree<Number>(*queries, tree_order(*queries, sort, threads), origin,
@@ -358,8 +308,7 @@ void search(const KnnJob& job, const Points& x, const Points* queries, double sc
     Search<Number> search(asking, data, job.k);
     const int searchers =
         threads_for(job.n_queries * (30. * job.k + x.count * x.width / 500.), threads);
-    if (job.probes) search.probe(job.probes, job.n_probes, starts, searchers);
-    else if (queries) search.join_queries(searchers);
+    if (queries) search.join_queries(searchers);
     else search.join_self(searchers);
 
     const double unscale = job.cosine ? 0 : 1 / scale;

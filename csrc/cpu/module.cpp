@@ -57,15 +57,13 @@ const T* data_or_null(const std::optional<Array<T>>& array) {
     return array ? array->data() : nullptr;
 }
 
-py::tuple knn(Floats x, std::optional<Floats> queries, std::optional<Array<std::int32_t>> probes,
-              Size k, bool cosine, int threads) {
+py::tuple knn(Floats x, std::optional<Floats> queries, Size k, bool cosine, int threads) {
     const Size asked = (queries ? *queries : x).shape(0);
     Array<std::int32_t> indices({asked, k});
     Floats distances({asked, k});
     run(&Kernels::knn,
         KnnJob{x.data(), data_or_null(queries), x.shape(0), asked, x.shape(1), k, cosine,
-               data_or_null(probes), probes ? probes->shape(1) : 0, indices.mutable_data(),
-               distances.mutable_data()},
+               indices.mutable_data(), distances.mutable_data()},
         threads);
     return py::make_tuple(indices, distances);
 }

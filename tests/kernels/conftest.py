@@ -19,6 +19,12 @@ LEVELS = ["baseline", "avx2", "avx512"]
 TUNED = [*LEVELS, "emulated", "cuda", "cupy"]
 
 
+class PoisoningLauncher(gpu.Launcher):
+    def empty(self, *shape, dtype=torch.float32):
+        """Filled with what shows if it is read before it is written."""
+        return torch.full(shape, torch.nan if dtype.is_floating_point else -12345, dtype=dtype)
+
+
 @pytest.fixture(scope="session")
 def emulated_launcher(tmp_path_factory):
     if sys.platform != "linux" or not shutil.which("g++"):
@@ -34,7 +40,8 @@ def emulated_launcher(tmp_path_factory):
         values = (ctypes.c_int64 * len(arguments))(*arguments)
         assert (fault := launch(name.encode(), blocks, threads, values, len(values))) is None, fault
 
-    return gpu.Launcher(send, torch.device("cpu"))
+    # So little scratch that small inputs take several chunks.
+    return PoisoningLauncher(send, torch.device("cpu"), scratch_bytes=1 << 18)
 
 
 @contextmanager

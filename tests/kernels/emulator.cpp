@@ -1,10 +1,12 @@
-// Runs the device code on the CPU, a warp at a time, with a fiber for each lane. Lanes run one
-// after another and meet only at the warp functions, so a missing meeting shows as a wrong result.
+// Runs the device code on the CPU, with a fiber for each thread of a block. Lanes run one after
+// another and meet only at the warp functions, and a warp runs alone up to the next barrier, so a
+// missing meeting or barrier shows as a wrong result.
 #undef _FORTIFY_SOURCE  // Its longjmp refuses to change stacks.
 #include <math.h>
 #include <setjmp.h>
 #include <ucontext.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <functional>
@@ -13,6 +15,9 @@
 #define __global__
 #define __device__
 #define __forceinline__ inline
+#define __launch_bounds__(threads)
+#define __shared__ static
+#define __expf expf
 
 static struct {
     unsigned x;
@@ -20,10 +25,10 @@ static struct {
 
 namespace {
 
-constexpr int LANES = 32;
-jmp_buf scheduler, fibers[LANES];
+constexpr int LANES = 32, MOST_THREADS = 256;
+enum State { RUNNING, AT_BARRIER, FINISHED } states[MOST_THREADS];
+jmp_buf scheduler, fibers[MOST_THREADS];
 int lane, meetings[LANES];
-bool finished[LANES];
 std::int64_t posted[2][LANES];
 std::function<void()> body;
 
@@ -35,28 +40,28 @@ To bits_as(From from) {
 }
 
 __attribute__((noinline)) void pause_lane() {
-    if (!_setjmp(fibers[lane])) _longjmp(scheduler, 1);
+    if (!_setjmp(fibers[threadIdx.x])) _longjmp(scheduler, 1);
 }
 
 __attribute__((noinline)) void resume_lane() {
-    if (!_setjmp(scheduler)) _longjmp(fibers[lane], 1);
+    if (!_setjmp(scheduler)) _longjmp(fibers[threadIdx.x], 1);
 }
 
 void fiber() {
     for (;;) {
         pause_lane();
         body();
-        finished[lane] = true;
+        states[threadIdx.x] = FINISHED;
     }
 }
 
 __attribute__((constructor)) void start_fibers() {
-    static char stacks[LANES][1 << 16];
+    static char stacks[MOST_THREADS][1 << 16];
     static ucontext_t context;
-    for (lane = 0; lane < LANES; ++lane) {
+    for (threadIdx.x = 0; threadIdx.x < MOST_THREADS; ++threadIdx.x) {
         getcontext(&context);
-        context.uc_stack.ss_sp = stacks[lane];
-        context.uc_stack.ss_size = sizeof stacks[lane];
+        context.uc_stack.ss_sp = stacks[threadIdx.x];
+        context.uc_stack.ss_size = sizeof stacks[threadIdx.x];
         makecontext(&context, fiber, 0);
         if (!_setjmp(scheduler)) setcontext(&context);
     }
@@ -72,18 +77,28 @@ const std::int64_t* meet(std::int64_t value) {
 
 // False if the lanes did not all come to the same number of meetings.
 bool run_warp(unsigned first_thread) {
-    std::memset(finished, 0, sizeof finished);
     std::memset(meetings, 0, sizeof meetings);
     for (bool busy = true; busy;) {
         busy = false;
         for (lane = 0; lane < LANES; ++lane) {
             threadIdx.x = first_thread + lane;
-            if (!finished[lane]) resume_lane(), busy = true;
+            if (states[threadIdx.x] == RUNNING) resume_lane(), busy = true;
         }
     }
     for (int count : meetings)
         if (count != meetings[0]) return false;
     return true;
+}
+
+const char* run_block() {
+    for (;;) {
+        std::fill_n(states, blockDim.x, RUNNING);
+        for (unsigned first = 0; first < blockDim.x; first += LANES)
+            if (!run_warp(first)) return "the lanes of a warp diverged at a warp function";
+        const unsigned waiting = std::count(states, states + blockDim.x, AT_BARRIER);
+        if (!waiting) return nullptr;
+        if (waiting < blockDim.x) return "some threads of a block missed a barrier";
+    }
 }
 
 template <class... Arguments, std::size_t... AT>
@@ -103,6 +118,11 @@ static float __int_as_float(int bits) { return bits_as<float>(bits); }
 static int __float_as_int(float value) { return bits_as<int>(value); }
 static int __ffs(unsigned bits) { return __builtin_ffs(bits); }
 static void __syncwarp() { meet(0); }
+
+static void __syncthreads() {
+    states[threadIdx.x] = AT_BARRIER;
+    pause_lane();
+}
 
 template <class Number>
 Number __shfl_sync(unsigned, Number value, int from) {
@@ -130,9 +150,9 @@ extern "C" const char* launch(const char* name, unsigned blocks, unsigned thread
     if (!std::strcmp(name, #kernel)) found = choose(kernel, values, count);
     CLUST_EACH_KERNEL(CHOOSE)
     if (!found) return "there is no kernel with these arguments";
+    if (!blocks || !threads || threads % LANES || threads > MOST_THREADS) return "a bad grid";
     blockDim.x = threads;
     for (blockIdx.x = 0; blockIdx.x < blocks; ++blockIdx.x)
-        for (unsigned first = 0; first < threads; first += LANES)
-            if (!run_warp(first)) return "the lanes of a warp diverged at a warp function";
+        if (const char* fault = run_block()) return fault;
     return nullptr;
 }

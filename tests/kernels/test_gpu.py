@@ -9,11 +9,13 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
+from tests.kernels.cases import blobs
 
 from clust.errors import InputError
-from clust.kernels import gpu, sinkhorn
+from clust.kernels import bounds, gpu, sinkhorn
 
 NVCC = os.environ.get("CUDACXX") or shutil.which("nvcc")
 needs_nvcc = pytest.mark.skipif(not NVCC, reason="needs nvcc")
@@ -25,10 +27,11 @@ def assert_has_every_kernel(ptx):
 
 
 @needs_nvcc
-def test_nvcc_compiles_without_warnings(tmp_path):
-    command = [NVCC, "-x", "cu", "-std=c++17", "-ptx", "-Werror", "all-warnings"]
-    subprocess.run([*command, gpu.SOURCES / "kernels.cuh", "-o", tmp_path / "out.ptx"], check=True)
-    assert_has_every_kernel((tmp_path / "out.ptx").read_text())
+def test_nvcc_compiles_without_warnings_or_spills(tmp_path):
+    command = [NVCC, "-x", "cu", "-std=c++17", "-cubin", "-arch=sm_90", "-keep"]
+    strict = ["-Werror", "all-warnings", "-Xptxas=--warn-on-local-memory-usage"]
+    subprocess.run([*command, *strict, gpu.SOURCES / "kernels.cuh"], check=True, cwd=tmp_path)
+    assert_has_every_kernel((tmp_path / "kernels.ptx").read_text())
 
 
 def test_nvrtc_compiles_what_cupy_is_given():
@@ -48,7 +51,10 @@ def test_nvrtc_compiles_what_cupy_is_given():
         getattr(nvrtc, f"nvrtcGet{what}")(program, text)
         return text.value.decode()
 
-    status = nvrtc.nvrtcCompileProgram(program, 1, (ctypes.c_char_p * 1)(b"--std=c++17"))
+    # CuPy adds all but the first.
+    options = b"--std=c++17 --device-as-default-execution-space -ftz=true -arch=sm_75".split()
+    pointers = (ctypes.c_char_p * len(options))(*options)
+    status = nvrtc.nvrtcCompileProgram(program, len(options), pointers)
     assert (status, fetch("ProgramLog")) == (0, "")
     assert_has_every_kernel(fetch("PTX"))
 
@@ -69,3 +75,63 @@ def test_a_bad_value_on_the_gpu_is_raised_by_wait_at_the_latest():
     with pytest.raises(InputError, match="NaN"):
         work()
     gpu.wait()
+
+
+def shaped(*shape, dtype=torch.float32):
+    return torch.empty(shape, dtype=dtype, device="meta")
+
+
+def ints(*shape):
+    return shaped(*shape, dtype=torch.int32)
+
+
+def longs(*shape):
+    return shaped(*shape, dtype=torch.int64)
+
+
+MILLION = 1_000_000
+NODES = shaped(30_000, 3, 111), shaped(30_000, 3), shaped(30_000, 3)
+GRAPH = ints(30_000, 38), longs(30_001), longs(30_000 * 38)
+CALLS = {
+    "transport.balance": (
+        [shaped(MILLION, 100)],
+        {"mass": np.ones(100), "epsilon": 0.05, "n_iters": 50},
+    ),
+    "knn.search": ([shaped(MILLION, 384), None], {"k": 30, "cosine": True}),
+    "centers.update": ([shaped(MILLION, 384), longs(MILLION), shaped(1000, 384)], {"rate": 0.5}),
+    "attention.forward": ([*NODES, GRAPH[0], None], {}),
+    "attention.backward": ([*NODES, NODES[0], NODES[0], shaped(30_000, 38, 3), *GRAPH], {}),
+    "population.score": ([shaped(3000, 256), ints(3000, 15), longs(8, 3000)], {}),
+    "layout.run": (
+        [shaped(MILLION, 16), longs(MILLION + 1), ints(20 * MILLION), shaped(20 * MILLION)],
+        {"epochs": 100, "repulsion": 1.0, "seed": 2**63},
+    ),
+}
+
+
+@pytest.mark.parametrize("call", CALLS)
+def test_launch_code_never_waits_for_a_value(call):
+    # Meta tensors have shapes alone. Reading one raises, as does mixing it with a host tensor.
+    sent = []
+    launch = gpu.Launcher(lambda *given: sent.append(given), torch.device("meta"), 1 << 31)
+    (package, function), (arrays, options) = call.split("."), CALLS[call]
+    work = getattr(import_module(f"clust.kernels.{package}.gpu"), function)
+    assert all(result.is_meta for result in work(launch, *arrays, **options))
+    assert sent
+    for _, blocks, _, arguments in sent:
+        assert 0 < blocks < 2**31
+        assert all(type(one) is int and -(2**63) <= one < 2**63 for one in arguments)
+
+
+@pytest.mark.parametrize("width", [1, 5, 384])
+@pytest.mark.parametrize("spread", [1e-4, 0.5])
+def test_bounds_lie_below_the_distances_and_near_them(width, spread):
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    x = blobs(300, width, spread) * np.geomspace(1e-6, 1, 300, dtype=np.float32)[:, None]
+    x = bounds.centered(torch.from_numpy(x).to(device), len(x))[0]
+    ((_, found),) = bounds.lower_bounds(gpu.Launcher(None, device, 1 << 20), x, x, 1)
+    x = x.double() / 2**30
+    halves = torch.cdist(x, x, compute_mode="donot_use_mm_for_euclid_dist").square() / 2
+    lengths = x.square().sum(1)
+    assert (found <= (halves + 2**-14).half()).all()
+    assert (found >= halves - (lengths + lengths[:, None]) / 2**8 - 2**-14).all()

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import strategies as st
@@ -8,7 +10,6 @@ from tests.kernels.cases import assert_ignores_threads, blobs, for_any, layouts,
 
 from clust.errors import InputError
 from clust.kernels import knn_graph
-from clust.kernels.knn import approximate
 
 metrics = pytest.mark.parametrize("metric", ["cosine", "euclidean"])
 
@@ -56,6 +57,20 @@ def test_deep_trees_prune_no_neighbour(cpu_level, width):
     assert_exact(x, 12, "cpu")
     for k in (1, 12):
         assert_exact(x[:700], k, "cpu", queries=x[700:])
+
+
+@pytest.mark.parametrize("k", [1, 30, 300])
+def test_many_rows_in_any_order(tuned, k):
+    x = blobs(20_000, 6)
+    for rows in (x, x[np.argsort(x[:, 0])] * np.float32([100] + [1] * 5)):
+        assert_exact(rows, k, tuned, queries=rows[::9999] + np.float32(0.01))
+
+
+def test_neighbours_too_alike_for_rounded_products(tuned):
+    random = np.random.default_rng(0)
+    x = random.random((5000, 48)) ** 9
+    x *= random.normal(1, 1e-4, (5000, 1)) / np.linalg.norm(x, axis=1, keepdims=True)
+    assert_exact(x, 5, tuned, queries=np.zeros((1, 48)))
 
 
 @pytest.mark.parametrize("width", [3, 48])
@@ -171,11 +186,28 @@ def test_approximate_search_is_exact_where_cells_do_not_help():
     assert_array_equal(knn_graph(x, 10, exact=False)[0], knn_graph(x, 10)[0])
 
 
-def test_rows_whose_cells_are_too_small_search_everything(cpu_level, monkeypatch):
-    x = blobs(200, 40)
-    truth = knn_graph(x, 10)[0]
-    cells = np.where(np.arange(200) < 3, 0, 2).astype(np.int32)[:, None]
-    monkeypatch.setattr(approximate, "choose_probes", lambda *_: cells)
-    found = knn_graph(x, 10, exact=False)[0]
-    assert_array_equal(found[:3], truth[:3])
-    assert found[3:].min() >= 3
+@pytest.mark.parametrize("effort", [None, 3])
+def test_approximate_queries_do_not_sway_each_other(effort):
+    random = np.random.default_rng(0)
+    x, queries = np.split(
+        np.tanh(random.normal(size=(9000, 5)) @ random.normal(size=(5, 40))), [8000]
+    )
+    search = partial(knn_graph, x, 10, exact=False, effort=effort)
+    found = search(queries=queries)[0]
+    assert 0.95 <= recall(found, knn_graph(x, 10, queries=queries)[0]) < 1
+    assert_array_equal(search(queries=queries[5:6])[0], found[5:6])
+    assert search(queries=queries[:0])[0].shape == (0, 10)
+
+
+@pytest.mark.parametrize("kind", ["noise", "copies", "strays"])
+def test_a_fixed_effort_gives_every_row_k_others_in_order(kind):
+    x = np.random.default_rng(0).normal(size=(5000, 24))
+    if kind == "copies":
+        x[100:] = x[0]
+    if kind == "strays":  # Their cells hold fewer than k rows.
+        x[::50] *= 1000
+    found, distances = knn_graph(x, 10, metric="euclidean", exact=False, effort=1)
+    rows = np.arange(len(x))[:, None]
+    assert (np.diff(np.sort(np.column_stack([rows, found]))) > 0).all()
+    assert (np.diff(distances) >= 0).all()
+    assert distances == pytest.approx(np.linalg.norm(x[found] - x[rows], axis=2), rel=1e-4)

@@ -85,3 +85,12 @@ def test_many_blocks_on_any_threads(cpu_level):
     assert_ignores_threads(lambda: [sinkhorn(scores), sinkhorn(scores * 9)])
     scores[1000:] *= 9  # The first blocks are mild, the rest are not.
     assert_like_reference(scores[:2100, :40], "cpu")
+
+
+@pytest.mark.parametrize("shape", [(9, 1024), (9, 1025), (5, 4096), (3, 4097), (2500, 130)])
+@pytest.mark.parametrize("size", [0.3, 50])
+def test_rows_that_span_many_vectors_or_warps(tuned, shape, size):
+    random = np.random.default_rng(0)
+    scores, mass = random.uniform(-size, size, shape).astype(np.float32), random.random(shape[1])
+    mass[:70], mass[70] = 0, 1e-60
+    assert_like_reference(scores, tuned, column_mass=mass)

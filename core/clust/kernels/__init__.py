@@ -9,6 +9,7 @@ from clust.kernels.centers import center_update
 from clust.kernels.dispatch import Backend, describe_backends, record_backends
 from clust.kernels.knn import knn_graph
 from clust.kernels.layout import layout_epochs
+from clust.kernels.placement import prefer_device
 from clust.kernels.population import score_population, silhouette_samples
 from clust.kernels.transformer import FrozenLinear, integer_level, self_attention
 from clust.kernels.transport import sinkhorn
@@ -24,6 +25,7 @@ __all__ = [
     "integer_level",
     "knn_graph",
     "layout_epochs",
+    "prefer_device",
     "record_backends",
     "score_population",
     "self_attention",

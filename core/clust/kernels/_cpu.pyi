@@ -7,13 +7,7 @@ def level() -> str: ...
 def levels() -> list[str]: ...
 def set_level(name: str, /) -> None: ...
 def knn(
-    x: ndarray,
-    queries: ndarray | None,
-    probes: ndarray | None,
-    k: int,
-    cosine: bool,
-    threads: int,
-    /,
+    x: ndarray, queries: ndarray | None, k: int, cosine: bool, threads: int, /
 ) -> tuple[ndarray, ndarray]: ...
 def population(
     x: ndarray, neighbors: ndarray, labels: ndarray, per_item: bool, threads: int, /

@@ -116,9 +116,8 @@ def moved(value: Array, device: Any) -> Array:
         return None
     if not isinstance(value, _NUMPY):
         if device is not None:
-            return value.to(device)
-        # Forcing costs a microsecond, which a small call would feel.
-        return value.numpy(force=not value.is_cpu or value.requires_grad)
+            return value if value.device == device else value.to(device)
+        return value.numpy(force=True)
     if device is None:
         return value
     tensor = sys.modules["torch"].from_numpy(value if value.flags.writeable else np.array(value))

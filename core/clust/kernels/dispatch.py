@@ -1,6 +1,6 @@
 """Chooses a back end for each call, and keeps note of the one that ran."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -9,8 +9,11 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any, Literal, get_args
 
+import numpy as np
+
 from clust.errors import InputError, unknown_name
 from clust.kernels.arrays import Array, device_of, moved
+from clust.kernels.placement import preference, repays_copies
 
 Backend = Literal["auto", "reference", "cpu", "cuda", "cupy"]
 GPU_BACKENDS = ("cuda", "cupy")
@@ -46,16 +49,24 @@ class Kernel:
     """An operation whose package has the modules `reference`, `cpu` and, with `gpu`, `gpu`.
 
     They hold functions of the same names. The first two take and return NumPy arrays; the third
-    takes a `clust.kernels.gpu.Launcher` first, and CUDA tensors.
+    takes a `clust.kernels.gpu.Launcher` first, and CUDA tensors. `cpu_seconds` takes a call's
+    arguments and roughly tells its time on two cores; without it, NumPy input stays on the CPU.
     """
 
     def __init__(
-        self, name: str, package: str, *, cpu: Literal["c++", "numba"], gpu: bool = True
+        self,
+        name: str,
+        package: str,
+        *,
+        cpu: Literal["c++", "numba"],
+        gpu: bool = True,
+        cpu_seconds: Callable[..., float] | None = None,
     ) -> None:
         self.name = name
         self.language = cpu
         self._package = package
         self._gpu = gpu
+        self._cpu_seconds = cpu_seconds
         _kernels[name] = self
 
     def obstacle(self, backend: str) -> str | None:
@@ -79,13 +90,23 @@ class Kernel:
             raise InputError(f"The {backend!r} back end of {self.name} cannot run: {obstacle}.")
         return backend
 
+    def choose_for(
+        self, backend: str, arrays: Sequence[Array], options: dict[str, Any]
+    ) -> tuple[str, Any]:
+        """The back end of one call, and the torch device of its `arrays`, or None for NumPy."""
+        home = device_of(*arrays)
+        if home is None and self._cpu_seconds and preference.get():
+            on_gpu = repays_copies(self._cpu_seconds(*arrays, **options), arrays)
+        else:
+            on_gpu = home is not None and arrays[0].is_cuda
+        return self.choose(backend, on_gpu=on_gpu), home
+
     def module(self, name: str) -> ModuleType:
         return _module(f"{self._package}.{name}")
 
     def run(self, function: str, backend: str, *arrays: Array, **options: Any) -> tuple[Array, ...]:
         """Call `function` of the chosen back end, and put its results where `arrays` are."""
-        home = device_of(*arrays)
-        backend = self.choose(backend, on_gpu=home is not None and home.type == "cuda")
+        backend, home = self.choose_for(backend, arrays, options)
         if backend in GPU_BACKENDS:
             work = getattr(self.module("gpu"), function)
             results = _module("clust.kernels.gpu").run(backend, work, home, arrays, options)
@@ -93,6 +114,10 @@ class Kernel:
             work = getattr(self.module(backend), function)
             if home is None:
                 results = work(*arrays, **options)
+            elif arrays[0].is_cpu:  # `moved` would do, but a small call feels its checks.
+                views = [None if array is None else array.numpy() for array in arrays]
+                wrap = _module("torch").from_numpy
+                results = tuple([wrap(np.asarray(result)) for result in work(*views, **options)])
             else:
                 results = work(*[moved(array, None) for array in arrays], **options)
                 results = tuple([moved(result, home) for result in results])

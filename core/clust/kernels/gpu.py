@@ -4,9 +4,10 @@ Torch owns the memory and the stream. A kernel that meets a bad value sets a fla
 memory and carries on safely, so no call has to wait; a later call, or `wait`, raises the error.
 """
 
+import re
 import struct
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +16,21 @@ from torch import Tensor
 
 from clust.errors import InputError
 from clust.kernels.arrays import Array, moved
+from clust.kernels.placement import preference
 
 SOURCES = Path(__file__).with_name("cuda")
 WARP = 32
 _BLOCK = 256
 # In the order of the places in common.cuh.
-_FAULTS = ("a NaN, an infinity or a number too large to use", "labels that are out of range")
+_FAULTS = (
+    "a NaN, an infinity or a number too large to use",
+    "negative labels",
+    *(
+        f"{name} that do not lie between 0 and {{}}"
+        for name in ("labels", "neighbors", "starts", "targets")
+    ),
+)
+_MOST_SCRATCH_BYTES = 1 << 31
 
 #: send(kernel name, blocks, threads per block, the 8 bytes of each argument)
 Send = Callable[[str, int, int, Sequence[int]], None]
@@ -29,6 +39,8 @@ _launchers: dict[tuple[str, torch.device], "Launcher"] = {}
 
 
 def _bits(argument: Tensor | float | None) -> int:
+    if type(argument) is int:  # The commonest, and quicker to rule out than a tensor.
+        return argument
     if isinstance(argument, Tensor):
         if not argument.is_contiguous():
             raise RuntimeError("A GPU kernel was handed a tensor that is not contiguous.")
@@ -41,9 +53,11 @@ def _bits(argument: Tensor | float | None) -> int:
 class Launcher:
     """Queues kernels on torch's current stream of one device."""
 
-    def __init__(self, send: Send, device: torch.device) -> None:
+    def __init__(self, send: Send, device: torch.device, scratch_bytes: int) -> None:
         self._send = send
         self.device = device
+        #: The size of the pieces in which a large intermediate is made.
+        self.scratch_bytes = scratch_bytes
         pinned = device.type == "cuda"
         self.faults = torch.zeros(len(_FAULTS), dtype=torch.int32, device="cpu", pin_memory=pinned)
         self._flags = self.faults.numpy()
@@ -51,63 +65,71 @@ class Launcher:
     def __call__(self, name: str, threads: int, *arguments: Tensor | float | None) -> None:
         """Run at least `threads` threads. None is a null pointer, and a float a double."""
         if threads:
-            self._send(name, -(-threads // _BLOCK), _BLOCK, [_bits(one) for one in arguments])
+            self.prepare(name, threads, *arguments)()
+
+    def prepare(
+        self, name: str, threads: int, *arguments: Tensor | float | None, block: int = _BLOCK
+    ) -> Callable[[], None]:
+        """A launch that can be repeated, for as long as the caller keeps its tensors."""
+        return partial(self._send, name, -(-threads // block), block, [*map(_bits, arguments)])
 
     def empty(self, *shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
         return torch.empty(shape, dtype=dtype, device=self.device)
 
     def raise_faults(self) -> None:
-        if not self._flags.any():
+        if not any(self._flags.data):
             return
         if self.device.type == "cuda":
             torch.cuda.synchronize(self.device)  # Or work under way would set the flags again.
-        found = " and ".join(text for text, up in zip(_FAULTS, self._flags, strict=True) if up)
+        flags = zip(_FAULTS, self._flags.tolist(), strict=True)
+        found = " and ".join(text.format(stop - 1) for text, stop in flags if stop)
         self._flags[:] = 0
         raise InputError(f"This or an earlier kernel call on the GPU was given {found}.")
 
 
-@cache
-def _cupy_function(name: str, _device: int) -> Any:
-    return _cupy_module().get_function(name)
-
-
-@cache
-def _cupy_module() -> Any:
-    import cupy
-
-    return cupy.RawModule(code=whole_source(), options=("--std=c++17",))
-
-
 def whole_source() -> str:
     """The device code as one text. CuPy's cache would not notice a change in an included file."""
-    paths = sorted(SOURCES.glob("*.cuh"), key=lambda path: (path.stem != "common", path.stem))
-    lines = [line for path in paths for line in path.read_text().splitlines()]
+    names = re.findall(r'#include "(.+)"', (SOURCES / "kernels.cuh").read_text())
+    lines = [line for name in names for line in (SOURCES / name).read_text().splitlines()]
     return "\n".join(line for line in lines if not line.startswith(("#include", "#pragma once")))
 
 
-def _sender(backend: str, index: int) -> Send:
-    def by_extension(name: str, blocks: int, threads: int, arguments: Sequence[int]) -> None:
-        from clust.kernels import _cuda
+def _stream_address(index: int) -> int:
+    # What Triton and torch.compile call: `torch.cuda.current_stream` takes longer than a launch.
+    return torch._C._cuda_getCurrentRawStream(index)
 
-        with torch.cuda.device(index):
-            stream = torch.cuda.current_stream().cuda_stream
-            _cuda.launch(name, index, stream, blocks, threads, arguments)
 
-    def by_cupy(name: str, blocks: int, threads: int, arguments: Sequence[int]) -> None:
-        import cupy
+def _extension_sender(index: int) -> Send:
+    from clust.kernels import _cuda
 
-        stream = torch.cuda.current_stream(index)
-        with cupy.cuda.Device(index), cupy.cuda.Stream.from_external(stream):
-            _cupy_function(name, index)((blocks,), (threads,), tuple(map(cupy.int64, arguments)))
+    def send(name: str, blocks: int, threads: int, arguments: Sequence[int]) -> None:
+        _cuda.launch(name, index, _stream_address(index), blocks, threads, arguments)
 
-    return by_extension if backend == "cuda" else by_cupy
+    return send
+
+
+def _cupy_sender(index: int) -> Send:
+    import cupy
+
+    module = cupy.RawModule(code=whole_source(), options=("--std=c++17",))
+    function, streams = cache(module.get_function), {}
+
+    def send(name: str, blocks: int, threads: int, arguments: Sequence[int]) -> None:
+        if (address := _stream_address(index)) not in streams:
+            streams[address] = cupy.cuda.Stream.from_external(torch.cuda.current_stream(index))
+        with cupy.cuda.Device(index), streams[address]:
+            function(name)((blocks,), (threads,), tuple(map(cupy.int64, arguments)))
+
+    return send
 
 
 def _launcher(backend: str, home: torch.device | None) -> Launcher:
-    if home is None or home.type != "cuda":
+    if home is None or home.type != "cuda" or home.index is None:
         home = torch.device("cuda", torch.cuda.current_device())
     if (backend, home) not in _launchers:
-        _launchers[backend, home] = Launcher(_sender(backend, home.index), home)
+        send = (_extension_sender if backend == "cuda" else _cupy_sender)(home.index)
+        memory = torch.cuda.get_device_properties(home).total_memory
+        _launchers[backend, home] = Launcher(send, home, min(memory // 8, _MOST_SCRATCH_BYTES))
     return _launchers[backend, home]
 
 
@@ -118,9 +140,12 @@ def run(
     arrays: Sequence[Array],
     options: dict[str, Any],
 ) -> tuple[Array, ...]:
-    launch = _launcher(backend, home)
-    with torch.autocast(launch.device.type, enabled=False):
-        results = work(launch, *[moved(array, launch.device) for array in arrays], **options)
+    preferred = preference.get() if home is None else None
+    launch = _launcher(backend, torch.device(preferred.device) if preferred else home)
+    put = preferred.moved if preferred else moved
+    # The extension makes its device the current one, and this puts the caller's back.
+    with torch.cuda.device(-1 if launch.device.index is None else launch.device.index):
+        results = work(launch, *[put(array, launch.device) for array in arrays], **options)
     returned = tuple(moved(result, home) for result in results)
     launch.raise_faults()
     return returned

@@ -15,7 +15,13 @@ from clust.kernels.arrays import (
 )
 from clust.kernels.dispatch import Backend, Kernel
 
-KERNEL = Kernel("graph_attention", __name__, cpu="c++")
+
+def _cpu_seconds(values: Array, *others: Array) -> float:
+    neighbors = next(array for array in others if array.dtype == np.int32)
+    return 2e-10 * neighbors.size * values[:1].size
+
+
+KERNEL = Kernel("graph_attention", __name__, cpu="c++", cpu_seconds=_cpu_seconds)
 
 #: The slope of the LeakyReLU below zero.
 SLOPE = 0.2

@@ -30,6 +30,16 @@ def backward(launch: Launcher, *arrays: Tensor) -> tuple[Tensor, Tensor, Tensor]
     )
     given = targets, k, heads, width, SLOPE
     launch("attention_logits", targets * heads * WARP, *arrays[:7], *given, d_logits, d_target)
-    transposed = gradient, weights, d_logits, starts, edges, sources, k, heads, width
+    transposed = (
+        gradient,
+        weights,
+        d_logits,
+        starts,
+        edges,
+        edges // max(k, 1),
+        sources,
+        heads,
+        width,
+    )
     launch("attention_sources", sources * heads * WARP, *transposed, d_values, d_source)
     return d_values, d_source, d_target

@@ -59,18 +59,35 @@ def _move(sums: np.ndarray, centers: np.ndarray, rate: float, moved: np.ndarray)
     return sums[:, width + 1].sum() if finite else np.nan
 
 
+@jit
+def _pull_and_move(
+    x: np.ndarray,
+    labels: np.ndarray,
+    centers: np.ndarray,
+    rate: float,
+    gradient: np.ndarray,
+    moved: np.ndarray,
+) -> float:
+    """One block in one call: for a batch, the calls take as long as the work."""
+    return _move(_pull(x, labels, centers, gradient, 0, len(x)), centers, rate, moved)
+
+
 def update(
     x: np.ndarray, labels: np.ndarray, centers: np.ndarray, *, rate: float
 ) -> tuple[np.float32, np.ndarray, np.ndarray]:
     rows, width = x.shape
     gradient, moved = np.empty(x.shape, np.float32), np.empty(centers.shape, np.float32)
-    # Each block has sums of its own, which must stay small beside its rows.
-    block = max(_LEAST_VALUES_PER_BLOCK // width, 16 * len(centers), rows // _MOST_BLOCKS + 1)
-    sums, *others = map_blocks(partial(_pull, x, labels, centers, gradient), rows, block)
-    for other in others:
+    if x.size <= _LEAST_VALUES_PER_BLOCK:
+        squares = _pull_and_move(x, labels, centers, rate, gradient, moved)
+    else:
+        # Each block has sums of its own, which must stay small beside its rows.
+        block = max(_LEAST_VALUES_PER_BLOCK // width, 16 * len(centers), rows // _MOST_BLOCKS + 1)
+        sums, *others = map_blocks(partial(_pull, x, labels, centers, gradient), rows, block)
         with np.errstate(invalid="ignore"):
-            sums += other
-    loss = 0.5 * _move(sums, centers, rate, moved) / rows
+            for other in others:
+                sums += other
+        squares = _move(sums, centers, rate, moved)
+    loss = 0.5 * squares / rows
     if not loss <= _FLOAT32_MAX:
         require_range("labels", labels, len(centers))
         raise not_finite("x or centers")

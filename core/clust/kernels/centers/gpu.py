@@ -17,7 +17,8 @@ def sum_by_label(
     centers: Tensor | None = None,
     gradient: Tensor | None = None,
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """The sums, summed squares and counts of `x[order] - centers`, by their sorted `labels`."""
+    """The sums and summed squares of `x[order] - centers` by their sorted `labels`, and where
+    each label starts."""
     count, width = len(labels), x.shape[1]
     runs = -(-count // _RUN)
     starts = torch.searchsorted(labels, torch.arange(n_labels + 1, device=launch.device))
@@ -48,7 +49,7 @@ def sum_by_label(
         squares,
         launch.faults,
     )
-    return sums, squares, starts.diff()
+    return sums, squares, starts
 
 
 def update(
@@ -56,6 +57,6 @@ def update(
 ) -> tuple[Tensor, Tensor, Tensor]:
     gradient = torch.empty_like(x)
     labels, order = labels.sort(stable=True)
-    sums, squares, counts = sum_by_label(launch, x, order, labels, len(centers), centers, gradient)
-    moved = centers.addcdiv(sums, counts[:, None] + 1, value=rate)
+    sums, squares, starts = sum_by_label(launch, x, order, labels, len(centers), centers, gradient)
+    moved = centers.addcdiv(sums, starts.diff()[:, None] + 1, value=rate)
     return (squares.sum() / (2 * len(x))).float(), gradient, moved.float()

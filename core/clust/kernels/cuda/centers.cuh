@@ -3,29 +3,42 @@
 #pragma once
 #include "common.cuh"
 
+// Rows that a thread reads before it writes. One at a time would leave the memory half idle.
+constexpr int ROWS_IN_FLIGHT = 8;
+
 // A thread for each column of each run. Sums x - centers[label] and its square, or with null
 // `centers`, x itself. With `gradient`, writes the offsets over `count` there.
 KERNEL center_runs(const float* x, Size width, const Size* order, const Size* labels, Size count,
                    Size run_length, const float* centers, Size n_labels, float* gradient,
                    double* partials, int* faults) {
     const Size column = thread_index() % width, run = thread_index() / width;
-    const Size stop = (run + 1) * run_length < count ? (run + 1) * run_length : count;
+    const Size stop = lesser((run + 1) * run_length, count);
     const float share = 1.0f / count;
     double sum = 0, squares = 0;
-    for (Size at = run * run_length; at < stop; ++at) {
-        const Size label = labels[at], cell = order[at] * width + column;
-        if (label < 0 || label >= n_labels) {
-            faults[OUT_OF_RANGE] = 1;
-            if (gradient) gradient[cell] = 0;
-            continue;
+    for (Size first = run * run_length; first < stop; first += ROWS_IN_FLIGHT) {
+        Size own[ROWS_IN_FLIGHT + 1], cells[ROWS_IN_FLIGHT];
+        float offsets[ROWS_IN_FLIGHT];
+#pragma unroll
+        for (int n = 0; n <= ROWS_IN_FLIGHT; ++n) own[n] = labels[lesser(first + n, stop - 1)];
+#pragma unroll
+        for (int n = 0; n < ROWS_IN_FLIGHT; ++n) {
+            cells[n] = order[lesser(first + n, stop - 1)] * width + column;
+            const Size label = greater(Size(0), lesser(own[n], n_labels - 1));
+            offsets[n] = x[cells[n]] - (centers ? centers[label * width + column] : 0);
         }
-        const float offset = x[cell] - (centers ? centers[label * width + column] : 0);
-        if (gradient) gradient[cell] = offset * share;
-        sum += offset;
-        squares += double(offset) * offset;
-        if (at + 1 == stop || labels[at + 1] != label) {
-            partials[((run + label) * width + column) * 2] = sum;
-            partials[((run + label) * width + column) * 2 + 1] = squares;
+#pragma unroll
+        for (int n = 0; n < ROWS_IN_FLIGHT; ++n) {
+            if (first + n >= stop) break;
+            if (gradient) gradient[cells[n]] = offsets[n] * share;
+            sum += offsets[n];
+            squares += double(offsets[n]) * offsets[n];
+            if (first + n + 1 < stop && own[n + 1] == own[n]) continue;
+            if (own[n] < 0 || own[n] >= n_labels) {
+                faults[BAD_LABEL] = n_labels;
+            } else {
+                partials[((run + own[n]) * width + column) * 2] = sum;
+                partials[((run + own[n]) * width + column) * 2 + 1] = squares;
+            }
             sum = squares = 0;
         }
     }
@@ -39,7 +52,9 @@ KERNEL center_totals(const double* partials, Size width, const Size* starts, Siz
     if (label >= n_labels) return;
     const Size start = starts[label], stop = starts[label + 1];
     double sum = 0, square = 0;
-    for (Size run = start / run_length; start < stop && run * run_length < stop; ++run) {
+    const Size last_run = start < stop ? (stop - 1) / run_length : -1;
+#pragma unroll 8
+    for (Size run = start / run_length; run <= last_run; ++run) {
         sum += partials[((run + label) * width + column) * 2];
         square += partials[((run + label) * width + column) * 2 + 1];
     }

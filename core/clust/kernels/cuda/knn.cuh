@@ -1,22 +1,29 @@
-// Exact neighbours from float16 dot products, which the tensor cores have computed.
-//
-// The estimate |q|^2 + |x|^2 - 2 q.x is within relative * (|q|^2 + |x|^2) + absolute of the squared
-// distance. A first scan finds a distance that k rows surely lie within; a second measures in
-// float32 every row that might.
+// Exact neighbours from lower bounds on the distances. The bounds are read once, for the least of
+// each group of 64; a query then opens only groups, and measures only rows, that might be near.
 #pragma once
-#include "common.cuh"
+#include "bounds.cuh"
 
-// A squared distance's bits above an index: keys sort by distance, then index.
-typedef Size Key;
-
-constexpr int PACK = 8;
-struct alignas(16) Halves {
-    unsigned short bits[PACK];
+constexpr int PACK = 8, PACKS_PER_GROUP = 8, GROUP = PACK * PACKS_PER_GROUP;
+struct alignas(16) Pack {
+    Bound bounds[PACK];
 };
 
-DEVICE float from_half(unsigned bits) {
-    return __int_as_float((bits & 0x8000) << 16 | (bits & 0x7fff) << 13) *
-           5.192296858534828e33f;  // 2^112
+// The packs of 32 groups are interleaved, so that a warp reads them side by side.
+DEVICE Size pack_of(Size group, int n) {
+    return (group / WARP * PACKS_PER_GROUP + n) * WARP + group % WARP;
+}
+
+// A thread for each group.
+KERNEL knn_minima(const Pack* packs, Size groups, Bound* minima) {
+    if (thread_index() >= groups) return;
+    int least = LARGEST_BOUND;
+#pragma unroll
+    for (int n = 0; n < PACKS_PER_GROUP; ++n) {
+        const Pack pack = packs[pack_of(thread_index(), n)];
+#pragma unroll
+        for (int at = 0; at < PACK; ++at) least = lesser(least, int(pack.bounds[at]));
+    }
+    minima[thread_index()] = least;
 }
 
 // Inserts into a sorted list, of which each lane touches only every 32nd key. Gives the last key.
@@ -34,77 +41,85 @@ DEVICE Key insert_key(Key* list, Size k, Key key) {
     return __shfl_sync(ALL_LANES, kept, int((k - 1) % WARP));
 }
 
-// A warp for each query. `products` has `stride` columns, a multiple of PACK. Query n is row
+// A bound that `count` groups reach, if so many of 256 disjoint sets of groups have any.
+DEVICE int bound_reached_by(Size count, const Pack* minima, Size n_packs) {
+    int least[PACK];
+#pragma unroll
+    for (int n = 0; n < PACK; ++n) least[n] = LARGEST_BOUND;
+#pragma unroll 4
+    for (Size at = lane_index(); at < n_packs; at += WARP) {
+        const Pack pack = minima[at];
+#pragma unroll
+        for (int n = 0; n < PACK; ++n) least[n] = lesser(least[n], int(pack.bounds[n]));
+    }
+    int low = 0, high = LARGEST_BOUND;
+    while (low < high) {
+        const int middle = (low + high) / 2;
+        int reached = 0;
+#pragma unroll
+        for (int n = 0; n < PACK; ++n) reached += least[n] <= middle;
+        if (warp_sum(reached) >= count) high = middle;
+        else low = middle + 1;
+    }
+    return high;
+}
+
+// The whole warp calls visit(group) for each group whose minimum is at most `limit`, which `visit`
+// may lower.
+template <class Visit>
+DEVICE void for_groups_within(const int& limit, const Pack* minima, Size n_packs, Visit visit) {
+    for (Size first = 0; first < n_packs; first += WARP) {
+        unsigned within = 0;
+        if (first + lane_index() < n_packs) {
+            const Pack pack = minima[first + lane_index()];
+#pragma unroll
+            for (int n = 0; n < PACK; ++n) within |= unsigned(pack.bounds[n] <= limit) << n;
+        }
+        for_voters(within, [&](int lane) {
+            for (unsigned left = __shfl_sync(ALL_LANES, within, lane); left; left &= left - 1)
+                visit((first + lane) * PACK + __ffs(left) - 1);
+        });
+    }
+}
+
+// A warp for each query. `bounds` has `stride` columns, a multiple of 32 groups. Query n is row
 // `first_self + n` of x, and skips it; a `first_self` of `rows` skips nothing.
-KERNEL knn_select(const Halves* products, Size stride, const float* x, const float* norms,
-                  Size rows, const float* queries, const float* query_norms, Size n_queries,
-                  Size width, Size first_self, Size k, double relative, double absolute, Key* keys,
-                  int* faults) {
-    const Size query = warp_index(), self = first_self + query;
+KERNEL knn_select(const Bound* bounds, const Pack* minima, Size stride, const float* x, Size rows,
+                  const float* queries, Size n_queries, Size width, Size first_self, Size k,
+                  Key* keys, int* faults) {
+    const Size query = warp_index(), self = first_self + query, n_packs = stride / GROUP / PACK;
     if (query >= n_queries) return;
-    const int lane = lane_index();
-    const float own_norm = query_norms[query], above = 1 + relative, below = 1 - relative;
-    products += query * stride / PACK;
+    bounds += query * stride;
+    minima += query * n_packs;
     queries += query * width;
     keys += query * k;
-    for (Size at = lane; at < k; at += WARP) keys[at] = Key(0x7fc00000) << 32;  // NaN, index 0
-    if (!is_finite(own_norm)) {  // The shared scale spreads any bad value to every norm.
+    for (Size at = lane_index(); at < k; at += WARP) keys[at] = key_of(0x7fc00000, 0);  // NaN
+    if (!is_finite(queries[0])) {  // The shared scale spreads any bad value to every row.
         faults[NOT_FINITE] = 1;
         return;
     }
 
-    // The least upper bounds of 256 disjoint sets of rows, and by bisection the k-th of them.
-    float least[PACK];
-#pragma unroll
-    for (int n = 0; n < PACK; ++n) least[n] = infinite();
-    for (Size pack = lane; pack < stride / PACK; pack += WARP) {
-        const Halves halves = products[pack];
-#pragma unroll
-        for (int n = 0; n < PACK; ++n) {
-            const Size row = pack * PACK + n;
-            if (row < rows && row != self)
-                least[n] = fminf(least[n],
-                                 (own_norm + norms[row]) * above - 2 * from_half(halves.bits[n]));
-        }
-    }
-    int low = 0, high = 0x7f800000;
-    while (high - low > 1 << 10) {
-        const int middle = low + (high - low) / 2;
-        int count = 0;
-#pragma unroll
-        for (int n = 0; n < PACK; ++n) count += least[n] <= __int_as_float(middle);
-        if (warp_sum(count) >= k) high = middle;
-        else low = middle;
-    }
-    float reach = __int_as_float(high) + float(absolute);
-
-    for (Size first = 0; first < stride / PACK; first += WARP) {
-        const Size pack = first + lane;
-        unsigned near = 0;
-        if (pack < stride / PACK) {
-            const Halves halves = products[pack];
-#pragma unroll
-            for (int n = 0; n < PACK; ++n) {
-                const Size row = pack * PACK + n;
-                if (row < rows && row != self &&
-                    (own_norm + norms[row]) * below - 2 * from_half(halves.bits[n]) <=
-                        reach + float(absolute))
-                    near |= 1u << n;
+    // The first round takes the k or so rows of least bound. The second takes any other whose bound
+    // is within the k-th distance found, so the result does not depend on that guess.
+    const int guess = bound_reached_by(k + 1, minima, n_packs);
+    int reach = LARGEST_BOUND;
+    for (int round = 0; round < 2 && (!round || reach > guess); ++round) {
+        int limit = round ? reach : guess;
+        for_groups_within(limit, minima, n_packs, [&](Size group) {
+            for (int first = 0; first < GROUP; first += WARP) {
+                const auto row_of = [=](int lane) {
+                    return pack_of(group, (first + lane) / PACK) * PACK + lane % PACK;
+                };
+                const Size mine = row_of(lane_index());
+                const int bound = bounds[mine];
+                const bool is_due = bound <= limit && (!round || bound > guess);
+                for_voters(is_due && mine < rows && mine != self, [&](int lane) {
+                    const Size row = row_of(lane);
+                    const float square = squared_distance(queries, x + row * width, width);
+                    reach = limit_for(square_in(insert_key(keys, k, key_of(square, row))));
+                    limit = lesser(limit, reach);
+                });
             }
-        }
-        for (unsigned lanes = __ballot_sync(ALL_LANES, near); lanes; lanes &= lanes - 1) {
-            const int finder = __ffs(lanes) - 1;
-            for (unsigned found = __shfl_sync(ALL_LANES, near, finder); found; found &= found - 1) {
-                const Size row = (first + finder) * PACK + __ffs(found) - 1;
-                float square = 0;
-                for (Size column = lane; column < width; column += WARP) {
-                    const float gap = queries[column] - x[row * width + column];
-                    square += gap * gap;
-                }
-                const Key last =
-                    insert_key(keys, k, Key(__float_as_int(warp_sum(square))) << 32 | row);
-                reach = fminf(reach, __int_as_float(int(last >> 32)));  // fminf passes over a NaN.
-            }
-        }
+        });
     }
 }

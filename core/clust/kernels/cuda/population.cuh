@@ -1,71 +1,68 @@
 // Silhouettes from cluster means, and the edges that stay inside a cluster.
 // Clusters are numbered through the population: partition p has firsts[p] to firsts[p + 1].
+// `owners` is (rows, partitions), and holds those numbers.
 #pragma once
-#include "common.cuh"
+#include "bounds.cuh"
 
-constexpr int ITEMS_PER_LANE = 4, CLUSTERS_AT_ONCE = 8;
-
-// A warp for each 128 items of each partition. `x` is (width, rows), `means` (width, n_clusters).
-KERNEL population_silhouettes(const float* x, Size rows, Size width, const float* means,
-                              Size n_clusters, const float* spreads, const Size* sizes,
+// A warp for each partition of each of `count` items from `first_item` on, which `bounds` has a row
+// for. It measures the item's own cluster, and the others that might be the nearest.
+KERNEL population_silhouettes(const Bound* bounds, Size stride, Size first_item, Size count,
+                              const float* x, Size rows, Size width, const float* means,
+                              const float* spreads, const Size* sizes, const Size* names,
                               const Size* firsts, const Size* owners, Size partitions,
-                              float* silhouettes, Size* rivals) {
-    const Size partition = warp_index() % partitions;
-    const Size first_item = warp_index() / partitions * WARP * ITEMS_PER_LANE + lane_index();
-    if (first_item >= rows) return;
+                              float* silhouettes, Size* rivals, int* faults) {
+    const Size partition = warp_index() % partitions, item = first_item + warp_index() / partitions;
+    if (item >= first_item + count) return;
     const Size start = firsts[partition], stop = firsts[partition + 1];
-    // Past the last item or cluster, an earlier one is measured again, to no effect.
-    Size items[ITEMS_PER_LANE], own[ITEMS_PER_LANE], rival[ITEMS_PER_LANE];
-    float inner[ITEMS_PER_LANE], outer[ITEMS_PER_LANE];
-#pragma unroll
-    for (int n = 0; n < ITEMS_PER_LANE; ++n) {
-        items[n] = first_item + n * WARP < rows ? first_item + n * WARP : first_item;
-        own[n] = owners[partition * rows + items[n]];
-        rival[n] = -1, inner[n] = 0, outer[n] = infinite();
-    }
-    for (Size first = start; first < stop; first += CLUSTERS_AT_ONCE) {
-        float squares[CLUSTERS_AT_ONCE][ITEMS_PER_LANE] = {};
-        for (Size column = 0; column < width; ++column) {
-#pragma unroll
-            for (int c = 0; c < CLUSTERS_AT_ONCE; ++c) {
-                const float mean =
-                    means[column * n_clusters + (first + c < stop ? first + c : stop - 1)];
-#pragma unroll
-                for (int n = 0; n < ITEMS_PER_LANE; ++n) {
-                    const float gap = x[column * rows + items[n]] - mean;
-                    squares[c][n] += gap * gap;
-                }
-            }
+    const Size own = owners[item * partitions + partition];
+    if (names[own] < 0) faults[NEGATIVE_LABEL] = 1;
+    bounds += (item - first_item) * stride;
+    // The mean squared distance to a cluster's members is that to its mean, plus its spread.
+    const auto far = [=](Size cluster) {
+        return squared_distance(x + item * width, means + cluster * width, width) +
+               spreads[cluster];
+    };
+
+    float value = __int_as_float(0x7fc00000);
+    Size rival = -1;
+    if (stop - start > 1) {
+        Key least = key_of(LARGEST_BOUND + 1, 0);
+        for (Size cluster = start + lane_index(); cluster < stop; cluster += WARP)
+            if (cluster != own) least = lesser(least, key_of(int(bounds[cluster]), cluster));
+        const Size guess = index_in(-warp_max(-least));
+        const float size = sizes[own], inner = far(own) * (size / fmaxf(size - 1, 1));
+        Key nearest = key_of(far(guess), guess);
+        for (Size first = start; first < stop; first += WARP) {
+            const Size cluster = first + lane_index();
+            const bool is_due = cluster < stop && cluster != own && cluster != guess &&
+                                bounds[cluster] <= limit_for(square_in(nearest));
+            for_voters(is_due, [&](int lane) {
+                nearest = lesser(nearest, key_of(far(first + lane), first + lane));
+            });
         }
-#pragma unroll
-        for (int c = 0; c < CLUSTERS_AT_ONCE; ++c) {
-#pragma unroll
-            for (int n = 0; n < ITEMS_PER_LANE; ++n) {
-                if (first + c >= stop) continue;
-                const float far = squares[c][n] + spreads[first + c];
-                if (first + c == own[n]) inner[n] = far;
-                else if (far < outer[n]) outer[n] = far, rival[n] = first + c;
-            }
-        }
+        const float outer = square_in(nearest), larger = fmaxf(inner, outer);
+        value = size > 1 && larger > 0 ? (outer - inner) / larger : 0;
+        rival = names[index_in(nearest)];
     }
-#pragma unroll
-    for (int n = 0; n < ITEMS_PER_LANE; ++n) {
-        const float size = sizes[own[n]], mine = inner[n] * (size / fmaxf(size - 1, 1));
-        const float larger = fmaxf(mine, outer[n]);
-        const float value = size > 1 && larger > 0 ? (outer[n] - mine) / larger : 0;
-        silhouettes[partition * rows + items[n]] =
-            rival[n] < 0 ? __int_as_float(0x7fc00000) : value;
-        rivals[partition * rows + items[n]] = rival[n];
-    }
+    if (lane_index()) return;
+    silhouettes[partition * rows + item] = value;
+    rivals[partition * rows + item] = rival;
 }
 
-// A thread for each item of each partition. The caller has checked `neighbors`.
+// A thread for each partition of each item, so that a neighbour's clusters are read side by side.
 KERNEL population_edges(const int* neighbors, Size rows, Size k, const Size* owners,
-                        Size partitions, int* inside) {
-    if (thread_index() >= partitions * rows) return;
-    const Size item = thread_index() % rows;
-    const Size* own = owners + (thread_index() - item);
+                        Size partitions, int* inside, int* faults) {
+    const Size partition = thread_index() % partitions, item = thread_index() / partitions;
+    if (item >= rows) return;
+    const Size own = owners[thread_index()];
     int count = 0;
-    for (Size slot = 0; slot < k; ++slot) count += own[neighbors[item * k + slot]] == own[item];
+    bool valid = true;
+#pragma unroll 4
+    for (Size slot = 0; slot < k; ++slot) {
+        const Size other = neighbors[item * k + slot];
+        valid &= other >= 0 && other < rows;
+        count += owners[(valid ? other : item) * partitions + partition] == own;
+    }
+    if (!valid) faults[BAD_NEIGHBOR] = rows;
     inside[thread_index()] = count;
 }

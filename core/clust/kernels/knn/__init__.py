@@ -1,5 +1,6 @@
 """The k nearest neighbours of every row."""
 
+from functools import partial
 from numbers import Integral
 from typing import Literal
 
@@ -7,8 +8,15 @@ from clust.errors import InputError, unknown_name
 from clust.kernels.arrays import Array, floats, require_shape
 from clust.kernels.dispatch import Backend, Kernel
 
-KERNEL = Kernel("knn_graph", __name__, cpu="c++")
+
+def _cpu_seconds(x: Array, queries: Array | None, *, k: int, **_: object) -> float:
+    return len(x if queries is None else queries) * (1e-12 * x.size + 5e-8 * k)
+
+
+KERNEL = Kernel("knn_graph", __name__, cpu="c++", cpu_seconds=_cpu_seconds)
 METRICS = ("cosine", "euclidean")
+#: From this many rows, `exact=None` allows the approximate search.
+APPROXIMATE_FROM = 50_000
 
 
 def knn_graph(
@@ -18,6 +26,7 @@ def knn_graph(
     queries: Array | None = None,
     metric: Literal["cosine", "euclidean"] = "cosine",
     exact: bool | None = None,
+    effort: int | None = None,
     backend: Backend = "auto",
 ) -> tuple[Array, Array]:
     """Find the `k` rows of `x` nearest to each query, nearest first, ties by lower index.
@@ -36,6 +45,9 @@ def knn_graph(
     exact : bool, optional
         False allows an approximate search, which aims at a recall above .95. None allows it for
         large inputs only. The distances are exact either way.
+    effort : int, optional
+        The cells that an approximate search tries for each row, whatever recall that gives. Its
+        time then hardly depends on the data. 4 suits embeddings.
     backend : {"auto", "reference", "cpu", "cuda", "cupy"}
 
     Returns
@@ -60,7 +72,14 @@ def knn_graph(
             f"k must be a whole number from 1 to the {most} neighbours that {len(x)} rows "
             f"offer, not {k!r}."
         )
-    indices, distances = KERNEL.run(
-        "search", backend, x, queries, k=int(k), cosine=metric == "cosine", exact=exact
-    )
+    if effort is not None and (not isinstance(effort, Integral) or effort < 1):
+        raise InputError(f"effort must be a whole number from 1, not {effort!r}.")
+    if exact is None:
+        # Cells take longer to make than a few queries take to answer.
+        exact = min(len(x), len(x if queries is None else queries)) < APPROXIMATE_FROM
+    run = partial(KERNEL.run, k=int(k), cosine=metric == "cosine")
+    if exact or KERNEL.choose_for(backend, (x, queries), {"k": k})[0] != "cpu":
+        indices, distances = run("search", backend, x, queries)
+    else:
+        indices, distances = run("search_in_cells", "cpu", x, queries, effort=effort)
     return indices, distances

@@ -1,5 +1,7 @@
 """The C++ search; see csrc/cpu/knn.h."""
 
+from functools import partial
+
 import numpy as np
 
 from clust.kernels import _cpu
@@ -7,26 +9,17 @@ from clust.kernels.arrays import not_finite
 from clust.kernels.knn import approximate
 from clust.threads import thread_count
 
-#: From this many rows, `exact=None` allows the approximate search.
-APPROXIMATE_FROM = 50_000
-
 
 def search(
-    x: np.ndarray, queries: np.ndarray | None, *, k: int, cosine: bool, exact: bool | None
+    x: np.ndarray, queries: np.ndarray | None, k: int, cosine: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    threads = thread_count()
-
-    def nearest(rows: np.ndarray, asked: np.ndarray, count: int) -> np.ndarray:
-        return _cpu.knn(rows, asked, None, count, cosine, threads)[0]
-
-    if exact is None:
-        exact = len(x) < APPROXIMATE_FROM
     try:
-        probes = (
-            None
-            if exact or queries is not None
-            else approximate.choose_probes(x, k, cosine, nearest)
-        )
-        return _cpu.knn(x, queries, probes, k, cosine, threads)
+        return _cpu.knn(x, queries, k, cosine, thread_count())
     except _cpu.NotFinite:
         raise not_finite("x or queries") from None
+
+
+def search_in_cells(
+    x: np.ndarray, queries: np.ndarray | None, *, k: int, cosine: bool, effort: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    return approximate.search(partial(search, cosine=cosine), x, queries, k, cosine, effort)

@@ -2,11 +2,35 @@
 
 import numpy as np
 
-from clust.errors import InputError
-from clust.kernels.arrays import Array, floats, integers, moved, require_range, require_shape
+from clust.kernels.arrays import (
+    Array,
+    floats,
+    integers,
+    require_finite,
+    require_range,
+    require_shape,
+)
 from clust.kernels.dispatch import Backend, Kernel
 
-KERNEL = Kernel("layout", __name__, cpu="numba", gpu=False)
+
+def _cpu_seconds(positions: Array, *graph: Array, epochs: int, **_: object) -> float:
+    return 5e-10 * (positions.shape[1] + 16) * len(graph[1]) * epochs
+
+
+KERNEL = Kernel("layout", __name__, cpu="numba", cpu_seconds=_cpu_seconds)
+
+
+def require_valid(
+    positions: np.ndarray, starts: np.ndarray, targets: np.ndarray, weights: np.ndarray
+) -> None:
+    require_range("starts", starts, len(targets) + 1)
+    require_range("targets", targets, len(positions))
+    require_finite("positions or weights", positions, weights)
+
+
+def first_draw(seed: int, epochs: int, epoch: int, count: int) -> int:
+    """What the generator of an epoch's first point starts from, as a signed 64-bit number."""
+    return ((int(seed) * epochs + epoch) * count + 2**63) % 2**64 - 2**63
 
 
 def layout_epochs(
@@ -40,9 +64,5 @@ def layout_epochs(
     starts, targets = integers("starts", starts, 1, wide=True), integers("targets", targets, 1)
     require_shape("starts", starts, (len(positions) + 1,), "positions")
     require_shape("weights", weights, (len(targets),), "targets")
-    require_range("starts", moved(starts, None), len(targets) + 1)
-    require_range("targets", moved(targets, None), len(positions))
-    if not (np.isfinite(moved(positions, None)).all() and np.isfinite(moved(weights, None)).all()):
-        raise InputError("positions or weights hold NaN or infinity.")
     arrays = positions, starts, targets, weights
     return KERNEL.run("run", backend, *arrays, epochs=epochs, repulsion=repulsion, seed=seed)[0]

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from clust.kernels.jit import jit
+from clust.kernels.layout import first_draw, require_valid
 from clust.threads import map_blocks
 
 _BLOCK = 2500
@@ -20,10 +21,11 @@ def run(
     repulsion: float,
     seed: int,
 ) -> tuple[np.ndarray]:
+    require_valid(positions, starts, targets, weights)
     old, new = positions.copy(), np.empty_like(positions)
     for epoch in range(epochs):
         rate = 1 - epoch / epochs
-        stream = np.uint64((seed * epochs + epoch) * len(old) % 2**64)
+        stream = np.uint64(first_draw(seed, epochs, epoch, len(old)) % 2**64)
         move = partial(_move, old, new, starts, targets, weights, epoch, rate, repulsion, stream)
         map_blocks(move, len(old), _BLOCK)
         old, new = new, old

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from clust.kernels.layout import require_valid
+
 _MASK = 2**64 - 1
 
 
@@ -15,6 +17,7 @@ def run(
     repulsion: float,
     seed: int,
 ) -> tuple[np.ndarray]:
+    require_valid(positions, starts, targets, weights)
     count, new = len(positions), positions.astype(np.float64)
     for epoch in range(epochs):
         old, rate = new.copy(), 1 - epoch / epochs

@@ -4,7 +4,12 @@ from clust.errors import InputError
 from clust.kernels.arrays import Array, floats, integers, require_shape
 from clust.kernels.dispatch import Backend, Kernel
 
-KERNEL = Kernel("score_population", __name__, cpu="c++")
+
+def _cpu_seconds(x: Array, *others: Array) -> float:
+    return 3e-10 * (x.shape[1] + 16) * others[-1].size
+
+
+KERNEL = Kernel("score_population", __name__, cpu="c++", cpu_seconds=_cpu_seconds)
 
 
 def negative_label() -> InputError:

@@ -1,5 +1,7 @@
 """Launches cuda/sinkhorn.cuh."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -8,25 +10,56 @@ from clust.kernels.gpu import WARP, Launcher
 
 # Enough to fill a large GPU while it sums the columns.
 _THREADS = 1 << 18
+# A sweep's block of up to 256 threads holds a row, at 4 or 16 entries a thread.
+_NARROW, _WIDE = 1024, 4096
+# By entries a thread: what a large GPU holds at once. More would only write more sums.
+_SWEEP_THREADS = {4: 1 << 17, 16: 3 << 14}
+# A chunk's sums are taken in float32.
+_LONGEST_CHUNK = 256
 
 
 def balance(
     launch: Launcher, scores: Tensor, *, mass: np.ndarray | None, epsilon: float, n_iters: int
 ) -> tuple[Tensor]:
     rows, columns = scores.shape
-    chunk_rows = max(8, rows * columns // _THREADS)
+    is_double, sharpness = scores.dtype == torch.float64, 1 / epsilon
+    entries = 4 if columns <= _NARROW else 16
+    block = -(-columns // (entries * WARP)) * WARP
+    can_sweep = columns <= _WIDE and not is_double
+    if can_sweep:
+        chunk_rows = min(max(-(-rows * block // _SWEEP_THREADS[entries]), 2), _LONGEST_CHUNK)
+    else:
+        chunk_rows = max(8, rows * columns // _THREADS)
     n_chunks = -(-rows // chunk_rows)
-    log_mass = None if mass is None else torch.from_numpy(mass).log().to(launch.device)
-    chunks, row_shifts, column_shifts = (
-        launch.empty(size, dtype=torch.float64) for size in (n_chunks * columns, rows, columns)
-    )
+
+    log_mass = None
+    if mass is not None:
+        log_mass = torch.from_numpy(mass).log().to(launch.device, non_blocking=True)
+    chunks = launch.empty(n_chunks * columns, dtype=torch.float64)
+    column_shifts = launch.empty(columns, dtype=torch.float64)
+    row_shifts = None if can_sweep else launch.empty(rows, dtype=torch.float64)
     codes = launch.empty(rows, columns)
-    problem = scores, scores.dtype == torch.float64, rows, columns, 1 / epsilon
-    for step in range(n_iters):
-        known, out = row_shifts if step else None, codes if step == n_iters - 1 else None
-        launch("sinkhorn_chunks", len(chunks), *problem, known, chunk_rows, chunks, launch.faults)
-        launch(
-            "sinkhorn_columns", columns * WARP, chunks, n_chunks, columns, log_mass, column_shifts
-        )
-        launch("sinkhorn_rows", rows * WARP, *problem, column_shifts, row_shifts, out)
-    return (codes.to(scores.dtype),)
+    problem = scores, int(is_double), rows, columns, sharpness
+
+    def sum_columns(shifts: Tensor | None) -> Callable[[], None]:
+        rest = shifts, chunk_rows, chunks, launch.faults
+        return launch.prepare("sinkhorn_chunks", n_chunks * columns, *problem, *rest)
+
+    def scale_rows(out: Tensor | None) -> Callable[[], None]:
+        if not can_sweep:
+            rest = column_shifts, row_shifts, out
+            return launch.prepare("sinkhorn_rows", rows * WARP, *problem, *rest)
+        given = scores, rows, columns, sharpness, column_shifts, chunk_rows, chunks, out
+        return launch.prepare(f"sinkhorn_sweep_{entries}", n_chunks * block, *given, block=block)
+
+    sum_columns(None)()
+    scale_columns = launch.prepare(
+        "sinkhorn_columns", columns * WARP, chunks, n_chunks, columns, log_mass, column_shifts
+    )
+    scale_columns()
+    steps = [scale_rows(None), *([] if can_sweep else [sum_columns(row_shifts)]), scale_columns]
+    for _ in range(n_iters - 1):
+        for step in steps:
+            step()
+    scale_rows(codes)()
+    return (codes.double() if is_double else codes,)
