@@ -29,9 +29,12 @@ def _case(bench: Bench, nodes: int, k: int, heads: int, width: int) -> Iterator[
         out = graph_attention(values, next(halves), next(halves), graph, backend=backend).flatten(1)
         return [out, *torch.autograd.grad(out, weights, upstream)]
 
-    if absent := missing_modules(["torch_geometric"]):
-        yield from bench.ours(case, ours, partial(require_close, expected=ours("reference")), None)
-        yield Measurement(case, "PyTorch Geometric", peer=True, missing=absent)
+    # The attention reads the values twice, its output and the gradient, and writes two such arrays.
+    floor = 6 * upstream.nbytes / bench.bytes_per_second if bench.on_gpu else None
+    if missing_modules(["torch_geometric"]):
+        check = partial(require_close, expected=ours("reference"))
+        yield from bench.ours(case, ours, check, floor)
+        yield bench.peer(case, "PyTorch Geometric", list, check, ["torch_geometric"])
         return
 
     from torch_geometric.nn import GATConv
@@ -47,7 +50,7 @@ def _case(bench: Bench, nodes: int, k: int, heads: int, width: int) -> Iterator[
         return [out, *torch.autograd.grad(out, parameters, upstream)]
 
     check = partial(require_close, expected=[one.detach() for one in theirs()], tolerance=5e-3)
-    yield from bench.ours(case, ours, check, None)
+    yield from bench.ours(case, ours, check, floor)
     yield bench.peer(case, "PyTorch Geometric", theirs, check, once=nodes > 10_000)
 
 

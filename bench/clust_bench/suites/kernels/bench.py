@@ -17,47 +17,33 @@ Check = Callable[[Any], Quality | None]
 
 
 class Bench:
-    """Times work on one device."""
+    """Times work on the CPU."""
 
-    def __init__(self, settings: Settings, device: str) -> None:
+    device = "cpu"
+    on_gpu = False
+
+    def __init__(self, settings: Settings) -> None:
         self.quick = settings.quick
         self.threads = settings.threads
-        self.device = device
-        self.on_gpu = device == "cuda"
-        missing = describe_backends().missing
-        usable = [name for name in ("cuda", "cupy") if name not in missing]
-        self._backends = usable if self.on_gpu else ["auto"]
         self.bytes_per_second = self._bandwidth()
         self.products_per_second = self._arithmetic()
 
-    def _finished(self, work: Callable[[], T]) -> T:
-        result = work()
-        if self.on_gpu:
-            torch.cuda.synchronize()
-        return result
-
     def _best(self, work: Callable[[], object]) -> float:
-        return min(timed(partial(self._finished, work))[1] for _ in range(5))
+        return min(timed(work)[1] for _ in range(5))
 
     def _bandwidth(self) -> float:
         """Of reading an array that no cache holds."""
-        if self.on_gpu:
-            return 2**30 / self._best(torch.ones(2**28, device="cuda").sum)
         data = np.ones(2**26, np.float32)
         read = partial(map_blocks, lambda start, stop: data[start:stop].max(), len(data), 2**22)
         return data.nbytes / self._best(read)
 
     def _arithmetic(self) -> float:
         """Of torch's quickest matrix product, whatever its precision."""
-        dtypes = [torch.float16] if self.on_gpu else [torch.float32]
-        if not self.on_gpu and torch.backends.cpu.get_cpu_capability() == "AVX512":
-            dtypes.append(torch.int8)
-        size, times = 8192 if self.on_gpu else 1536, []
-        for dtype in dtypes:
-            square = torch.ones(size, size, dtype=dtype, device=self.device)
-            product = torch._int_mm if dtype == torch.int8 else torch.mm
-            times.append(self._best(partial(product, square, square)))
-        return size**3 / min(times)
+        square = torch.ones(1536, 1536)
+        products = [partial(torch.mm, square, square)]
+        if torch.backends.cpu.get_cpu_capability() == "AVX512":
+            products.append(partial(torch._int_mm, square.char(), square.char()))
+        return len(square) ** 3 / min(map(self._best, products))
 
     def sizes(self, *, quick: list[T], full: list[T], gpu: list[T]) -> list[T]:
         return quick if self.quick else gpu if self.on_gpu else full
@@ -82,21 +68,71 @@ class Bench:
         self, case: str, work: Callable[..., Any], check: Check, floor: float | None
     ) -> Iterator[Measurement]:
         """Time `work(backend=...)` on each of the device's back ends."""
-        for backend in self._backends:
-            name = f"clust, {backend}" if self.on_gpu else "clust"
-            call = partial(work, backend=backend)
-            yield self._measure(case, name, call, check, False, floor_seconds=floor)
+        call = partial(work, backend="auto")
+        yield self._measure(case, "clust", call, check, False, floor_seconds=floor)
 
     def _measure(
         self, case: str, name: str, work: Callable[[], Any], check: Check, once: bool, **more: Any
     ) -> Measurement:
-        budget = 0 if once and not self.on_gpu else 0.1 if self.quick else 0.25
-        if not self.on_gpu:
-            return measure(case, name, work, check, budget=budget, **more)
-        torch.cuda.reset_peak_memory_stats()
-        before = torch.cuda.memory_allocated()
-        finished = partial(self._finished, work)
-        result = measure(f"{case}, GPU", name, finished, check, budget=budget, **more)
+        budget = 0 if once else 0.1 if self.quick else 0.25
+        return measure(case, name, work, check, budget=budget, **more)
+
+
+class GpuBench(Bench):
+    """Times a call from an idle GPU until it is idle again, so launches count too."""
+
+    device = "cuda"
+    on_gpu = True
+    #: The side of the squares that measure the limits.
+    side = 8192
+
+    def _finished(self, work: Callable[[], T]) -> T:
+        result = work()
+        torch.cuda.synchronize()
+        return result
+
+    def _best(self, work: Callable[[], object]) -> float:
+        return super()._best(partial(self._finished, work))
+
+    def _bandwidth(self) -> float:
+        data = torch.rand(4, self.side, self.side, device=self.device)
+        return 2 * data.nbytes / self._best(data.clone)
+
+    def _arithmetic(self) -> float:
+        # Random, as equal numbers draw less power and run faster.
+        square = torch.randn(self.side, self.side, dtype=torch.float16, device=self.device)
+        return self.side**3 / self._best(partial(torch.mm, square, square))
+
+    def ours(
+        self, case: str, work: Callable[..., Any], check: Check, floor: float | None
+    ) -> Iterator[Measurement]:
+        missing = describe_backends().missing
+        for backend in ("cuda", "cupy"):
+            name, call = f"clust, {backend}", partial(work, backend=backend)
+            if backend in missing:
+                yield Measurement(f"{case}, GPU", name, missing=missing[backend])
+            else:
+                yield self._measure(case, name, call, check, False, floor_seconds=floor)
+
+    def _measure(
+        self, case: str, name: str, work: Callable[[], Any], check: Check, once: bool, **more: Any
+    ) -> Measurement:
+        """The peak is the device memory that a call adds once it is warm, its result included."""
+        case, finished = f"{case}, GPU", partial(self._finished, work)
+        try:
+            result = super()._measure(case, name, finished, check, False, **more)
+            if result.seconds is None:
+                return result
+            torch.cuda.reset_peak_memory_stats()
+            before = torch.cuda.memory_allocated()
+            finished()
+        except torch.OutOfMemoryError:
+            return Measurement(case, name, peer="peer" in more, missing="needs more GPU memory")
+        except RuntimeError as error:
+            if "peer" not in more:
+                raise
+            # As torch.compile does without a C compiler.
+            return Measurement(case, name, peer=True, wrong=str(error).partition("\n")[0])
         return replace(result, peak_bytes=torch.cuda.max_memory_allocated() - before)
 
 

@@ -18,9 +18,14 @@ SAMPLE = 500
 def _recall_check(x: np.ndarray, k: int, least: float) -> Check:
     """Against float64 on a sample. A peer's row may list itself too."""
     rows = np.linspace(0, len(x) - 1, SAMPLE).astype(int)
-    near = x[rows].astype(np.float64) @ x.T.astype(np.float64)
-    near[np.arange(SAMPLE), rows] = -2
-    truth = np.argpartition(near, -k, axis=1)[:, -k:]
+    precise = x.astype(np.float64)
+
+    def nearest(asked: np.ndarray) -> np.ndarray:
+        near = precise[asked] @ precise.T
+        near[np.arange(len(asked)), asked] = -2
+        return np.argpartition(near, -k, axis=1)[:, -k:].copy()
+
+    truth = np.concatenate([nearest(asked) for asked in np.array_split(rows, 5)])
 
     def check(indices: Any) -> Quality:
         recall = (host(indices)[rows, None] == truth[:, :, None]).any(axis=2).mean()
@@ -31,7 +36,7 @@ def _recall_check(x: np.ndarray, k: int, least: float) -> Check:
 
 
 def _torch(x: torch.Tensor, k: int) -> torch.Tensor:
-    block = 1024 if x.is_cpu else 2**31 // len(x)
+    block = 1024 if x.is_cpu else 2**31 // len(x) // 256 * 256
     return torch.cat([(part @ x.T).topk(k + 1).indices for part in x.split(block)])
 
 
@@ -144,9 +149,10 @@ def run(bench: Bench) -> Iterator[Measurement]:
         (10_000, 384, 15),
         (10_000, 1024, 30),
         (50_000, 16, 50),
-        (20_000, 384, 30),
+        (50_000, 384, 30),
     ]
-    for size in bench.sizes(quick=short, full=full, gpu=[(10_000, 384, 30), (100_000, 384, 30)]):
+    gpu = [(rows, 384, 30) for rows in (10_000, 100_000, 1_000_000)]
+    for size in bench.sizes(quick=short, full=full, gpu=gpu):
         yield from _exact(bench, *size)
     for size in bench.sizes(quick=[], full=[(100_000, 384, 15)], gpu=[]):
         yield from _approximate(bench, *size)

@@ -32,7 +32,6 @@ def _torch(
 ) -> tuple[torch.Tensor, ...]:
     """For unit rows and labels without gaps."""
     silhouettes = []
-    degrees = neighbors.shape[1] + torch.bincount(neighbors.ravel(), minlength=len(x)).float()
     for own in labels:
         sizes = torch.bincount(own)
         means = x.new_zeros(len(sizes), x.shape[1]).index_add_(0, own, x) / sizes[:, None]
@@ -41,10 +40,32 @@ def _torch(
         outer = 1 - near.scatter_(1, own[:, None], -2).amax(1)
         each = (outer - inner) / torch.maximum(inner, outer)
         silhouettes.append(each.where(sizes[own] > 1, 0).mean())
+    return torch.stack(silhouettes), _modularity(neighbors, labels)
+
+
+def _batched(
+    x: torch.Tensor, neighbors: torch.Tensor, labels: torch.Tensor
+) -> tuple[torch.Tensor, ...]:
+    """The same with all clusters in two matrix products, which suits a GPU."""
+    counts = labels.amax(1) + 1
+    owners, lengths = labels.T + (counts.cumsum(0) - counts), counts.tolist()
+    members = x.new_zeros(len(x), sum(lengths)).scatter_(1, owners, 1)
+    sizes = members.sum(0)
+    near, size = x @ (x.T @ members / sizes), sizes[owners]
+    inner = (1 - near.gather(1, owners)) * size / (size - 1)
+    others = near.scatter_(1, owners, -2).split(lengths, dim=1)
+    outer = 1 - torch.stack([part.amax(1) for part in others], dim=1)
+    each = (outer - inner) / torch.maximum(inner, outer)
+    return each.where(size > 1, 0).mean(0), _modularity(neighbors, labels)
+
+
+def _modularity(neighbors: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+    rows, k = neighbors.shape
+    degrees = k + torch.bincount(neighbors.ravel(), minlength=rows).float()
     small = labels.short().T.contiguous()
     inside = (small[neighbors] == small[:, None]).sum((0, 1)) / neighbors.numel()
-    volumes = x.new_zeros(labels.shape).scatter_add_(1, labels, degrees.expand(labels.shape))
-    return torch.stack(silhouettes), inside - (volumes / degrees.sum()).square().sum(1)
+    volumes = degrees.new_zeros(labels.shape).scatter_add_(1, labels, degrees.expand(labels.shape))
+    return inside - (volumes / degrees.sum()).square().sum(1)
 
 
 def _case(bench: Bench, rows: int, partitions: int) -> Iterator[Measurement]:
@@ -61,12 +82,14 @@ def _case(bench: Bench, rows: int, partitions: int) -> Iterator[Measurement]:
     floor = rows * counts.sum() * WIDTH / bench.products_per_second
     yield from bench.ours(case, partial(score_population, *tensors), check, floor)
     yield bench.peer(case, "torch, same formula", partial(_torch, *tensors), check)
-    if not bench.on_gpu and rows**2 * partitions <= MOST_PAIRS:
+    if bench.on_gpu:
+        yield bench.peer(case, "torch, batched", partial(_batched, *tensors), check)
+    elif rows**2 * partitions <= MOST_PAIRS:
         work = partial(_libraries, x, neighbors, labels)
         yield bench.peer(case, "scikit-learn + igraph", work, check, ["igraph"], once=rows > 3000)
 
 
 def run(bench: Bench) -> Iterator[Measurement]:
     full = [(3000, 8), (3000, 64), (10_000, 8), (100_000, 32)]
-    for size in bench.sizes(quick=full[:1], full=full, gpu=full[2:]):
+    for size in bench.sizes(quick=full[:1], full=full, gpu=full):
         yield from _case(bench, *size)

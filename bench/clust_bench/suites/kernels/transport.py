@@ -52,10 +52,12 @@ def _case(bench: Bench, rows: int, columns: int, n_iters: int) -> Iterator[Measu
     floor = (n_iters + 2) * array.nbytes / bench.bytes_per_second if rows > 256 else None
     yield from bench.ours(case, partial(sinkhorn, scores, n_iters=n_iters), check, floor)
     peers: dict[str, Callable] = {"torch, in place": _in_place, "torch, factors": _by_factors}
-    if bench.on_gpu and n_iters <= 3:
-        peers["torch.compile"] = torch.compile(_in_place, dynamic=False)
     for name, peer in peers.items():
         yield bench.peer(case, name, partial(peer, scores, n_iters), check)
+        if bench.on_gpu:
+            compiled = partial(torch.compile(peer, dynamic=False), scores, n_iters)
+            name = name.replace("torch", "torch.compile")
+            yield bench.peer(case, name, compiled, check, ["triton"])
     if not bench.on_gpu:
         yield bench.peer(case, "POT", partial(_pot, -array, n_iters), check, ["ot"])
 
