@@ -95,8 +95,11 @@ def _openvino(path: str, threads: int) -> Network:
     settings = {
         "NUM_STREAMS": threads,
         "INFERENCE_NUM_THREADS": threads,
-        "CACHE_DIR": f"{path}.cache{os.environ.get('ONEDNN_MAX_CPU_ISA', '')}",
+        "CACHE_DIR": f"{path}.cache",
     }
+    if os.environ.get("ONEDNN_MAX_CPU_ISA") == "AVX2":
+        # Its default on such a processor. Left alone, it would still ask for bf16 and fail.
+        settings |= {"INFERENCE_PRECISION_HINT": "f32", "CACHE_DIR": f"{path}.avx2"}
     model = openvino.Core().compile_model(path, "CPU", settings)
     requests: SimpleQueue[Any] = SimpleQueue()
     for _ in range(threads):
