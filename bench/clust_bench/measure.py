@@ -83,8 +83,7 @@ def measure(
     """
     if absent := missing_modules(needs):
         return Measurement(case, name, peer=peer, missing=absent)
-    with suppress(OSError):
-        Path("/proc/self/clear_refs").write_text("5")  # Lowers the peak to the present size.
+    forget_peak()
     before = peak_memory()
     result, first = timed(work)
     after = peak_memory()
@@ -114,6 +113,12 @@ def peak_memory(process: int | str = "self") -> int | None:
             if line.startswith("VmHWM:"):
                 return int(line.split()[1]) * 1024
     return None
+
+
+def forget_peak() -> None:
+    """Lower this process's peak to its present size."""
+    with suppress(OSError):
+        Path("/proc/self/clear_refs").write_text("5")
 
 
 def isolated(function: Callable[..., T], *arguments: Any) -> T:

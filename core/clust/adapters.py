@@ -21,6 +21,15 @@ from clust.hooks import Kind
 from clust.items import Table, Vectors
 
 _MOST_DENSE_CELLS = 250_000_000
+_PAIR_BYTES = {
+    "AffinityPropagation": 16,
+    "AgglomerativeClustering": 8,
+    "Isomap": 16,
+    "KernelPCA": 4,
+    "MDS": 16,
+    "SpectralClustering": 16,
+    "SpectralEmbedding": 8,
+}
 
 
 class Adapter(Stage):
@@ -30,6 +39,9 @@ class Adapter(Stage):
 
     def replace(self, **options: Any) -> Self:
         return copy.copy(self)
+
+    def memory(self, n_rows: int, width: int, n_clusters: int) -> int:
+        return _pair_bytes(self._estimator) * n_rows**2
 
     def _held(self, estimator: Any) -> Any:
         if estimator is None:
@@ -118,6 +130,16 @@ def _count_parameter(estimator: Any) -> str | None:
         if hasattr(estimator, key):
             return key if isinstance(getattr(estimator, key), numbers.Integral) else None
     return None
+
+
+def _pair_bytes(estimator: Any) -> int:
+    """The least that scikit-learn's methods hold for each pair of rows."""
+    if steps := getattr(estimator, "steps", None):
+        return max(_pair_bytes(step) for _, step in steps)
+    is_sparse = "neighbors" in str(getattr(estimator, "affinity", ""))
+    is_sparse |= getattr(estimator, "connectivity", None) is not None
+    is_sparse |= getattr(estimator, "linkage", None) == "single"
+    return 0 if is_sparse else _PAIR_BYTES.get(type(estimator).__name__, 0)
 
 
 def _own_copy(items: Vectors | Table) -> Any:

@@ -81,6 +81,10 @@ def _is_learned(attribute: str) -> bool:
 class Stage(Component):
     """A step that the data passes through."""
 
+    #: Whether a large input may be searched on a sample, whose labels then spread to the rest.
+    #: Leave it False if an option or a promise counts items, as a least cluster size does.
+    takes_sample: ClassVar[bool] = False
+
     @property
     def needs_n_clusters(self) -> bool:
         """Whether it reads `context.n_clusters`. If not, one result serves every K."""
@@ -98,6 +102,13 @@ class Stage(Component):
     def cluster_range(self, n_items: int) -> tuple[int, int] | None:
         """The least and most clusters to search, if narrower than usual and the user names none."""
         return None
+
+    def memory(self, n_rows: int, width: int, n_clusters: int) -> int:
+        """The bytes that it needs beyond a few copies of its input, such as an N x N matrix.
+
+        Refiners and assigners are asked, so that a job that cannot fit is refused early.
+        """
+        return 0
 
     def quick(self) -> Self:
         """A cheaper copy that scores the population; only finalists get the full form.
@@ -137,6 +148,10 @@ class Encoder(VectorStage, ABC):
 
     def fit_transform(self, items: Any, context: Context) -> np.ndarray:
         return self.transform(items, context)
+
+    def output_width(self, items: Any) -> int | None:
+        """The values in a row, if known beforehand, so that too large a job is refused at once."""
+        return None
 
     def cache_key(self, context: Context) -> str | None:
         """All but the picture that decides its vector. None, the default, turns caching off."""

@@ -17,7 +17,7 @@ from clust.registry import Registry
 #: The settings that name components, with the kind that each names.
 KIND_OF: dict[str, Kind] = {kind: kind for kind in KINDS} | {"fitness": "metric"}
 _LISTS = ("refiner", "metric", "columns")
-_LEAST = {"seed": 0, "threads": 1, "min_size": 1}
+_LEAST = {"seed": 0, "threads": 1, "min_size": 1, "sample": 100}
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,8 @@ class Config:
     #: The least and the most clusters.
     k: tuple[int, int] | None = None
     min_size: int | None = None
+    #: The rows that the search sees.
+    sample: int | Literal["all"] | None = None
     distance: Literal["auto", "cosine", "euclidean"] | None = None
     columns: tuple[str, ...] | None = None
     labels: str | None = None
@@ -98,6 +100,8 @@ def _parse(key: str, value: Any, hint: Any) -> Any:
         if not (isinstance(value, Mapping) and all(isinstance(v, Mapping) for v in value.values())):
             raise InputError("options must hold a table for each component, as in [options.gat].")
         return {name: dict(options) for name, options in value.items()}
+    if key == "sample" and value == "all":
+        return value
     if key in _LISTS:
         listed = value if isinstance(value, list | tuple) else [value]
         return tuple(_scalar(key, entry, str) for entry in listed)

@@ -73,6 +73,9 @@ def full_distances(
 
     The reference space keeps only the common directions, and oddness often lies in the others.
     """
+    if new is not None and neighbors.size < len(fitted):
+        needed, places = np.unique(neighbors, return_inverse=True)
+        fitted, neighbors = fitted[needed], places
     targets = map_rows(projection.scaled, fitted)
     sources = targets if new is None else map_rows(projection.scaled, new)
 

@@ -25,6 +25,14 @@ def distinct_rows(values: np.ndarray) -> DistinctRows:
     return DistinctRows(first, of_item)
 
 
+def equal_rows(known: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """For each of `values`, the place of its equal among the `known` rows, or -1."""
+    theirs, ours = map_rows(row_hashes, known), map_rows(row_hashes, values)
+    order = np.argsort(theirs, kind="stable")
+    places = order[np.searchsorted(theirs, ours, sorter=order).clip(max=len(order) - 1)]
+    return np.where(theirs[places] == ours, places, -1)
+
+
 def repeated_rows(counts: np.ndarray, width: int) -> np.ndarray:
     """Which rows occur five times or more, if a few such make up nine tenths of the input.
 

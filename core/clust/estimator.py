@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.base import BaseEstimator, ClusterMixin, clone
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -20,8 +20,9 @@ from clust.components import BASES, Component
 from clust.config import KIND_OF, Config
 from clust.errors import ClustWarning, InputError
 from clust.io.dataset import Dataset, label_codes
+from clust.io.encoding import Encoded
 from clust.io.inputs import read_input
-from clust.io.jobs import Encoded, Job
+from clust.io.jobs import Job
 from clust.io.model_files import among, load_model
 from clust.io.run import Run
 from clust.io.run_folder import claim_run_folder
@@ -47,6 +48,8 @@ class Pipeline(ClusterMixin, BaseEstimator):
         The number of clusters, or the range to search. By default it is found.
     min_size : int, optional
         The fewest items in a cluster.
+    sample : int or "all", optional
+        How many items the search sees. By default, a sample of any input past 30,000.
     distance : {"auto", "cosine", "euclidean"}, optional
         How the encoder's output is compared.
     columns : list of str, optional
@@ -56,6 +59,8 @@ class Pipeline(ClusterMixin, BaseEstimator):
     preset : str, optional
     device : {"auto", "cpu", "cuda"}, optional
     threads : int, optional
+    scheduler : str or Dask client, optional
+        Where to spread the work: a scheduler's address, "local" for processes here, or a client.
     cache : bool, default=True
         Whether to keep image embeddings on disk.
     random_state : int, RandomState or None, default=0
@@ -97,12 +102,14 @@ class Pipeline(ClusterMixin, BaseEstimator):
         metric: Any = None,
         n_clusters: int | tuple[int, int] | None = None,
         min_size: int | None = None,
+        sample: int | str | None = None,
         distance: str | None = None,
         columns: Sequence[str] | None = None,
         options: Mapping[str, Mapping[str, Any]] | None = None,
         preset: str | None = None,
         device: str | None = None,
         threads: int | None = None,
+        scheduler: Any = None,
         cache: bool = True,
         random_state: Any = 0,
     ) -> None:
@@ -114,12 +121,14 @@ class Pipeline(ClusterMixin, BaseEstimator):
         self.metric = metric
         self.n_clusters = n_clusters
         self.min_size = min_size
+        self.sample = sample
         self.distance = distance
         self.columns = columns
         self.options = options
         self.preset = preset
         self.device = device
         self.threads = threads
+        self.scheduler = scheduler
         self.cache = cache
         self.random_state = random_state
 
@@ -129,7 +138,7 @@ class Pipeline(ClusterMixin, BaseEstimator):
         `y` is for scoring only: the true labels, or where to find them as with ``--labels``.
         """
         config, registry = self._setup()
-        job = Job(cache=self.cache, registry=registry)
+        job = Job(cache=self.cache, scheduler=self.scheduler, registry=registry)
         config = dataclasses.replace(config, labels=y if isinstance(y, str) else None)
         with job.watch.stage("read"):
             dataset = read_input(X, labels=config.labels, columns=config.columns)
@@ -153,7 +162,7 @@ class Pipeline(ClusterMixin, BaseEstimator):
                     f"X has {width} features, but {type(self).__name__} is expecting {expected} "
                     "features as input."
                 )
-        job = Job(cache=self.cache)
+        job = Job(cache=self.cache, scheduler=self.scheduler)
         labelling, encoded, context = job.predict(self.run_, dataset, self._machine())
         _warn(context.warnings, encoded)
         return _padded(labelling.cluster, encoded.kept, len(dataset.names), -1)
@@ -182,6 +191,15 @@ class Pipeline(ClusterMixin, BaseEstimator):
             )
         for message in messages:
             warnings.warn(message, ClustWarning, stacklevel=2)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """An open connection can be neither copied nor pickled, and decides no result."""
+        address = self.scheduler if isinstance(self.scheduler, str) else None
+        return super().__getstate__() | {"scheduler": address}
+
+    def __sklearn_clone__(self) -> Self:
+        parameters = clone(self.get_params(deep=False) | {"scheduler": None}, safe=False)
+        return type(self)(**parameters | {"scheduler": self.scheduler})
 
     def _machine(self) -> Config:
         return Config.parse({"device": self.device, "threads": self.threads})

@@ -8,20 +8,26 @@ from typing import Any
 import numpy as np
 
 from clust import diagnostics
+from clust.checkpoints import Checkpoints, code_marks
 from clust.components import Metric
 from clust.context import Context
 from clust.distinct import DistinctRows, distinct_rows
 from clust.errors import InputError
 from clust.features import Features
+from clust.judge import Judge
 from clust.levels import Level, other_levels
+from clust.memory import check_memory
 from clust.model import Model
+from clust.packing import pack
 from clust.partitions import compact, size_ranks
 from clust.plan import Plan
+from clust.sampling import Scope
 from clust.search import Search, cluster_bounds, missed_count
 from clust.stages import K, Outcome, StageRunner
 from clust.timing import Stopwatch
 from clust.trials import Trial, TrialLog
 from clust.truth import Truth
+from clust.workers import current_workers
 
 
 def fit_model(
@@ -29,34 +35,67 @@ def fit_model(
 ) -> tuple[Model, list[Trial]]:
     """Search for the best partition of `values`. Only a fitness that asks sees `classes`."""
     with watch.stage("prepare"):
+        check_memory(plan, len(values), values.shape[1], values.itemsize)
         rows = distinct_rows(values)
-        counts = rows.counts
-        plan.check_size(len(values), len(counts))
+        plan.check_size(len(values), len(rows.first))
         encoder = plan.encoder.component
         asked = plan.config.distance
         distance = encoder.distance if asked in (None, "auto") else asked
         encoded = Features(values[rows.first], distance, encoder.trained_head())
         context = _fitted_context(context, plan, rows, encoded)
-        context.reference.neighbors()
     fitness = plan.fitness.component
     truth = _truth_for(fitness, classes, rows)
-
-    def score(population: np.ndarray) -> np.ndarray:
-        with watch.stage("score"):
-            return fitness.score_population(population, context, truth)
-
-    runner = StageRunner(plan, encoded, context, watch)
-    bounds = cluster_bounds(plan, counts)
-    with watch.stage("search"), context.progress.task("Searching") as advance:
-        log = TrialLog(runner, score, advance, higher_is_better=fitness.higher_is_better)
-        winner = Search(plan, log, bounds, runner.n_repeated).run(context)
+    checkpoints = _checkpoints(plan, encoded, context, truth)
+    scope = _scope(plan, encoded, context, truth, watch, checkpoints)
+    seen, counts = scope.context, scope.context.counts
+    assert counts is not None
+    runner = StageRunner(plan, scope.encoded, seen, watch, checkpoints)
+    judge, bounds = Judge(runner, fitness, seen, scope.truth, watch), cluster_bounds(plan, counts)
+    with (
+        watch.stage("search"),
+        context.progress.task("Searching") as advance,
+        current_workers().sharing(judge) as run,
+    ):
+        log = TrialLog(judge, run, checkpoints, advance)
+        winner = Search(plan, log, bounds, runner.n_repeated).run(seen)
         outcome = log.outcome(winner)
-        levels = other_levels(log.trials, winner, encoded.space, counts)
+        levels = other_levels(log.trials, winner, scope.encoded.space)
+    with watch.stage("label"), context.progress.task("Labelling"):
+        levels = [Level(scope.spread(level.labels), level.score) for level in levels]
+        outcome = scope.extend(outcome)
         model = _model(plan, winner.settings, rows, encoded, outcome, winner.score, levels)
     context.warnings.extend(outcome.warnings)
     if warning := _bound_warning(model.n_clusters, bounds, len(counts)):
         context.warn(warning)
     return model, log.trials
+
+
+def _checkpoints(
+    plan: Plan, encoded: Features, context: Context, truth: Truth | None
+) -> Checkpoints:
+    def inputs() -> list[Any]:
+        config = dataclasses.replace(plan.config, threads=None)
+        code = code_marks(step.component for step in plan.steps)
+        encoder = pack(plan.encoder.component.learned())
+        data = encoded.values, context.row_of_item, truth and truth.classes, *encoder[1].values()
+        return [config, context.device, code, *data]
+
+    return Checkpoints(context.workspace, inputs)
+
+
+def _scope(
+    plan: Plan,
+    encoded: Features,
+    context: Context,
+    truth: Truth | None,
+    watch: Stopwatch,
+    checkpoints: Checkpoints,
+) -> Scope:
+    with watch.stage("graph"), context.progress.task("Finding neighbours"):
+        encoded.space.neighbors(checkpoints=checkpoints)
+        scope = Scope.of(plan, encoded, context, truth)
+        scope.encoded.space.neighbors()
+    return scope
 
 
 def final_scores(model: Model, context: Context, classes: np.ndarray | None) -> dict[str, float]:
@@ -103,24 +142,26 @@ def recut_model(
     plan = dataclasses.replace(model.plan, config=config)
     plan.check_size(len(model.rows.of_item), len(model.labels))
     context = _fitted_context(context, plan, model.rows, model.encoded)
-    runner = StageRunner(plan, model.encoded, context, watch)
+    fitness = plan.fitness.component
+    truth = _truth_for(fitness, classes, model.rows)
+    scope = _scope(plan, model.encoded, context, truth, watch, Checkpoints())
+    runner = StageRunner(plan, scope.encoded, scope.context, watch, Checkpoints())
     steps = runner.steps(model.settings, quick=False)
     levels = {level.n_clusters: level for level in model.levels}
     levels[model.n_clusters] = Level(model.labels, model.score)
     refiners, refined = ((), None) if plan.refiners_need_k else (model.refiners, model.refined)
     if level := levels.pop(n_clusters, None):
         outcome = Outcome(level.labels, None, refiners, None, refined)
-    elif refined and 1 < n_clusters < len(refined):
+    elif refined and 1 < n_clusters < len(refined) == len(scope.encoded):
         outcome = runner.assign(steps[-1], refined, n_clusters, refiners)
     else:
-        outcome = runner.run(steps, n_clusters)
+        outcome = scope.extend(runner.run(steps, n_clusters))
     context.warnings.extend(outcome.warnings)
     settings = model.settings | {K: n_clusters}
-    fitness = plan.fitness.component
     # All scored again, as a fitness may have another scale now that K is fixed.
     partitions = [compact(outcome.labels), *(levels[count].labels for count in sorted(levels))]
-    truth = _truth_for(fitness, classes, model.rows)
-    score, *scores = map(float, fitness.score_population(np.array(partitions), context, truth))
+    seen = np.array([scope.within(labels) for labels in partitions])
+    score, *scores = map(float, fitness.score_population(seen, scope.context, scope.truth))
     others = list(map(Level, partitions[1:], scores))
     recut = _model(plan, settings, model.rows, model.encoded, outcome, score, others)
     if recut.n_clusters != n_clusters:
@@ -158,7 +199,7 @@ def _model(
         confidence=diagnostics.confidence(near, labels, space.vectors, labels, outcome.confidence),
         outlier=diagnostics.discount_copies(outlier, rows.counts),
         crowding=crowding,
-        levels=levels,
+        levels=[level.by_size(rows.counts) for level in levels],
     )
 
 

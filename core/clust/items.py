@@ -6,6 +6,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, Literal, Self, TypeVar
 
 import numpy as np
@@ -33,18 +34,27 @@ class Items(ABC):
         """The items at these positions."""
 
 
-@dataclass(frozen=True, eq=False)
 class Vectors(Items):
-    """Finite numbers, one row per item."""
+    """Finite numbers, one row per item. What `take` picks is copied only once it is read."""
 
     kind = "vectors"
-    values: np.ndarray
+
+    def __init__(self, values: np.ndarray, rows: np.ndarray | None = None) -> None:
+        self._source, self._rows = values, rows
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        return self._source if self._rows is None else self._source[self._rows]
 
     def __len__(self) -> int:
-        return len(self.values)
+        return len(self._source if self._rows is None else self._rows)
 
     def take(self, rows: np.ndarray) -> Self:
-        return type(self)(self.values[rows])
+        own = np.arange(len(self._source)) if self._rows is None else self._rows
+        return type(self)(self._source, own[rows])
+
+    def __reduce__(self) -> tuple[type[Self], tuple[np.ndarray]]:
+        return type(self), (self.values,)
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,7 +20,7 @@ _WEAKEST = 0.35
 
 @dataclass(frozen=True, eq=False)
 class Level:
-    """A partition of the distinct rows, numbered from the largest cluster."""
+    """A partition of the distinct rows."""
 
     labels: np.ndarray
     score: float
@@ -29,10 +29,12 @@ class Level:
     def n_clusters(self) -> int:
         return int(self.labels.max()) + 1
 
+    def by_size(self, counts: np.ndarray) -> Level:
+        """Numbered from the largest cluster."""
+        return Level(size_ranks(self.labels, counts)[self.labels], self.score)
 
-def other_levels(
-    trials: list[Trial], winner: Trial, space: Space, counts: np.ndarray
-) -> list[Level]:
+
+def other_levels(trials: list[Trial], winner: Trial, space: Space) -> list[Level]:
     """The strongest distinct levels on each side of `winner`, coarsest first.
 
     Among the fittest partitions of each K, each side offers two: its best, and the one at its
@@ -58,10 +60,7 @@ def other_levels(
             if len(candidates := np.flatnonzero(side & is_open & allowed)):
                 chosen.append(candidates[merit[candidates].argmax()])
                 is_open &= _apart(sizes, sizes[chosen[-1]])
-    return [
-        Level(size_ranks(population[at], counts)[population[at]], ladder[at].score)
-        for at in sorted(chosen)
-    ]
+    return [Level(population[at], ladder[at].score) for at in sorted(chosen)]
 
 
 def _apart(counts: np.ndarray, count: int) -> np.ndarray:

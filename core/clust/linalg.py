@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from clust.threads import map_blocks, serial_blas
+from clust.threads import map_blocks, map_ordered, serial_blas
 
 _BLOCK = 2048
 #: Leading axes settle long before this many rows.
@@ -15,8 +15,16 @@ _EXACT_WIDTH = 1024
 
 def map_rows(work: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> np.ndarray:
     """`work` on each block of rows, in parallel, joined again."""
+    starts = range(0, max(len(rows), 1), _BLOCK)
     with serial_blas:
-        return np.concatenate(map_blocks(lambda a, b: work(rows[a:b]), len(rows), _BLOCK))
+        if len(starts) == 1:
+            return np.array(work(rows), order="C")
+        blocks = map_ordered(lambda at: work(rows[at : at + _BLOCK]), starts, ahead=32)
+        for at, block in zip(starts, blocks, strict=True):
+            if not at:
+                joined = np.empty((len(rows), *block.shape[1:]), block.dtype)
+            joined[at : at + _BLOCK] = block
+    return joined
 
 
 def cross_product(left: np.ndarray, right: np.ndarray) -> np.ndarray:

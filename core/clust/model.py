@@ -10,13 +10,13 @@ import numpy as np
 from clust import diagnostics
 from clust.components import Assigner, Refiner
 from clust.context import Context
-from clust.distinct import DistinctRows, distinct_rows
+from clust.distinct import DistinctRows, equal_rows
 from clust.features import Features
 from clust.levels import Level
 from clust.partitions import vote
 from clust.plan import Plan, Step
 from clust.space import Space
-from clust.stages import output_of
+from clust.stages import generalise, through_stages
 
 #: As a share of the usual distance between neighbours; float16 rounds by less.
 _SAME_ROW = 1e-3
@@ -77,43 +77,47 @@ class Model:
 
     def label(self, values: np.ndarray, rows: DistinctRows, context: Context) -> Labelling:
         """Label new items from the encoder's output for them. None has a say in another's."""
-        values, space = values[rows.first], self.reference
-        near = diagnostics.Surroundings(space.projection(values), *space.nearest(values))
+        # Found by content: in float32, a crowd of rows can share one spot and yet differ in label.
+        twins = equal_rows(self.encoded.values, values)[rows.first]
+        columns = [fitted[twins] for fitted in (self.labels, self.confidence, self.outlier)]
+        is_far = np.zeros(len(twins), bool)
+        if len(new := np.flatnonzero(twins < 0)):
+            found, familiarity = self._label_new(values[rows.first[new]], context)
+            for column, of_new in zip(columns, found, strict=True):
+                column[new] = of_new
+            is_far[new] = familiarity < 1
+            is_far = is_far[rows.of_item]
+            # Among a few items, chance alone can put most just past the fence.
+            if is_far.mean() > 0.5 and (is_far.sum() >= 5 or np.median(familiarity) < 0.5):
+                context.warn(
+                    f"Most new items ({is_far.sum():,} of {len(is_far):,}) lie far from all that "
+                    "were fitted, so their clusters mean little. Check their units and their kind."
+                )
+        return Labelling.of_distinct(rows, *columns)
+
+    def _label_new(
+        self, values: np.ndarray, context: Context
+    ) -> tuple[list[np.ndarray], np.ndarray]:
+        """The columns of a `Labelling`, and how familiar each row is."""
+        space = self.reference
+        vectors = space.projection(values)
+        near = diagnostics.Surroundings(vectors, *space.nearest(vectors))
         labels = vote(self.labels[near.neighbors], diagnostics.neighbor_weights(near.distances))[0]
         stated = None
-        if self.assigner and all(s.component.generalises for s in (*self.refiners, self.assigner)):
+        if self.assigner and generalise(self.refiners, self.assigner):
             labels, stated = self._label_by_stages(values, context, labels)
         confidence = diagnostics.confidence(near, labels, space.vectors, self.labels, stated)
         distances = diagnostics.full_distances(
             space.projection, self.encoded.values, near.neighbors, values
         )
         outlier = self.crowding.outlier_scores(near.neighbors, distances)
-        twins = self._fitted_twins(values, near.neighbors, distances)
         familiarity = diagnostics.familiarity(outlier, self.outlier)
-        confidence *= familiarity
-        is_far = ((familiarity < 1) & (twins < 0))[rows.of_item]
-        # Among a few items, chance alone can put most just past the fence.
-        if is_far.mean() > 0.5 and (is_far.sum() >= 5 or np.median(familiarity) < 0.5):
-            context.warn(
-                f"Most new items ({is_far.sum():,} of {len(is_far):,}) lie far from all that were "
-                "fitted, so their clusters mean little. Check their units and their kind."
-            )
-        for column, fitted in zip(
-            (labels, confidence, outlier), (self.labels, self.confidence, self.outlier), strict=True
-        ):
-            column[twins >= 0] = fitted[twins[twins >= 0]]
-        return Labelling.of_distinct(rows, labels, confidence, outlier)
-
-    def _fitted_twins(
-        self, values: np.ndarray, neighbors: np.ndarray, distances: np.ndarray
-    ) -> np.ndarray:
-        """For each row, the fitted row that it equals, exactly or but for rounding; else -1."""
-        nearest = np.take_along_axis(neighbors, distances.argmin(axis=1)[:, None], axis=1)[:, 0]
-        twins = np.where(distances.min(axis=1) <= _SAME_ROW * self.crowding.usual, nearest, -1)
-        # In float32, a crowd of rows can share one spot and yet carry different labels.
-        both = distinct_rows(np.concatenate([self.encoded.values, values]))
-        equal = both.first[both.of_item[len(self.labels) :]]
-        return np.where(equal < len(self.labels), equal, twins)
+        nearest = near.neighbors[np.arange(len(values)), distances.argmin(axis=1)]
+        is_twin = distances.min(axis=1) <= _SAME_ROW * self.crowding.usual
+        own = labels, confidence * familiarity, outlier
+        fitted = self.labels, self.confidence, self.outlier
+        columns = [np.where(is_twin, b[nearest], a) for a, b in zip(own, fitted, strict=True)]
+        return columns, np.where(is_twin, 1, familiarity)
 
     def _label_by_stages(
         self, values: np.ndarray, context: Context, voted: np.ndarray
@@ -121,11 +125,7 @@ class Model:
         """The stages' labels and confidence; the vote where they name no cluster that exists."""
         assert self.assigner
         features = Features(values, self.encoded.distance, self.encoded.head)
-        for step in self.refiners:
-            features = output_of(
-                step.component, step.component.transform(features, context), features
-            )
-        found = self.assigner.component.predict(features, context)
+        found = through_stages(self.refiners, self.assigner, features, context)
         known = (found.labels >= 0) & (found.labels < len(self.cluster_of_label))
         labels = np.where(known, self.cluster_of_label[np.where(known, found.labels, 0)], -1)
         stated = None if found.confidence is None else np.where(labels < 0, 0, found.confidence)

@@ -31,6 +31,16 @@ def membership(labels: np.ndarray) -> "sparse.csr_array":
     return sparse.csr_array((np.ones(count, np.float32), labels, np.arange(count + 1)))
 
 
+def neighbor_graph(neighbors: np.ndarray, weights: np.ndarray | None = None) -> "sparse.csr_array":
+    """The (N, N) matrix with an entry for each of `neighbors` (N, k): its weight, or 1."""
+    from scipy import sparse
+
+    count, k = neighbors.shape
+    values = np.ones(neighbors.size) if weights is None else weights.ravel()
+    entries = values, neighbors.flatten(), np.arange(0, neighbors.size + 1, k)
+    return sparse.csr_array(entries, shape=(count, count))
+
+
 def cluster_means(vectors: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """(K, d); zeros for an unused label."""
     sizes = np.maximum(np.bincount(labels), 1).astype(vectors.dtype)

@@ -1,6 +1,5 @@
 """Finds plugins and their components, and keeps one plugin's fault from stopping the rest."""
 
-import copy
 import re
 import sys
 from collections.abc import Iterator, Mapping
@@ -83,9 +82,13 @@ class Registry:
 
     def including(self, objects: Mapping[str, Any]) -> Self:
         """A copy that also builds these components, which belong to no plugin."""
-        other = copy.copy(self)
-        other._objects = {**self._objects, **objects}
+        other = type(self)()
+        vars(other).update(vars(self), _objects={**self._objects, **objects})
         return other
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Another process has its own plugins.
+        return _installed_with, (self._objects,)
 
     def __iter__(self) -> Iterator[Entry]:
         return iter(self._entries.values())
@@ -179,6 +182,10 @@ def installed() -> Registry:
     ):
         registry.add_entry_point(point)
     return registry
+
+
+def _installed_with(objects: Mapping[str, Any]) -> Registry:
+    return installed().including(objects)
 
 
 def missing_requirements() -> list[str]:

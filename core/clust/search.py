@@ -24,14 +24,22 @@ _LADDER_STEP = 1.15
 
 def cluster_bounds(plan: Plan, counts: np.ndarray) -> tuple[int, int]:
     """The least and most clusters to look for, among distinct rows with these `counts`."""
-    distinct = len(counts)
+    low, high = _range(plan, len(counts))
+    high = min(high, int(counts.sum()) // (plan.config.min_size or 1))
+    return min(low, high), high
+
+
+def most_clusters(plan: Plan, distinct: int) -> int:
+    return _range(plan, distinct)[1]
+
+
+def _range(plan: Plan, distinct: int) -> tuple[int, int]:
     room = max(distinct // 6, min(distinct // 3, 12), 2)
     low, high = 1, min(round(3.5 * math.sqrt(distinct)), room, _MOST_CLUSTERS)
     for step in plan.searched:
         low, high = step.component.cluster_range(distinct) or (low, high)
     low, high = plan.config.k or (low, high)
-    high = min(high, distinct, int(counts.sum()) // (plan.config.min_size or 1))
-    return min(low, high), high
+    return low, min(high, distinct)
 
 
 def missed_count(plan: Plan, asked: object, found: int) -> InputError:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal
+from functools import partial
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -13,12 +14,17 @@ from clust.linalg import map_rows, principal_axes, row_lengths, spaced_rows, uni
 from clust.sharing import Sharing
 from clust.threads import serial_blas
 
+if TYPE_CHECKING:
+    from clust.checkpoints import Checkpoints
+
 Distance = Literal["cosine", "euclidean"]
 
 #: Narrower spaces lose quality when there are many groups.
-_WIDTH = 256
+WIDTH = 256
 #: The depth of the reference graph.
 NEIGHBORS = 15
+#: Of the approximate graph of a large input. Fixed, so that its time grows only with the rows.
+_EFFORT = 4
 _NARROWEST_EMBEDDING = 64
 
 
@@ -64,11 +70,11 @@ class Projection:
         scale = float(max(rows.max(), -rows.min())) or 1.0
         rows /= scale
         steps = np.zeros(len(mean))
-        if distance == "euclidean" and len(mean) <= _WIDTH:
+        if distance == "euclidean" and len(mean) <= WIDTH:
             steps = dither.column_steps(rows)
         if steps.any():
             rows += dither.noise(spaced_rows(values), steps)
-        return cls(distance, mean, scale, principal_axes(rows.astype(np.float32), _WIDTH), steps)
+        return cls(distance, mean, scale, principal_axes(rows.astype(np.float32), WIDTH), steps)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         return map_rows(self._apply, values)
@@ -109,6 +115,7 @@ class Space(Sharing):
         super().__init__()
         self.projection = projection
         self.vectors = projection(values)
+        self.vectors.flags.writeable = False
 
     @classmethod
     def fit(cls, values: np.ndarray, distance: Distance) -> Space:
@@ -121,21 +128,24 @@ class Space(Sharing):
     def distance(self) -> Distance:
         return self.projection.distance
 
-    def neighbors(self, k: int = NEIGHBORS) -> tuple[np.ndarray, np.ndarray]:
+    def neighbors(
+        self, k: int = NEIGHBORS, checkpoints: Checkpoints | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Indices and distances (N, k) of each row's nearest others; k is clamped to N - 1."""
         others = len(self) - 1
         if not others:
             return np.empty((1, 0), np.int32), np.empty((1, 0), np.float32)
         # A few fixed depths, so that an approximate answer never depends on earlier requests.
         depth = min(NEIGHBORS if k <= NEIGHBORS else 50 * -(-k // 50), others)
+        key = "neighbors", depth
+        search = partial(knn_graph, self.vectors, depth, metric="euclidean", effort=_EFFORT)
         indices, distances = self.shared(
-            ("neighbors", depth), lambda: knn_graph(self.vectors, depth, metric="euclidean")
+            key, partial(checkpoints.keep, key, search) if checkpoints else search
         )
         return np.ascontiguousarray(indices[:, :k]), np.ascontiguousarray(distances[:, :k])
 
-    def nearest(self, values: np.ndarray, k: int = NEIGHBORS) -> tuple[np.ndarray, np.ndarray]:
-        """The same for new rows, given as the fitted ones were."""
-        queries = self.projection(values)
+    def nearest(self, queries: np.ndarray, k: int = NEIGHBORS) -> tuple[np.ndarray, np.ndarray]:
+        """The same for new rows, once `projection` has brought them into the space."""
         return knn_graph(
             self.vectors, min(k, len(self)), queries=queries, metric="euclidean", exact=True
         )

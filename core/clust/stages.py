@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from clust.checkpoints import Checkpoints
 from clust.components import Assigner, Assignment, Refiner, Stage, VectorStage
 from clust.context import Context
 from clust.distinct import repeated_rows
@@ -23,6 +24,7 @@ from clust.timing import Stopwatch
 K = "n_clusters"
 #: Both are bounded, as each output also holds its graphs and trees.
 _KEPT_BYTES, _KEPT_OUTPUTS = 256 << 20, 16
+_AT_ONCE = 1 << 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +68,41 @@ def output_of(stage: VectorStage, values: np.ndarray, source: Features) -> Featu
     return Features(values, stage.distance or source.distance, stage.trained_head())
 
 
+def generalise(refiners: Sequence[Step[Refiner]], assigner: Step[Assigner]) -> bool:
+    return all(step.component.generalises for step in (*refiners, assigner))
+
+
+def through_stages(
+    refiners: Sequence[Step[Refiner]], assigner: Step[Assigner], encoded: Features, context: Context
+) -> Assignment:
+    """What fitted stages that generalise say about these rows."""
+
+    def predict(start: int) -> Assignment:
+        features = Features(
+            encoded.values[start : start + _AT_ONCE], encoded.distance, encoded.head
+        )
+        for step in refiners:
+            values = step.component.transform(features, context)
+            features = output_of(step.component, values, features)
+        return assigner.component.predict(features, context)
+
+    parts = [predict(start) for start in range(0, len(encoded), _AT_ONCE)]
+    stated = [part.confidence for part in parts if part.confidence is not None]
+    labels = np.concatenate([part.labels for part in parts], dtype=np.int32, casting="unsafe")
+    return Assignment(labels, np.concatenate(stated) if stated else None)
+
+
+def settled(labels: np.ndarray, context: Context) -> np.ndarray:
+    """With noise, and the clusters under the least size, given to their neighbours."""
+    kept = labels >= 0
+    if context.min_size and kept.any():
+        sizes = np.bincount(labels[kept], None if context.counts is None else context.counts[kept])
+        kept &= sizes[np.maximum(labels, 0)] >= context.min_size
+    if not kept.any():
+        return np.zeros_like(labels)
+    return absorb(labels, kept, context.reference.vectors)
+
+
 def identity(steps: Sequence[Step[Stage]], n_clusters: int | None) -> Hashable:
     """Equal for two chains that must give the same result."""
     return tuple(
@@ -81,13 +118,20 @@ def identity(steps: Sequence[Step[Stage]], n_clusters: int | None) -> Hashable:
 class StageRunner:
     """Runs the refiners and the assigner of `plan` on the encoder's distinct rows."""
 
-    def __init__(self, plan: Plan, encoded: Features, context: Context, watch: Stopwatch) -> None:
-        self._plan, self._encoded = plan, encoded
+    def __init__(
+        self,
+        plan: Plan,
+        encoded: Features,
+        context: Context,
+        watch: Stopwatch,
+        checkpoints: Checkpoints,
+    ) -> None:
+        self._plan, self._encoded, self._checkpoints = plan, encoded, checkpoints
         self._context, self._watch = context, watch
         self._kept: OrderedDict[Hashable, _Refined] = OrderedDict()
         self._failed: dict[Hashable, Exception] = {}
-        self._counts = np.ones(len(encoded), int) if context.counts is None else context.counts
-        self._repeated = repeated_rows(self._counts, encoded.values.shape[1])
+        counts = np.ones(len(encoded), int) if context.counts is None else context.counts
+        self._repeated = repeated_rows(counts, encoded.values.shape[1])
         #: At this K, each often repeated row is a cluster.
         self.n_repeated = int(self._repeated.sum())
 
@@ -101,10 +145,10 @@ class StageRunner:
         if n_clusters == 1:
             return Outcome(np.zeros(count, np.int32))
         if n_clusters == count:
-            return Outcome(self._settled(np.arange(count, dtype=np.int32)))
+            return Outcome(settled(np.arange(count, dtype=np.int32), self._context))
         if n_clusters == self.n_repeated:
             own = np.where(self._repeated, np.arange(count, dtype=np.int32), -1)
-            return Outcome(self._settled(own))
+            return Outcome(settled(own, self._context))
         features, refiners, warnings = self._encoded, [], []
         for at in range(len(steps) - 1):
             key = identity(steps[: at + 1], n_clusters)
@@ -112,7 +156,7 @@ class StageRunner:
                 raise self._failed[key]
             if key not in self._kept:
                 try:
-                    self._keep(key, self._refine(steps[at], features, n_clusters))
+                    self._keep(key, self._refine(key, steps[at], features, n_clusters))
                 except Exception as error:
                     self._failed[key] = error
                     raise
@@ -138,20 +182,28 @@ class StageRunner:
             labels = np.asarray(found.labels)
             if labels.shape != (len(features),) or labels.dtype.kind not in "iu":
                 raise InputError(f"{step.name} must return one whole number for each item.")
-            settled = self._settled(labels.astype(np.int32))
+            whole = settled(labels.astype(np.int32), self._context)
         confidence = found.confidence
         if (noise := np.count_nonzero(labels < 0)) > len(labels) / 2:
             context.warn(f"{step.name} called {noise} of {len(labels)} distinct items noise.")
         if confidence is not None or noise:
-            confidence = np.where(settled == labels, 1 if confidence is None else confidence, 0)
-        return Outcome(settled, confidence, refiners, step, features, tuple(context.warnings))
+            confidence = np.where(whole == labels, 1 if confidence is None else confidence, 0)
+        return Outcome(whole, confidence, refiners, step, features, tuple(context.warnings))
 
-    def _refine(self, step: Step[Refiner], features: Features, n_clusters: int | None) -> _Refined:
+    def _refine(
+        self, key: Hashable, step: Step[Refiner], features: Features, n_clusters: int | None
+    ) -> _Refined:
         context = self._context_for(step, n_clusters)
+
+        def fit() -> tuple[np.ndarray, dict[str, Any], list[str]]:
+            values = checked_rows(
+                step.component.fit_transform(features, context), len(features), step.name
+            )
+            return values, step.component.learned(), context.warnings
+
         with self._watch.stage("refine"):
-            values = step.component.fit_transform(features, context)
-        values = checked_rows(values, len(features), step.name)
-        return _Refined(step, output_of(step.component, values, features), context.warnings)
+            values, state, warnings = self._checkpoints.keep(["refine", key], fit)
+        return _Refined(step, output_of(step.component.restore(state), values, features), warnings)
 
     def _keep(self, key: Hashable, refined: _Refined) -> None:
         self._kept[key] = refined
@@ -164,13 +216,3 @@ class StageRunner:
     def _context_for(self, step: Step[Stage], n_clusters: int | None) -> Context:
         wanted = n_clusters if step.component.needs_n_clusters else None
         return dataclasses.replace(self._context, requested_clusters=wanted, warnings=[])
-
-    def _settled(self, labels: np.ndarray) -> np.ndarray:
-        """With noise, and the clusters under the least size, given to their neighbours."""
-        kept = labels >= 0
-        if self._context.min_size and kept.any():
-            sizes = np.bincount(labels[kept], self._counts[kept])
-            kept &= sizes[np.maximum(labels, 0)] >= self._context.min_size
-        if not kept.any():
-            return np.zeros_like(labels)
-        return absorb(labels, kept, self._context.reference.vectors)

@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from clust.partitions import compact
-from clust.stages import K, Outcome, StageRunner, identity
+from clust.checkpoints import Checkpoints
+from clust.judge import Judge
+from clust.stages import K, Outcome, identity
+from clust.workers import Run, current_workers
 
 
 @dataclass(eq=False)
@@ -48,15 +50,11 @@ class TrialLog:
     """Runs each distinct candidate once, and scores each distinct partition once."""
 
     def __init__(
-        self,
-        runner: StageRunner,
-        score: Callable[[np.ndarray], np.ndarray],
-        advance: Callable[[int], None],
-        *,
-        higher_is_better: bool,
+        self, judge: Judge, run: Run, checkpoints: Checkpoints, advance: Callable[[int], None]
     ) -> None:
-        self._runner, self._score, self._advance = runner, score, advance
-        self._sign = 1 if higher_is_better else -1
+        """`run` hands tasks to the workers, which each hold `judge`."""
+        self._runner, self._run, self._checkpoints = judge.runner, run, checkpoints
+        self._advance, self._sign = advance, 1 if judge.fitness.higher_is_better else -1
         self._by_identity: dict[Hashable, Trial] = {}
         self._by_partition: dict[bytes, Trial] = {}
         self._generation = 0
@@ -68,8 +66,9 @@ class TrialLog:
     def evaluate(self, population: Sequence[Mapping[str, Any]], *, quick: bool) -> list[Trial]:
         before = len(self._by_identity)
         trials = [self._trial(settings, quick) for settings in population]
-        if fresh := self.trials[before:]:
-            self._add_scores(fresh)
+        if fresh := list(self._by_identity.items())[before:]:
+            self._add_labels(fresh)
+            self._add_scores([trial for _, trial in fresh])
             self._generation += 1
             holders = [trial for trial in self.trials if trial.outcome]
             for trial in sorted(holders, key=lambda trial: -trial.fitness)[1:]:
@@ -87,19 +86,33 @@ class TrialLog:
         key = n_clusters if n_clusters == 1 else identity(steps, n_clusters)
         if key not in self._by_identity:
             full = identity(self._runner.steps(settings, quick=False), n_clusters) if quick else key
-            trial = Trial(self._generation, dict(settings), n_clusters != 1 and key != full)
-            try:
-                outcome = self._runner.run(steps, n_clusters)
-                labels, trial.outcome = compact(outcome.labels), None if trial.quick else outcome
-                trial.n_clusters = int(labels.max()) + 1
-                trial.labels = labels.astype(np.min_scalar_type(trial.n_clusters))
-            except MemoryError:
-                raise
-            except Exception as error:  # One bad setting must not end the search.
-                trial.error = error
-            self._by_identity[key] = trial
-            self._advance(1)
+            is_quick = n_clusters != 1 and key != full
+            self._by_identity[key] = Trial(self._generation, dict(settings), is_quick)
         return self._by_identity[key]
+
+    def _add_labels(self, fresh: list[tuple[Hashable, Trial]]) -> None:
+        for key, trial in fresh:
+            trial.labels = self._checkpoints.load(["candidate", key])
+        waiting = [(key, trial) for key, trial in fresh if trial.labels is None]
+        self._advance(len(fresh) - len(waiting))
+        attempts = self._run(Judge.attempt, [(t.settings, t.quick) for _, t in waiting])
+        for (key, trial), attempt in zip(waiting, attempts, strict=True):
+            trial.labels, trial.outcome, trial.error = (
+                attempt.labels,
+                attempt.outcome,
+                attempt.error,
+            )
+            if not attempt.error:
+                self._checkpoints.save(["candidate", key], attempt.labels, attempt.seconds)
+            self._advance(1)
+        for _, trial in fresh:
+            trial.n_clusters = 0 if trial.labels is None else int(trial.labels.max()) + 1
+
+    def _score(self, population: np.ndarray) -> np.ndarray:
+        parts = np.array_split(population, min(current_workers().count, len(population)))
+        return self._checkpoints.keep(
+            ["scores", population], lambda: np.concatenate(list(self._run(Judge.score, parts)))
+        )
 
     def _add_scores(self, fresh: list[Trial]) -> None:
         twins = {
@@ -108,7 +121,7 @@ class TrialLog:
             if trial.labels is not None
         }
         if unscored := [trial for trial, twin in twins.items() if trial is twin]:
-            scores = self._score(np.array([trial.labels for trial in unscored], dtype=np.int32))
+            scores = self._score(np.array([trial.labels for trial in unscored]))
             for trial, score in zip(unscored, scores, strict=True):
                 trial.score = float(score)
         for trial, twin in twins.items():

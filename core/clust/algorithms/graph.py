@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from clust.linalg import map_rows
+from clust.partitions import neighbor_graph
 from clust.space import Space
 
 
@@ -32,15 +33,16 @@ def _fuzzy_weights(distances: np.ndarray) -> np.ndarray:
     return np.exp(-rate * excess).T
 
 
+def one_way_graph(neighbors: np.ndarray, distances: np.ndarray) -> sparse.csr_array:
+    return neighbor_graph(neighbors, fuzzy_weights(distances))
+
+
 def fuzzy_graph(space: Space, k: int | None = None) -> sparse.csr_array:
     """The symmetric (N, N) graph of each row's `k` nearest, built once for each space."""
     k = min(k or usual_neighbors(len(space)), len(space) - 1)
 
     def build() -> sparse.csr_array:
-        neighbors, distances = space.neighbors(k)
-        starts = np.arange(0, neighbors.size + 1, k)
-        entries = (fuzzy_weights(distances).ravel(), neighbors.flatten(), starts)
-        one_way = sparse.csr_array(entries, shape=(len(space), len(space)))
+        one_way = one_way_graph(*space.neighbors(k))
         back = one_way.T.tocsr()
         return sparse.csr_array(one_way + back - one_way * back)
 

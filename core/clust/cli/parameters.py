@@ -94,6 +94,10 @@ Seed = Annotated[
 ]
 Device = Annotated[str | None, named("Where to run. [default: auto]", metavar="auto|cpu|cuda")]
 Threads = Annotated[int | None, named("By default, every core.", metavar="N")]
+Scheduler = Annotated[
+    str | None,
+    named("Spread the work over a Dask cluster, or over processes here.", metavar="ADDRESS|local"),
+]
 NoCache = Annotated[bool, typer.Option("--no-cache", help="Do not use the embedding cache.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier result.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of the summary.")]

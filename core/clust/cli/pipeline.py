@@ -34,6 +34,9 @@ def pipeline(
     metric: p.Metrics = None,
     k: p.Clusters = None,
     min_size: Annotated[int | None, p.named("The fewest items in a cluster.", metavar="N")] = None,
+    sample: Annotated[
+        str | None, p.named("The items that the search sees, of a large input.", metavar="N|all")
+    ] = None,
     distance: Annotated[
         str | None, p.named("How vectors are compared.", metavar="auto|cosine|euclidean")
     ] = None,
@@ -47,6 +50,7 @@ def pipeline(
     seed: p.Seed = None,
     device: p.Device = None,
     threads: p.Threads = None,
+    scheduler: p.Scheduler = None,
     no_cache: p.NoCache = False,
     as_json: p.Json = False,
 ) -> None:
@@ -63,6 +67,7 @@ def pipeline(
         metric=metric,
         k=k,
         min_size=min_size,
+        sample=sample,
         distance=distance,
         columns=columns,
         labels=labels,
@@ -78,7 +83,7 @@ def pipeline(
     from clust.io.run_folder import claim_run_folder
 
     with terminal_progress() as progress:
-        job = Job(progress, cache=not no_cache)
+        job = Job(progress, cache=not no_cache, scheduler=scheduler)
         with job.watch.stage("read"):
             if source is None:
                 from clust.io.sample import sample_dataset
@@ -112,6 +117,7 @@ def embed(
     seed: p.Seed = None,
     device: p.Device = None,
     threads: p.Threads = None,
+    scheduler: p.Scheduler = None,
     no_cache: p.NoCache = False,
 ) -> None:
     """Turn the items into vectors and save them."""
@@ -136,7 +142,9 @@ def embed(
         new_file(out, overwrite, dataset.path) as array_file,
         new_file(listing, overwrite, dataset.path) as listing_file,
     ):
-        encoded, context = Job(progress, cache=not no_cache).embed(dataset, config)
+        encoded, context = Job(progress, cache=not no_cache, scheduler=scheduler).embed(
+            dataset, config
+        )
         np.save(array_file, encoded.values)
         write_csv(listing_file, ["item"], ([item_cell(name)] for name in encoded.names))
     rows, width = encoded.values.shape

@@ -30,6 +30,7 @@ def predict(
     overwrite: p.Overwrite = False,
     device: p.Device = None,
     threads: p.Threads = None,
+    scheduler: p.Scheduler = None,
     no_cache: p.NoCache = False,
 ) -> None:
     """Sort new items into the clusters of a run."""
@@ -52,7 +53,7 @@ def predict(
     run = load_model(run_folder, parse_settings(settings or ()))
     dataset = watched(read_input(source))
     with terminal_progress() as progress, new_file(out, overwrite, dataset.path) as file:
-        job = Job(progress, cache=not no_cache)
+        job = Job(progress, cache=not no_cache, scheduler=scheduler)
         labelling, encoded, context = job.predict(run, dataset, overrides)
         write_labels(file, encoded.names, labelling, job.duplicates(run, encoded, overrides))
     count = len(encoded.names)

@@ -13,7 +13,7 @@ import typer
 
 from clust.cli.terminal import harmless, say
 from clust.context import Context
-from clust.io.jobs import Encoded
+from clust.io.encoding import Encoded
 from clust.io.run import REPORT, Run
 from clust.io.text import printable
 

@@ -5,28 +5,33 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import replace
-from itertools import dropwhile
+from dataclasses import dataclass, replace
+from itertools import dropwhile, islice
+from pathlib import Path
 
 import numpy as np
 
 from clust.components import Encoder
 from clust.context import Context
+from clust.errors import InputError
 from clust.io.cache_store import Store
 from clust.items import Images, UnreadableImageError
 from clust.progress import Progress
 from clust.threads import map_blocks, thread_count
+from clust.workers import current_workers
 
 #: About the most work that a kill can lose.
 _CHUNK_SECONDS = 4.0
 
 
-def encode_cached(encoder: Encoder, images: Images, context: Context) -> np.ndarray:
-    """`encoder.transform(images, context)`, encoding only the pictures that it has not seen."""
+def encode_cached(
+    encoder: Encoder, images: Images, context: Context, folder: Path | None
+) -> np.ndarray:
+    """`encoder.transform(images, context)`, in chunks, but for the pictures stored in `folder`."""
     key = encoder.cache_key(context)
     assert key is not None
     with (
-        closing(Store(encoder, key, context)) as store,
+        closing(Store(encoder, key, context, folder)) as store,
         context.progress.task("Encoding", len(images)) as advance,
     ):
         result = _Result(images)
@@ -35,21 +40,62 @@ def encode_cached(encoder: Encoder, images: Images, context: Context) -> np.ndar
         # Broken files are never stored, and on their own must not cause a model to be loaded.
         pending = list(dropwhile(result.is_broken, result.pending()))
         advance(len(images) - len(pending))
-        inner = replace(context, progress=_Forwarded(advance))
-        for digests in _timed_chunks(pending):
-            chunk = images.take(np.array([result.copies[digest][0] for digest in digests]))
-            vectors = iter(encoder.transform(chunk, inner))
-            fresh = {}
-            for position, (digest, now) in enumerate(zip(digests, _digests(chunk), strict=True)):
-                if position in chunk.unreadable:
-                    result.fail(digest, chunk.unreadable[position])
-                    continue
-                result.keep(digest, vector := next(vectors))
-                # A file that was rewritten meanwhile must not be stored under its old content.
-                if now == digest:
-                    fresh[digest] = vector
-            store.add(fresh)
+        if not pending:
+            return result.rows()
+        workers, bar = current_workers(), _Forwarded(advance)
+        chunks = _Chunks([result.copies[digest][0] for digest in pending], workers.count)
+        digests = iter(pending)
+        with workers.sharing(
+            _Encoding(encoder, key, images, replace(context, progress=bar))
+        ) as run:
+            for chunk in run(_Encoding.encode, chunks):
+                chunks.adjust(len(chunk.digests), chunk.seconds)
+                bar.count(len(chunk.digests))
+                store.add(result.take_in(list(islice(digests, len(chunk.digests))), chunk))
     return result.rows()
+
+
+@dataclass(frozen=True, eq=False)
+class _Chunk:
+    vectors: np.ndarray
+    unreadable: dict[int, str]
+    #: Of the files as the encoder left them.
+    digests: list[bytes | UnreadableImageError]
+    seconds: float
+
+
+@dataclass(frozen=True, eq=False)
+class _Encoding:
+    encoder: Encoder
+    key: str
+    images: Images
+    context: Context
+
+    def encode(self, rows: np.ndarray) -> _Chunk:
+        """The task, in this process or on a worker."""
+        if (own := self.encoder.cache_key(self.context)) != self.key:
+            raise InputError(f"A worker would encode with {own}, and not with {self.key}.")
+        start, images = time.monotonic(), self.images.take(rows)
+        vectors = self.encoder.transform(images, self.context)
+        return _Chunk(vectors, images.unreadable, _digests(images), time.monotonic() - start)
+
+
+class _Chunks:
+    """Pieces of `rows` that grow until each takes about `_CHUNK_SECONDS`."""
+
+    def __init__(self, rows: list[int], n_workers: int) -> None:
+        self._rows, self._n_workers, self._size = np.array(rows), n_workers, 16 * thread_count()
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        while len(self._rows):
+            # They shrink towards the end, so that the workers finish together.
+            size = min(self._size, max(8, len(self._rows) // (2 * self._n_workers - 1)))
+            chunk, self._rows = self._rows[:size], self._rows[size:]
+            yield chunk
+
+    def adjust(self, size: int, seconds: float) -> None:
+        if seconds < _CHUNK_SECONDS / 2:
+            self._size = max(self._size, 2 * size)
 
 
 def _digests(images: Images) -> list[bytes | UnreadableImageError]:
@@ -61,17 +107,6 @@ def _digests(images: Images) -> list[bytes | UnreadableImageError]:
 
     blocks = map_blocks(lambda start, stop: [*map(attempt, range(start, stop))], len(images), 8)
     return [digest for block in blocks for digest in block]
-
-
-def _timed_chunks(pending: list[bytes]) -> Iterator[list[bytes]]:
-    """Pieces that grow until the caller spends about `_CHUNK_SECONDS` on each."""
-    start, size = 0, 16 * thread_count()
-    while chunk := pending[start : start + size]:
-        began = time.monotonic()
-        yield chunk
-        start += size
-        if time.monotonic() - began < _CHUNK_SECONDS / 2:
-            size *= 2
 
 
 class _Result:
@@ -97,6 +132,23 @@ class _Result:
         for row in self.copies[digest]:
             self._vectors[row], self._filled[row] = vector, True
 
+    def take_in(self, digests: list[bytes], chunk: _Chunk) -> dict[bytes, np.ndarray]:
+        """Keep what was found for the pictures of these digests, and return what may be stored."""
+        vectors, fresh = iter(chunk.vectors), {}
+        for position, (digest, seen) in enumerate(zip(digests, chunk.digests, strict=True)):
+            row = self.copies[digest][0]
+            if seen != digest and _digests(self._images.take(np.array([row]))) == [digest]:
+                name = self._images.names[row]
+                raise InputError(f"A worker cannot see {name}, or has another file of that name.")
+            if position in chunk.unreadable:
+                self.fail(digest, chunk.unreadable[position])
+                continue
+            self.keep(digest, vector := next(vectors))
+            # A file that was rewritten meanwhile must not be stored under its old content.
+            if seen == digest:
+                fresh[digest] = vector
+        return fresh
+
     def fail(self, digest: bytes, reason: str) -> None:
         self._images.unreadable.update(dict.fromkeys(self.copies[digest], reason))
 
@@ -115,11 +167,19 @@ class _Result:
 
 
 class _Forwarded(Progress):
-    """Counts the encoder's steps on the bar of the whole job."""
+    """Counts the encoder's steps on the bar of the whole job. A worker's come with its chunk."""
 
     def __init__(self, advance: Callable[[int], None]) -> None:
-        self._advance = advance
+        self._advance, self._ahead = advance, 0
 
     @contextmanager
     def task(self, description: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
-        yield self._advance
+        def step(steps: int) -> None:
+            self._ahead += steps
+            self._advance(steps)
+
+        yield step
+
+    def count(self, finished: int) -> None:
+        self._advance(finished - self._ahead)
+        self._ahead = 0

@@ -37,12 +37,14 @@ def cache_folder() -> Path:
 class Store:
     """One SQLite file per encoder and settings. After any failure it notes why and stands down."""
 
-    def __init__(self, encoder: Encoder, key: str, context: Context) -> None:
+    def __init__(self, encoder: Encoder, key: str, context: Context, folder: Path | None) -> None:
         identity = f"{_FORMAT} {type(encoder).__module__}.{type(encoder).__qualname__} {key}"
         name = hashlib.sha256(os.fsencode(identity)).hexdigest()[:24]
-        self._path = cache_folder() / f"embeddings-{name}.sqlite"
+        self._path = (folder or Path()) / f"embeddings-{name}.sqlite"
         self._context = context
         self._db: sqlite3.Connection | None = None
+        if folder is None:
+            return
         with self._guard():
             # Vectors say what the pictures show, so only their owner may read them.
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,31 +18,22 @@ from clust.distinct import distinct_rows
 from clust.errors import InputError
 from clust.features import Features
 from clust.fitting import final_scores, fit_model, recut_model
+from clust.io.cluster import working_on
 from clust.io.dataset import Dataset
 from clust.io.duplicates import find_duplicates
+from clust.io.encoding import Encoded, encode
 from clust.io.run import Run
 from clust.io.source import fingerprints, watched
-from clust.items import Images, Items, Table
-from clust.kernels import record_backends
+from clust.items import Table
+from clust.kernels import prefer_device, record_backends
+from clust.memory import check_memory
 from clust.model import Labelling
 from clust.plan import Plan, Step, make_plan
 from clust.progress import Progress
 from clust.registry import Registry, installed
-from clust.stages import checked_rows, identity
+from clust.stages import identity
 from clust.threads import limit_threads
 from clust.timing import Stopwatch
-
-
-@dataclass(frozen=True, eq=False)
-class Encoded:
-    """The encoder's output for the readable items of a data set."""
-
-    values: np.ndarray
-    #: Their positions in the data set.
-    kept: np.ndarray
-    items: Items
-    names: Sequence[str]
-    skipped: list[tuple[str, str]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +60,8 @@ class Job:
     progress: Progress = dataclasses.field(default_factory=Progress)
     cache: bool = True
     workspace: Path | None = None
+    #: An address, "local" or a Dask client.
+    scheduler: Any = None
     watch: Stopwatch = dataclasses.field(default_factory=Stopwatch)
     registry: Registry = dataclasses.field(default_factory=installed)
     #: Share one list among the jobs on one data set, and equal encoders run once.
@@ -74,16 +69,15 @@ class Job:
 
     def check(self, dataset: Dataset, config: Config) -> None:
         """Raise `InputError` if `cluster` would refuse to start."""
-        plan, context = self._start(dataset, config)
-        plan.check(context)
+        _check(*self._start(dataset, config))
 
     def cluster(self, dataset: Dataset, config: Config) -> tuple[Run, Encoded]:
         with self.watch.stage("plan"):
             dataset = watched(dataset)
             plan, context = self._start(dataset, config)
-        with limit_threads(plan.config.threads), record_backends() as backends:
-            with self.watch.stage("plan"):
-                plan.check(context)
+            with limit_threads(plan.config.threads):
+                _check(plan, context)
+        with self._working(plan, context, plan.config.threads), record_backends() as backends:
             plan, encoded = self._fit_encoder(dataset, plan, context)
             with self.watch.stage("read"):
                 marks = fingerprints(dataset.path, encoded.items)
@@ -119,8 +113,8 @@ class Job:
 
     def embed(self, dataset: Dataset, config: Config) -> tuple[Encoded, Context]:
         plan, context = self._start(dataset, config)
-        with limit_threads(plan.config.threads):
-            plan.check_encoder(context)
+        plan.check_encoder(context)
+        with self._working(plan, context, plan.config.threads):
             return self._encode(dataset, plan, context, fit=True), context
 
     def predict(
@@ -132,8 +126,8 @@ class Job:
         if run.columns and isinstance(table := dataset.items, Table):
             dataset = dataclasses.replace(dataset, items=table.arranged(run.columns))
         context = self._context(plan.config, overrides.device, dataset)
-        with limit_threads(overrides.threads):
-            plan.encoder.component.check(context)
+        plan.encoder.component.check(context)
+        with self._working(plan, context, overrides.threads):
             encoded = self._encode(dataset, plan, context, fit=False)
             width, expected = encoded.values.shape[1], model.encoded.values.shape[1]
             if width != expected:
@@ -153,7 +147,10 @@ class Job:
         """`run` with another number of clusters. The items are not needed."""
         context = self._context(run.model.plan.config, overrides.device)
         context = dataclasses.replace(context, items=run.items)
-        with limit_threads(overrides.threads), record_backends() as backends:
+        with (
+            self._working(run.model.plan, context, overrides.threads),
+            record_backends() as backends,
+        ):
             model = recut_model(run.model, n_clusters, context, self.watch, run.truth)
             with self.watch.stage("score"):
                 scores = final_scores(model, context, run.truth)
@@ -198,25 +195,21 @@ class Job:
         return dataclasses.replace(plan, encoder=fitted.encoder), fitted.encoded
 
     def _encode(self, dataset: Dataset, plan: Plan, context: Context, *, fit: bool) -> Encoded:
-        encoder, items, names = plan.encoder.component, dataset.items, dataset.names
-        if encoder.needs_n_clusters:
-            context = dataclasses.replace(context, requested_clusters=plan.fixed_k)
         with self.watch.stage("encode"):
-            if isinstance(items, Images) and self.cache and encoder.cache_key(context):
-                from clust.io.cache import encode_cached
+            return encode(dataset, plan, context, fit=fit, cache=self.cache)
 
-                values = encode_cached(encoder, items, context)
-            else:
-                values = (encoder.fit_transform if fit else encoder.transform)(items, context)
-        unreadable = items.unreadable if isinstance(items, Images) else {}
-        skipped = sorted([*dataset.skipped, *((names[at], why) for at, why in unreadable.items())])
-        kept = np.delete(np.arange(len(items)), list(unreadable))
-        if not len(kept):
-            item, reason = skipped[0]
-            raise InputError(
-                f"None of the {len(skipped)} files is a readable image ({item}: {reason})."
-            )
-        if unreadable:
-            items, names = items.take(kept), [names[at] for at in kept.tolist()]
-        values = checked_rows(values, len(kept), plan.encoder.name)
-        return Encoded(values, kept, items, names, skipped)
+    @contextmanager
+    def _working(self, plan: Plan, context: Context, threads: int | None) -> Iterator[None]:
+        with ExitStack() as stack:
+            stack.enter_context(limit_threads(threads))
+            stack.enter_context(prefer_device(context.device))
+            with self.watch.stage("plan"):
+                stack.enter_context(working_on(self.scheduler, plan, context))
+            yield
+
+
+def _check(plan: Plan, context: Context) -> None:
+    plan.check(context)
+    assert context.items is not None
+    # The memory is checked again once the encoder's output is known.
+    check_memory(plan, len(context.items), plan.encoder.component.output_width(context.items) or 1)

@@ -8,7 +8,6 @@ import shutil
 import zlib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -30,13 +29,13 @@ from clust.io.run import ARRAYS, FILES, FORMAT, RECORD, STRUCTURE, Run
 from clust.levels import Level
 from clust.model import Model
 from clust.options import path_options, plain_options
+from clust.packing import pack, unpack
 from clust.plan import Plan, Step, make_plan
 from clust.registry import Registry, installed, unnumbered
 from clust.space import Projection, Space
 
 #: Stands where a plugin's name would, for a component that wraps an estimator.
 _SKLEARN = "(scikit-learn)"
-_ARRAY_MARK = "$array"
 _PLAIN_MODEL = ("settings", "labels", "score", "cluster_of_label", "confidence", "outlier")
 _PLAIN_RUN = (
     *("input_kind", "truth", "class_names", "scores", "trials", "device"),
@@ -46,14 +45,7 @@ _PLAIN_RUN = (
 
 
 def save_model(run: Run, folder: Path) -> None:
-    model, arrays = run.model, dict[str, np.ndarray]()
-
-    def set_aside(value: Any) -> Any:
-        if isinstance(value, np.generic):
-            return value.item()
-        arrays[key := str(len(arrays))] = np.require(value, requirements="C")
-        return {_ARRAY_MARK: key}
-
+    model = run.model
     structure = {
         "format": FORMAT,
         "plugins": _plugins(model.plan),
@@ -73,7 +65,7 @@ def save_model(run: Run, folder: Path) -> None:
         **{name: getattr(model, name) for name in _PLAIN_MODEL},
         **{name: getattr(run, name) for name in _PLAIN_RUN},
     }
-    text = json.dumps(structure, default=set_aside)
+    text, arrays = pack(structure)
     (folder / STRUCTURE).write_text(text, encoding="ascii")
     try:
         save_file(arrays, folder / ARRAYS, {"checksum": _checksum(json.loads(text), arrays)})
@@ -129,7 +121,7 @@ def _read(folder: Path) -> dict[str, Any]:
         raise _damaged(folder, f"{ARRAYS} is cut short or not a safetensors file") from error
     if checksum != _checksum(structure, arrays):
         raise _damaged(folder, f"{STRUCTURE} and {ARRAYS} were changed or come from two runs")
-    return json.loads(text, object_hook=lambda o: arrays[o[_ARRAY_MARK]] if _ARRAY_MARK in o else o)
+    return unpack(text, arrays)
 
 
 def _checksum(structure: dict[str, Any], arrays: dict[str, np.ndarray]) -> str:
@@ -219,16 +211,13 @@ def _describe(step: Step[Stage]) -> dict[str, Any]:
     options = plain_options(step.component.options())
     state = step.component.learned()
     for attribute, value in state.items():
-        json.dumps(value, default=partial(_check_saveable, f"{step.name}.{attribute}"))
+        try:
+            pack(value)
+        except TypeError as error:
+            raise InputError(
+                f"{step.name}.{attribute} holds {error}. Only arrays of numbers and JSON data can."
+            ) from None
     return {"name": step.name, "options": options, "state": state}
-
-
-def _check_saveable(owner: str, value: Any) -> None:
-    if not (isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf"):
-        raise InputError(
-            f"{owner} holds a {type(value).__name__} that cannot be saved. Only arrays of numbers "
-            "and JSON data can."
-        )
 
 
 def _run(saved: dict[str, Any], registry: Registry) -> Run:

@@ -17,6 +17,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from clust.errors import InputError
+from clust.io.dataset import RowNumbers
 from clust.io.model_files import save_model
 from clust.io.new_files import ARRIVING, cannot_write, finish_moving_in, move_in
 from clust.io.run import ARRAYS, FILES, LABELS, RECORD, REPORT, STRUCTURE, TRIALS, WORKSPACE, Run
@@ -155,7 +156,7 @@ def _remove_if_empty(folder: Path) -> None:
 def write_labels(
     path: Path, names: Sequence[str], labelling: Labelling, duplicate_of: np.ndarray
 ) -> None:
-    cells = [item_cell(name) for name in names]
+    cells = range(len(names)) if isinstance(names, RowNumbers) else list(map(item_cell, names))
     columns = (
         cells,
         labelling.cluster.tolist(),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import hashlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from clust.errors import InputError
 from clust.io.dataset import Dataset, RowNumbers
 from clust.io.inputs import read_input
 from clust.io.run import Run
-from clust.items import Images, Items, UnreadableImageError
+from clust.items import Images, Items, Table, UnreadableImageError, Vectors
 from clust.threads import map_blocks
 
 
@@ -32,13 +33,18 @@ def fingerprints(path: Path | None, items: Items) -> np.ndarray | None:
     if path is None:
         return None
     if isinstance(items, Images) and not isinstance(items.names, RowNumbers):
-        blocks = map_blocks(
-            lambda start, stop: [_picture_mark(items, row) for row in range(start, stop)],
-            len(items),
-            64,
-        )
-        return np.array([mark for block in blocks for mark in block], np.uint64)
+        return _picture_marks(items)
     return np.array([_file_mark(path)], np.uint64)
+
+
+def content_marks(items: Items) -> list[Any]:
+    """Equal for equal items, wherever they came from."""
+    if isinstance(items, Table):
+        from pandas.util import hash_pandas_object
+
+        frame = items.frame
+        return [list(frame.dtypes.items()), hash_pandas_object(frame, index=False).to_numpy()]
+    return [items.values if isinstance(items, Vectors) else _picture_marks(items)]
 
 
 def is_unchanged(run: Run, images: Images, row: int) -> bool:
@@ -82,6 +88,15 @@ def _picture_files(run: Run, path: Path) -> Dataset:
             "Give the folder that was clustered with --input."
         )
     return Dataset(files, run.names, path=path)
+
+
+def _picture_marks(images: Any) -> np.ndarray:
+    blocks = map_blocks(
+        lambda start, stop: [_picture_mark(images, row) for row in range(start, stop)],
+        len(images),
+        64,
+    )
+    return np.array([mark for block in blocks for mark in block], np.uint64)
 
 
 def _picture_mark(images: Images, row: int) -> int:

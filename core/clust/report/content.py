@@ -102,7 +102,7 @@ def _room(run: Run) -> int:
 
 def _item_columns(run: Run, shown: np.ndarray) -> dict[str, Any]:
     model, rows = run.model, run.model.rows.of_item[shown]
-    x, y = map_positions(model)[rows].T.tolist()
+    x, y = map_positions(model, rows).T.tolist()
     is_numbered = isinstance(run.names, RowNumbers)
     columns = {
         "name": shown.tolist() if is_numbered else [printable(run.names[at]) for at in shown],

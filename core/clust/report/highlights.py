@@ -9,7 +9,7 @@ import numpy as np
 
 from clust.diagnostics import outlier_fence
 from clust.io.run import Run
-from clust.linalg import row_lengths
+from clust.linalg import map_rows, row_lengths
 from clust.partitions import cluster_means
 
 MOST_CARDS = 2000
@@ -32,13 +32,17 @@ class Highlights:
     def of(cls, run: Run) -> Highlights:
         model, first = run.model, run.model.rows.first
         vectors, labels = model.reference.vectors, model.labels
-        off_center = row_lengths(vectors - cluster_means(vectors, labels)[labels])
+        centers = cluster_means(vectors, labels)
+        off_center = map_rows(
+            lambda rows: row_lengths(vectors[rows] - centers[labels[rows]]), np.arange(len(labels))
+        )
         # A copy would show the same thing twice.
         is_copy = run.duplicate_of[first] >= 0
         is_odd = model.outlier > outlier_fence(model.outlier)
+        rank = off_center / (2.0 * off_center.max() or 1) + (is_odd + 2.0 * is_copy)
         most = 4 if model.n_clusters > _MANY_CLUSTERS else 8
         typical, borderline = [], []
-        for rows in members(labels, np.lexsort((off_center, is_odd, is_copy)))[:MOST_CARDS]:
+        for rows in members(labels, np.argsort(rank, kind="stable"))[:MOST_CARDS]:
             # Even in a small cluster, the outer half is not typical.
             count = min(most, (len(rows) + 1) // 2)
             rest = rows[count:][~is_copy[rows[count:]]]

@@ -37,6 +37,8 @@ class Gat(Refiner):
     An option that is none takes the default of its objective, given here in that order.
     """
 
+    takes_sample = True
+
     objective: Literal["neighbors", "consistency"] = option("neighbors", "What it trains for")
     n_neighbors: int | None = option(None, "Attended to; 10 to 15, or 10", low=1, high=200)
     hidden: int | None = option(None, "Width of the output; 96, or 256", low=1, high=4096)
@@ -77,6 +79,11 @@ class Gat(Refiner):
 
     def cluster_range(self, n_items: int) -> tuple[int, int] | None:
         return (2, max(2, min(50, isqrt(n_items)))) if self.needs_n_clusters else None
+
+    def memory(self, n_rows: int, width: int, n_clusters: int) -> int:
+        if self.needs_n_clusters:
+            return n_rows * (24 * (self.hidden or 768) * (self.layers + 1) + 32 * n_clusters)
+        return n_rows * 4 * min(self.hidden or 96, width) * (self.layers + 6)
 
     def quick(self) -> Self:
         if not self.needs_n_clusters:

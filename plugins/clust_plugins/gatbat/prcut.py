@@ -26,6 +26,8 @@ class Prcut(Assigner):
     After Ghriss and Monteleoni, arXiv:2502.03405. Every step takes the whole graph.
     """
 
+    takes_sample = True
+
     n_neighbors: int | None = option(
         None, "Edges of each item; by default 15, or fewer for small clusters", low=1, high=200
     )
@@ -34,6 +36,9 @@ class Prcut(Assigner):
     )
     epochs: int = option(100, "Training steps", low=0)
     learning_rate: float = option(0.02, "Adam's step", low=0)
+
+    def memory(self, n_rows: int, width: int, n_clusters: int) -> int:
+        return 32 * n_rows * n_clusters
 
     def quick(self) -> Self:
         return self.replace(epochs=min(self.epochs, 20))

@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 from clust import Choice, Context, Features, InputError, Projection, Refiner, Space, option
 from clust.linalg import cross_product, map_rows
+from clust.partitions import neighbor_graph
 from clust.threads import serial_blas
 from clust_plugins.lerdc.eigen import Operator, block_width, lowest_eigenvectors
 from clust_plugins.lerdc.patches import Patches
@@ -37,6 +38,10 @@ class Spectral(Refiner):
     @property
     def needs_n_clusters(self) -> bool:
         return True
+
+    def memory(self, n_rows: int, width: int, n_clusters: int) -> int:
+        patches = 40 * (self.patch_size or _USUAL_SIZES[-1]) ** 2
+        return n_rows * (patches + 48 * block_width(n_clusters))
 
     @abstractmethod
     def operator(self, space: Space, size: int) -> Operator: ...
@@ -175,7 +180,9 @@ def normalised_laplacian(
     if np.median(exponents[:, 0]) > 700:
         raise InputError(f"With ncut.sigma = {sigma:g} the graph's weights vanish. Raise it.")
     # The floor keeps a far outlier tied to its neighbours.
-    one_way = _graph(neighbors, np.exp(-np.minimum(exponents, exponents[:, :1].clip(max=20) + 20)))
+    one_way = neighbor_graph(
+        neighbors, np.exp(-np.minimum(exponents, exponents[:, :1].clip(max=20) + 20))
+    )
     weights = one_way.maximum(one_way.T)
     scales = sparse.diags_array(weights.sum(axis=1) ** -0.5)
     return sparse.csr_array(sparse.eye_array(len(neighbors)) - scales @ weights @ scales)
@@ -221,11 +228,5 @@ def _patches(space: Space, size: int) -> Patches:
     )
 
 
-def _graph(neighbors: np.ndarray, weights: np.ndarray) -> sparse.csr_array:
-    count, k = neighbors.shape
-    entries = weights.ravel(), neighbors.flatten(), np.arange(0, count * k + 1, k)
-    return sparse.csr_array(entries, shape=(count, count))
-
-
 def _count_pieces(neighbors: np.ndarray) -> int:
-    return connected_components(_graph(neighbors, np.ones(neighbors.shape)), directed=False)[0]
+    return connected_components(neighbor_graph(neighbors), directed=False)[0]

@@ -7,6 +7,7 @@ class Head(Assigner):
     """Gives each item the likeliest cluster under the head that the stage before it trained."""
 
     reads_head = True
+    takes_sample = True
 
     def fit_predict(self, features: Features, context: Context) -> Assignment:
         return self.predict(features, context)

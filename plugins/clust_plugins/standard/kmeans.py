@@ -13,6 +13,8 @@ from clust.partitions import nearest_row
 class KMeans(Assigner):
     """Lloyd's k-means from greedy k-means++ starts; on unit rows under the cosine distance."""
 
+    takes_sample = True
+
     restarts: int = option(10, "Runs, of which the tightest is kept", low=1)
     max_iter: int = option(100, "The most steps in a run", low=1)
 

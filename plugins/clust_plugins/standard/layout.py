@@ -10,6 +10,8 @@ from clust.algorithms.layout import layout
 class Layout(Refiner):
     """Draws linked items together and pushes the rest apart, as UMAP does, in a few dimensions."""
 
+    takes_sample = True
+
     width: int = option(16, "Dimensions of the output", low=1, high=256)
     n_neighbors: int | None = option(
         None, "Neighbours of each item; by default 15, or 10 for up to 1,000 items", low=1, high=200

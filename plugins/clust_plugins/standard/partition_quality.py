@@ -11,6 +11,8 @@ from clust_plugins.standard.borders import clearances, leaks
 _CLEAN_LEAK = 0.002
 #: Fewer items than this can be each other's nearest neighbours by chance.
 _CLEAN_SIZE = 5
+#: A cluster under this share adds less entropy than chance moves the other terms.
+_RARE_SHARE = 0.003
 
 
 class Partition:
@@ -49,7 +51,9 @@ class Partition:
         tiling = chance * _silhouette_of_tiles(space, entropy)
         splinters = np.sum(doubt * np.maximum(self.mean(self.shares) - self.shares, 0))
         discount = math.exp(-2.5 * tiling - 0.8 * splinters - 2.5 * self.mean(doubt / self.sizes))
-        return self.cohesion * clearance**3.1 * (0.3 + entropy) ** 1.75 * discount
+        is_rare = (self.shares < _RARE_SHARE) & (self.sizes > self.neighbors.shape[1])
+        bonus = 1 + 0.005 * np.sum(self.clean[is_rare])
+        return self.cohesion * clearance**3.1 * (0.3 + entropy) ** 1.75 * discount * bonus
 
 
 def _silhouette_of_tiles(space: Space, entropy: float) -> float:

@@ -24,9 +24,14 @@ class NoEncoder(Encoder):
     def transform(self, items: Vectors, context: Context) -> np.ndarray:
         return items.values
 
+    def output_width(self, items: Vectors) -> int:
+        return items.values.shape[1]
+
 
 class NoRefiner(Refiner):
     """Leaves the vectors as they are."""
+
+    takes_sample = True
 
     def fit_transform(self, features: Features, context: Context) -> np.ndarray:
         return features.values

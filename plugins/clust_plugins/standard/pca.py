@@ -9,6 +9,7 @@ class Pca(Refiner):
     """Keeps the directions of greatest variance; of unit rows under the cosine distance."""
 
     distance = None
+    takes_sample = True
 
     width: int = option(
         32, "The most dimensions to keep", low=1, high=256, search=Choice(8, 16, 32, 64)

@@ -23,7 +23,7 @@ class Structure(PopulationMetric):
       others or in themselves.
 
     A cleanly separated cluster, one that no edge of the graph leaves, counts as clear and
-    cohesive whatever its shape.
+    cohesive whatever its shape, and earns a little extra if it is rare.
 
     With K fixed there is no level to choose. Cohesion is then multiplied by the evenness of the
     sizes and by how few edges run between clusters, so the scale differs.

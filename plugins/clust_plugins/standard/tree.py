@@ -16,6 +16,8 @@ class TreeCut(Assigner):
     graph. Candidates share the micro-clusters and each tree, so another K costs very little.
     """
 
+    takes_sample = True
+
     graph_weight: float = option(
         0.25,
         "From 0, merging by Ward's cost alone, to 1, by the edges between clusters alone",

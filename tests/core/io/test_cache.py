@@ -45,7 +45,10 @@ def files(folder):
 
 
 def levels(folder, encoder=None, context=None):
-    return encode_cached(encoder or Colour(), files(folder), context or Context())[:, 0].tolist()
+    vectors = encode_cached(
+        encoder or Colour(), files(folder), context or Context(), cache_folder()
+    )
+    return vectors[:, 0].tolist()
 
 
 @pytest.fixture
@@ -79,7 +82,7 @@ def test_unreadable_files_keep_rows_aligned_and_need_no_encoder(folder):
     for is_cached in (False, True):
         images, encoder = files(folder), Colour()
         images.names[70] = "gone.png"
-        vectors = encode_cached(encoder, images, Context())
+        vectors = encode_cached(encoder, images, Context(), cache_folder())
         assert sorted(images.unreadable) == [0, 50, 51, 70]
         assert vectors[:, 0].tolist() == [n for n in range(100) if n not in images.unreadable]
         assert bool(encoder.calls) != is_cached
@@ -87,7 +90,7 @@ def test_unreadable_files_keep_rows_aligned_and_need_no_encoder(folder):
 
 def test_nothing_readable_gives_no_rows(tmp_path):
     (tmp_path / "a.png").touch()
-    assert len(encode_cached(Colour(), images := files(tmp_path), Context())) == 0
+    assert len(encode_cached(Colour(), images := files(tmp_path), Context(), cache_folder())) == 0
     assert list(images.unreadable) == [0]
 
 

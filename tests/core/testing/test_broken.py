@@ -72,7 +72,7 @@ class WritesToItsInput(refiner.Example):
 @told("leaves its input alone", "Copy it")
 class WritesToTheSpace(refiner.Example):
     def transform(self, features, context):
-        features.space.vectors *= 2
+        features.space.vectors = features.space.vectors * 2
         return features.values
 
 
