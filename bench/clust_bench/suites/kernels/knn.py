@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from clust.kernels import knn_graph
+from clust.threads import map_ordered, serial_blas
 from clust_bench.measure import Measurement, Quality, isolated, measure, require
 from clust_bench.suites.kernels.bench import Bench, Check, embeddings, host
 
@@ -25,7 +26,8 @@ def _recall_check(x: np.ndarray, k: int, least: float) -> Check:
         near[np.arange(len(asked)), asked] = -2
         return np.argpartition(near, -k, axis=1)[:, -k:].copy()
 
-    truth = np.concatenate([nearest(asked) for asked in np.array_split(rows, 5)])
+    with serial_blas:  # BLAS's own threads would spin on, and take cores from the first contender.
+        truth = np.concatenate(list(map_ordered(nearest, np.array_split(rows, 10))))
 
     def check(indices: Any) -> Quality:
         recall = (host(indices)[rows, None] == truth[:, :, None]).any(axis=2).mean()
