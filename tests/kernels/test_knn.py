@@ -68,9 +68,10 @@ def test_many_rows_in_any_order(tuned, k):
 
 def test_neighbours_too_alike_for_rounded_products(tuned):
     random = np.random.default_rng(0)
-    x = random.random((5000, 48)) ** 9
-    x *= random.normal(1, 1e-4, (5000, 1)) / np.linalg.norm(x, axis=1, keepdims=True)
-    assert_exact(x, 5, tuned, queries=np.zeros((1, 48)))
+    # An arc around the query. Its ends, far from its middle, are rounded most and seem nearest.
+    angles, radii = random.uniform(0, 4, 5000), random.normal(1, 1e-4, (5000, 1))
+    x = radii * np.column_stack([np.cos(angles), np.sin(angles)])
+    assert_exact(x, 5, tuned, queries=np.zeros((1, 2)))
 
 
 @pytest.mark.parametrize("width", [3, 48])
