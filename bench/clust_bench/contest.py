@@ -27,16 +27,17 @@ class Contender:
     peer: bool = False
     needs: Sequence[str] = ()
     #: The sets that it runs on.
-    takes: Callable[[LabelledSet], bool] = lambda _: True
+    takes: Callable[[LabelledSet], bool] = bool
     seeds: int = 3
 
 
 def pipeline(*, told: bool = False, **arguments: Any) -> Clusterer:
-    def cluster(x: np.ndarray, n_classes: int, seed: int) -> np.ndarray:
-        model = Pipeline(n_clusters=n_classes if told else None, random_state=seed, **arguments)
-        return model.fit_predict(x)
+    return partial(_cluster, told, arguments)
 
-    return cluster
+
+def _cluster(told: bool, arguments: Any, x: np.ndarray, n_classes: int, seed: int) -> np.ndarray:
+    model = Pipeline(n_clusters=n_classes if told else None, random_state=seed, **arguments)
+    return model.fit_predict(x)
 
 
 def contest(contenders: Sequence[Contender], settings: Settings) -> Iterator[Measurement]:

@@ -42,7 +42,7 @@ def labelled_sets(settings: Settings) -> Iterator[LabelledSet]:
     Images are embedded, and tables scaled, by clust's encoders, so that every contender gets the
     same vectors.
     """
-    files = sorted(settings.data.rglob("*.npz")) if settings.data else []
+    files = _files(settings)
     for whole in map(_read, files) if files else [_sample()]:
         if not (settings.quick and len(whole.y) > 2000):
             yield whole
@@ -57,6 +57,18 @@ def labelled_sets(settings: Settings) -> Iterator[LabelledSet]:
             table = read_input(path, labels=column)
             scaled = Job().embed(table, Config())[0].values
             yield LabelledSet(path.stem, "tables", scaled, np.asarray(table.truth))
+
+
+def stored_vectors(settings: Settings, least: int) -> Iterator[LabelledSet]:
+    """Each .npz under the data folder that holds at least so many vectors."""
+    for path in _files(settings):
+        items = read_input(path).items
+        if isinstance(items, Vectors) and len(items) >= least:
+            yield _read(path)
+
+
+def _files(settings: Settings) -> list[Path]:
+    return sorted(settings.data.rglob("*.npz")) if settings.data else []
 
 
 def _sample() -> LabelledSet:

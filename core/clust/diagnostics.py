@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from clust.kernels import knn_graph
-from clust.linalg import map_rows
+from clust.linalg import map_rows, row_lengths
 from clust.partitions import cluster_means
-from clust.space import NEIGHBORS, Projection
+from clust.space import NEIGHBORS, Projection, Space
 from clust.threads import map_blocks
 
 _TINY = np.float32(1e-15)
@@ -64,6 +64,18 @@ def _center_share(vectors: np.ndarray, labels: np.ndarray, centers: np.ndarray) 
     rival, own = np.where(is_own, distances[:, 1], distances[:, 0]), distances[:, 0].copy()
     own[~is_own] = np.linalg.norm(vectors[~is_own] - centers[labels[~is_own]], axis=1)
     return 1 / (1 + np.minimum((own + _TINY) / (rival + _TINY), 100) ** 8)
+
+
+def fitted_distances(space: Space, values: np.ndarray) -> np.ndarray:
+    """`full_distances` along the graph of `space`, which already has them if it dropped nothing."""
+    projection, (neighbors, distances) = space.projection, space.neighbors()
+    if space.vectors.shape[1] < values.shape[1] or projection.steps.any():
+        return full_distances(projection, values, neighbors)
+    if space.distance == "euclidean":
+        return distances
+    own = map_rows(lambda rows: row_lengths(projection.scaled(rows)), values)
+    other, own = own[neighbors], own[:, None]
+    return np.sqrt((own - other) ** 2 + own * other * distances**2)
 
 
 def full_distances(

@@ -24,6 +24,7 @@ from clust.plan import Plan
 from clust.sampling import Scope
 from clust.search import Search, cluster_bounds, missed_count
 from clust.stages import K, Outcome, StageRunner
+from clust.threads import map_ordered
 from clust.timing import Stopwatch
 from clust.trials import Trial, TrialLog
 from clust.truth import Truth
@@ -61,8 +62,8 @@ def fit_model(
         outcome = log.outcome(winner)
         levels = other_levels(log.trials, winner, scope.encoded.space)
     with watch.stage("label"), context.progress.task("Labelling"):
-        levels = [Level(scope.spread(level.labels), level.score) for level in levels]
         outcome = scope.extend(outcome)
+        levels = list(map_ordered(lambda one: Level(scope.spread(one.labels), one.score), levels))
         model = _model(plan, winner.settings, rows, encoded, outcome, winner.score, levels)
     context.warnings.extend(outcome.warnings)
     if warning := _bound_warning(model.n_clusters, bounds, len(counts)):
@@ -182,7 +183,7 @@ def _model(
     labels = cluster_of_label[outcome.labels]
     space = encoded.space
     near = diagnostics.Surroundings(space.vectors, *space.neighbors())
-    distances = diagnostics.full_distances(space.projection, encoded.values, near.neighbors)
+    distances = diagnostics.fitted_distances(space, encoded.values)
     crowding = diagnostics.Crowding.fit(near.neighbors, distances)
     outlier = crowding.outlier_scores(near.neighbors, distances)
     return Model(

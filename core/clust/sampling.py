@@ -16,7 +16,7 @@ from clust.stages import Outcome, generalise, settled, through_stages
 from clust.truth import Truth
 
 #: Up to this many rows are searched whole.
-_WHOLE = 30_000
+WHOLE = 30_000
 #: The least rows for each cluster that the user asks for, and for each rare group.
 _ROWS_PER_CLUSTER = 30
 #: With fewer rows than this, even a well separated group may find neighbours outside.
@@ -35,7 +35,7 @@ def sample_size(plan: Plan, n_rows: int) -> int:
     least, most = plan.config.k or (1, 1)
     if asked:
         return min(max(asked, 2 * least), n_rows)
-    if n_rows <= _WHOLE or not all(step.component.takes_sample for step in plan.searched):
+    if n_rows <= WHOLE or not all(step.component.takes_sample for step in plan.searched):
         return n_rows
     return min(
         max(round(20_000 * (n_rows / 100_000) ** 0.3), 20_000, _ROWS_PER_CLUSTER * most), n_rows
@@ -132,7 +132,7 @@ def _draw(neighbors: np.ndarray, size: int, rng: np.random.Generator) -> np.ndar
     places = np.arange(len(members)) - np.searchsorted(group[members], group[members])
     # Each group is topped up to the same count, by at most half a sample in all.
     added = np.bincount(places[members >= size], minlength=_ROWS_OF_RARE_GROUP).cumsum()
-    each = np.count_nonzero(added[:_ROWS_OF_RARE_GROUP] <= size // 2)
+    each = int(np.count_nonzero(added[:_ROWS_OF_RARE_GROUP] <= size // 2))
     if each < _ROWS_PER_CLUSTER:
         each = 0  # So many are not rare groups but the grain of the data, such as bursts of photos.
     return np.union1d(shuffled[:size], shuffled[members[places < each]])

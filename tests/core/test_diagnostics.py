@@ -3,8 +3,9 @@ import pytest
 from sklearn.metrics import roc_auc_score
 from tests.fixtures.results import blobs
 
-from clust import Pipeline, diagnostics
+from clust import Pipeline, Space, diagnostics
 from clust.config import Config
+from clust.diagnostics import fitted_distances, full_distances
 from clust.io.inputs import read_input
 from clust.io.jobs import Job
 from clust.space import Space
@@ -98,3 +99,12 @@ def test_a_stray_stands_out_in_a_small_input():
     points, _ = blobs([5, 5, 5, 4, 1])
     outlier = Pipeline(distance="euclidean").fit(points).outlier_
     assert outlier[-1] > 3 > outlier[:-1].max()
+
+
+@pytest.mark.parametrize("distance", ["cosine", "euclidean"])
+@pytest.mark.parametrize("width", [20, 300])
+def test_the_graph_gives_the_distances_of_the_whole_rows(distance, width):
+    x = np.random.default_rng(0).normal(1, size=(400, width))
+    space = Space.fit(x, distance)
+    expected = full_distances(space.projection, x, space.neighbors()[0])
+    assert fitted_distances(space, x) == pytest.approx(expected, rel=1e-4)

@@ -74,7 +74,10 @@ class _Encoding:
     def encode(self, rows: np.ndarray) -> _Chunk:
         """The task, in this process or on a worker."""
         if (own := self.encoder.cache_key(self.context)) != self.key:
-            raise InputError(f"A worker would encode with {own}, and not with {self.key}.")
+            raise InputError(
+                f"A worker's vectors would differ: it has {own}, and this machine {self.key}. "
+                "Use the same weights and kind of processor on both."
+            )
         start, images = time.monotonic(), self.images.take(rows)
         vectors = self.encoder.transform(images, self.context)
         return _Chunk(vectors, images.unreadable, _digests(images), time.monotonic() - start)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from clust.diagnostics import full_distances
+from clust.diagnostics import fitted_distances
 from clust.distinct import DistinctRows
 from clust.features import Features
 from clust.items import Images, Items, Table
@@ -80,7 +80,7 @@ def _vector_pairs(encoded: Features, rows: DistinctRows) -> np.ndarray:
 
     if (close := are_close(distances)).any():
         # The reference space drops minor directions, in which a pair may still differ.
-        close &= are_close(full_distances(encoded.space.projection, encoded.values, neighbors))
+        close &= are_close(fitted_distances(encoded.space, encoded.values))
     return _item_pairs(rows, neighbors, close)
 
 
