@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 from tests.fixtures.results import blobs
 
-from clust import Pipeline, Space, diagnostics
+from clust import Pipeline, diagnostics
 from clust.config import Config
 from clust.diagnostics import fitted_distances, full_distances
 from clust.io.inputs import read_input
