@@ -59,12 +59,19 @@ class Checkpoints:
     def save(self, name: Sequence[Any], data: Any, seconds: float) -> None:
         """A full disk, or a result that cannot be saved, costs only the resuming."""
         if self._folder and seconds >= WORTH_SECONDS:
+            path, partial = self._folder / self._file(name), self._folder / "partial"
             with suppress(OSError, SafetensorError, TypeError):
                 text, arrays = pack(data)
                 self._folder.mkdir(parents=True, exist_ok=True)
-                path = self._folder / self._file(name)
-                save_file(arrays, partial := path.with_suffix(".partial"), {"data": text})
-                partial.replace(path)
+                try:
+                    save_file(arrays, partial, {"data": text})
+                    partial.replace(path)
+                finally:
+                    partial.unlink(missing_ok=True)
+
+    def within(self, *more: Any) -> Checkpoints:
+        """Those of a part of the work, which `more` also decides."""
+        return Checkpoints(self._folder, lambda: [self._key, *more])
 
     def _file(self, name: Sequence[Any]) -> str:
         return f"{digest([self._key, *name])}.safetensors"
@@ -86,8 +93,8 @@ def digest(parts: Iterable[Any]) -> str:
 
 
 def code_marks(components: Iterable[object]) -> list[Any]:
-    """They change with any module beside a component's own, as when its author mends it."""
-    folders = set()
+    """They change with the core, and with any module beside a component's own."""
+    folders = {module.parent for module in Path(__file__).parent.rglob("__init__.py")}
     for component in components:
         with suppress(OSError, TypeError):
             folders.add(Path(inspect.getfile(type(component))).parent)

@@ -12,18 +12,17 @@ from clust.checkpoints import Checkpoints, code_marks
 from clust.components import Metric
 from clust.context import Context
 from clust.distinct import DistinctRows, distinct_rows
-from clust.errors import InputError
 from clust.features import Features
 from clust.judge import Judge
 from clust.levels import Level, other_levels
 from clust.memory import check_memory
 from clust.model import Model
 from clust.packing import pack
-from clust.partitions import compact, size_ranks
+from clust.partitions import size_ranks
 from clust.plan import Plan
-from clust.sampling import Scope
-from clust.search import Search, cluster_bounds, missed_count
-from clust.stages import K, Outcome, StageRunner
+from clust.sampling import Scope, sample_size
+from clust.search import Search, cluster_bounds
+from clust.stages import Outcome, StageRunner
 from clust.threads import map_ordered
 from clust.timing import Stopwatch
 from clust.trials import Trial, TrialLog
@@ -43,32 +42,51 @@ def fit_model(
         asked = plan.config.distance
         distance = encoder.distance if asked in (None, "auto") else asked
         encoded = Features(values[rows.first], distance, encoder.trained_head())
-        context = _fitted_context(context, plan, rows, encoded)
-    fitness = plan.fitness.component
-    truth = _truth_for(fitness, classes, rows)
+        context = fitted_context(context, plan, rows, encoded)
+    truth = truth_for(plan.fitness.component, classes, rows)
     checkpoints = _checkpoints(plan, encoded, context, truth)
-    scope = _scope(plan, encoded, context, truth, watch, checkpoints)
-    seen, counts = scope.context, scope.context.counts
-    assert counts is not None
-    runner = StageRunner(plan, scope.encoded, seen, watch, checkpoints)
-    judge, bounds = Judge(runner, fitness, seen, scope.truth, watch), cluster_bounds(plan, counts)
+    size, wanted = 0, sample_size(plan, len(encoded))
+    while wanted > size:
+        size = wanted
+        scope = searched_scope(encoded, context, truth, size, watch, checkpoints)
+        log, winner, bounds = _search(plan, scope, watch, checkpoints.within(size))
+        # Many clusters leave too few rows to each, and may be a sign of yet more.
+        if (
+            len(scope.encoded) < len(encoded)
+            and sample_size(plan, len(encoded), winner.n_clusters) > size
+        ):
+            wanted = sample_size(plan, len(encoded), 2 * winner.n_clusters)
+    if (seen := len(scope.encoded)) < len(encoded):
+        context.note(f"The search saw a sample of {seen:,} of the {len(encoded):,} distinct items.")
+    with watch.stage("search"):
+        outcome = log.outcome(winner)
+        levels = other_levels(log.trials, winner, scope.encoded.space)
+    with watch.stage("label"), context.progress.task("Labelling"):
+        outcome = scope.extend(outcome)
+        levels = list(map_ordered(lambda one: Level(scope.spread(one.labels), one.score), levels))
+        model = built_model(plan, winner.settings, rows, encoded, outcome, winner.score, levels)
+    context.warnings.extend(outcome.warnings)
+    if warning := _bound_warning(model.n_clusters, bounds, seen):
+        context.warn(warning)
+    return model, log.trials
+
+
+def _search(
+    plan: Plan, scope: Scope, watch: Stopwatch, checkpoints: Checkpoints
+) -> tuple[TrialLog, Trial, tuple[int, int]]:
+    """The trials, the winner among them, and the range of K."""
+    context = scope.context
+    assert context.counts is not None
+    runner = StageRunner(plan, scope.encoded, context, watch, checkpoints)
+    judge = Judge(runner, plan.fitness.component, context, scope.truth, watch)
+    bounds = cluster_bounds(plan, context.counts)
     with (
         watch.stage("search"),
         context.progress.task("Searching") as advance,
         current_workers().sharing(judge) as run,
     ):
         log = TrialLog(judge, run, checkpoints, advance)
-        winner = Search(plan, log, bounds, runner.n_repeated).run(seen)
-        outcome = log.outcome(winner)
-        levels = other_levels(log.trials, winner, scope.encoded.space)
-    with watch.stage("label"), context.progress.task("Labelling"):
-        outcome = scope.extend(outcome)
-        levels = list(map_ordered(lambda one: Level(scope.spread(one.labels), one.score), levels))
-        model = _model(plan, winner.settings, rows, encoded, outcome, winner.score, levels)
-    context.warnings.extend(outcome.warnings)
-    if warning := _bound_warning(model.n_clusters, bounds, len(counts)):
-        context.warn(warning)
-    return model, log.trials
+        return log, Search(plan, log, bounds, runner.n_repeated).run(context), bounds
 
 
 def _checkpoints(
@@ -84,37 +102,37 @@ def _checkpoints(
     return Checkpoints(context.workspace, inputs)
 
 
-def _scope(
-    plan: Plan,
+def searched_scope(
     encoded: Features,
     context: Context,
     truth: Truth | None,
+    size: int,
     watch: Stopwatch,
     checkpoints: Checkpoints,
 ) -> Scope:
     with watch.stage("graph"), context.progress.task("Finding neighbours"):
         encoded.space.neighbors(checkpoints=checkpoints)
-        scope = Scope.of(plan, encoded, context, truth)
+        scope = Scope.of(encoded, context, truth, size)
         scope.encoded.space.neighbors()
     return scope
 
 
 def final_scores(model: Model, context: Context, classes: np.ndarray | None) -> dict[str, float]:
     """The fitness and every other metric of the plan, by name."""
-    context = _fitted_context(context, model.plan, model.rows, model.encoded)
+    context = fitted_context(context, model.plan, model.rows, model.encoded)
     scores = {model.plan.fitness.name: model.score}
     for step in model.plan.metrics:
         if step.name not in scores:
-            truth = _truth_for(step.component, classes, model.rows)
+            truth = truth_for(step.component, classes, model.rows)
             scores[step.name] = float(step.component.score(model.labels, context, truth))
     return scores
 
 
-def _truth_for(metric: Metric, classes: np.ndarray | None, rows: DistinctRows) -> Truth | None:
+def truth_for(metric: Metric, classes: np.ndarray | None, rows: DistinctRows) -> Truth | None:
     return Truth(classes, rows.of_item) if metric.needs_labels and classes is not None else None
 
 
-def _fitted_context(context: Context, plan: Plan, rows: DistinctRows, encoded: Features) -> Context:
+def fitted_context(context: Context, plan: Plan, rows: DistinctRows, encoded: Features) -> Context:
     """`context` as the stages after the encoder see it."""
     items = context.items and context.items.take(rows.first)
     return dataclasses.replace(
@@ -128,49 +146,7 @@ def _fitted_context(context: Context, plan: Plan, rows: DistinctRows, encoded: F
     )
 
 
-def recut_model(
-    model: Model, n_clusters: int, context: Context, watch: Stopwatch, classes: np.ndarray | None
-) -> Model:
-    """The same run at another K: a kept level, else the winning stages run for that K."""
-    if n_clusters == model.n_clusters:
-        return model
-    if model.plan.encoder.component.needs_n_clusters:
-        raise InputError(
-            f"The encoder {model.plan.encoder.name} was trained for {model.n_clusters} clusters. "
-            f"Run the pipeline again with -k {n_clusters}."
-        )
-    config = dataclasses.replace(model.plan.config, k=(n_clusters, n_clusters))
-    plan = dataclasses.replace(model.plan, config=config)
-    plan.check_size(len(model.rows.of_item), len(model.labels))
-    context = _fitted_context(context, plan, model.rows, model.encoded)
-    fitness = plan.fitness.component
-    truth = _truth_for(fitness, classes, model.rows)
-    scope = _scope(plan, model.encoded, context, truth, watch, Checkpoints())
-    runner = StageRunner(plan, scope.encoded, scope.context, watch, Checkpoints())
-    steps = runner.steps(model.settings, quick=False)
-    levels = {level.n_clusters: level for level in model.levels}
-    levels[model.n_clusters] = Level(model.labels, model.score)
-    refiners, refined = ((), None) if plan.refiners_need_k else (model.refiners, model.refined)
-    if level := levels.pop(n_clusters, None):
-        outcome = Outcome(level.labels, None, refiners, None, refined)
-    elif refined and 1 < n_clusters < len(refined) == len(scope.encoded):
-        outcome = runner.assign(steps[-1], refined, n_clusters, refiners)
-    else:
-        outcome = scope.extend(runner.run(steps, n_clusters))
-    context.warnings.extend(outcome.warnings)
-    settings = model.settings | {K: n_clusters}
-    # All scored again, as a fitness may have another scale now that K is fixed.
-    partitions = [compact(outcome.labels), *(levels[count].labels for count in sorted(levels))]
-    seen = np.array([scope.within(labels) for labels in partitions])
-    score, *scores = map(float, fitness.score_population(seen, scope.context, scope.truth))
-    others = list(map(Level, partitions[1:], scores))
-    recut = _model(plan, settings, model.rows, model.encoded, outcome, score, others)
-    if recut.n_clusters != n_clusters:
-        raise missed_count(plan, n_clusters, recut.n_clusters)
-    return recut
-
-
-def _model(
+def built_model(
     plan: Plan,
     settings: dict[str, Any],
     rows: DistinctRows,

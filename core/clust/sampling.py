@@ -17,29 +17,24 @@ from clust.truth import Truth
 
 #: Up to this many rows are searched whole.
 WHOLE = 30_000
-#: The least rows for each cluster that the user asks for, and for each rare group.
-_ROWS_PER_CLUSTER = 30
-#: With fewer rows than this, even a well separated group may find neighbours outside.
-_ROWS_OF_RARE_GROUP = 150
+_ROWS_PER_CLUSTER = 60
+#: With fewer rows than the first, even a well separated group may find neighbours outside.
+_ROWS_OF_RARE_GROUP, _FEWEST_OF_RARE_GROUP = 150, 30
 #: A group is set apart if its rows' nearest few stay within it, and little else leaves.
 _NEAREST_FEW, _MOST_LEAK = 7, 0.05
 #: Votes among the neighbours, and after those with a linear discriminant.
 _VOTES, _SETTLES = 2, 2
 
 
-def sample_size(plan: Plan, n_rows: int) -> int:
+def sample_size(plan: Plan, n_rows: int, expected_clusters: int = 1) -> int:
     """How many rows the search sees, apart from those added for rare groups."""
-    asked = plan.config.sample
-    if asked == "all":
-        return n_rows
-    least, most = plan.config.k or (1, 1)
-    if asked:
+    asked, (least, most) = plan.config.sample, plan.config.k or (1, 1)
+    if isinstance(asked, int):
         return min(max(asked, 2 * least), n_rows)
-    if n_rows <= WHOLE or not all(step.component.takes_sample for step in plan.searched):
+    if asked or n_rows <= WHOLE or not all(step.component.takes_sample for step in plan.searched):
         return n_rows
-    return min(
-        max(round(20_000 * (n_rows / 100_000) ** 0.3), 20_000, _ROWS_PER_CLUSTER * most), n_rows
-    )
+    usual = round(20_000 * max(n_rows / 100_000, 1) ** 0.3)
+    return min(max(usual, _ROWS_PER_CLUSTER * max(most, expected_clusters)), n_rows)
 
 
 class Scope:
@@ -49,8 +44,7 @@ class Scope:
         self.encoded, self.context, self.truth = encoded, context, truth
 
     @staticmethod
-    def of(plan: Plan, encoded: Features, context: Context, truth: Truth | None) -> Scope:
-        size = sample_size(plan, len(encoded))
+    def of(encoded: Features, context: Context, truth: Truth | None, size: int) -> Scope:
         assert context.counts is not None
         # Where a few rows fill the input, their copies decide, and a sample would blur those.
         if size == len(encoded) or repeated_rows(context.counts, encoded.values.shape[1]).sum() > 1:
@@ -90,9 +84,6 @@ class Sample(Scope):
             reference_space=encoded.space,
         )
         super().__init__(encoded, seen, truth and truth.of_rows(rows))
-        context.note(
-            f"The search saw a sample of {len(rows):,} of the {len(space):,} distinct items."
-        )
 
     def within(self, labels: np.ndarray) -> np.ndarray:
         return compact(labels[self._rows])
@@ -133,7 +124,7 @@ def _draw(neighbors: np.ndarray, size: int, rng: np.random.Generator) -> np.ndar
     # Each group is topped up to the same count, by at most half a sample in all.
     added = np.bincount(places[members >= size], minlength=_ROWS_OF_RARE_GROUP).cumsum()
     each = int(np.count_nonzero(added[:_ROWS_OF_RARE_GROUP] <= size // 2))
-    if each < _ROWS_PER_CLUSTER:
+    if each < _FEWEST_OF_RARE_GROUP:
         each = 0  # So many are not rare groups but the grain of the data, such as bursts of photos.
     return np.union1d(shuffled[:size], shuffled[members[places < each]])
 

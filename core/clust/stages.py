@@ -24,6 +24,8 @@ from clust.timing import Stopwatch
 K = "n_clusters"
 #: Both are bounded, as each output also holds its graphs and trees.
 _KEPT_BYTES, _KEPT_OUTPUTS = 256 << 20, 16
+#: On disk. Where every candidate has an output of its own, its labels are all that is needed.
+_SAVED_OUTPUTS = 4
 _AT_ONCE = 1 << 15
 
 
@@ -130,8 +132,10 @@ class StageRunner:
         self._context, self._watch = context, watch
         self._kept: OrderedDict[Hashable, _Refined] = OrderedDict()
         self._failed: dict[Hashable, Exception] = {}
-        counts = np.ones(len(encoded), int) if context.counts is None else context.counts
-        self._repeated = repeated_rows(counts, encoded.values.shape[1])
+        self._n_refined = 0
+        # Not `context.counts`, as a sampled row also stands for rows that differ from it.
+        rows = np.arange(len(encoded)) if context.row_of_item is None else context.row_of_item
+        self._repeated = repeated_rows(np.bincount(rows), encoded.values.shape[1])
         #: At this K, each often repeated row is a cluster.
         self.n_repeated = int(self._repeated.sum())
 
@@ -202,7 +206,9 @@ class StageRunner:
             return values, step.component.learned(), context.warnings
 
         with self._watch.stage("refine"):
-            values, state, warnings = self._checkpoints.keep(["refine", key], fit)
+            self._n_refined += 1
+            keeper = self._checkpoints if self._n_refined <= _SAVED_OUTPUTS else Checkpoints()
+            values, state, warnings = keeper.keep(["refine", key], fit)
         return _Refined(step, output_of(step.component.restore(state), values, features), warnings)
 
     def _keep(self, key: Hashable, refined: _Refined) -> None:

@@ -21,7 +21,7 @@ def size(n_rows, **settings):
 def test_only_large_inputs_and_willing_stages_are_sampled():
     assert size(30_000) == 30_000
     assert 20_000 <= size(30_001) <= size(100_000) < size(1_000_000) < 50_000
-    assert size(100_000, k=2000) == 60_000
+    assert size(100_000, k=1000) == 60_000
     assert size(100_000, sample="all") == size(100_000, assigner="hdbscan") == 100_000
     assert size(100_000, assigner="hdbscan", sample=5000) == 5000
 
@@ -99,3 +99,20 @@ def test_a_sampled_run_saves_predicts_and_recuts(tmp_path):
 def test_twenty_items_are_found_among_many(width):
     x, y = make_blobs([100_000, 40_000, 2000, 200, 50, 20], width, random_state=3)
     assert ari(y, Pipeline().fit_predict(x)) == 1
+
+
+def test_a_small_sample_of_one_group_is_one_group():
+    x = np.random.default_rng(0).normal(size=(12_000, 256))
+    assert Pipeline(sample=200).fit(x).n_clusters_ == 1
+
+
+def test_bursts_of_near_copies_are_no_rare_groups():
+    x, y = make_blobs(8000, 32, centers=4, random_state=0)
+    bursts = x[:40].repeat(20, axis=0) + np.random.default_rng(0).normal(0, 0.01, (800, 32))
+    assert ari(np.r_[y, y[:40].repeat(20)], Pipeline().fit_predict(np.r_[x, bursts])) == 1
+
+
+@pytest.mark.slow
+def test_the_sample_grows_with_the_clusters_found():
+    x, y = make_blobs(60_000, 32, centers=800, random_state=0)
+    assert ari(y, Pipeline().fit_predict(x)) > 0.99

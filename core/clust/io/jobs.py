@@ -17,7 +17,7 @@ from clust.context import Context, resolve_device
 from clust.distinct import distinct_rows
 from clust.errors import InputError
 from clust.features import Features
-from clust.fitting import final_scores, fit_model, recut_model
+from clust.fitting import final_scores, fit_model
 from clust.io.cluster import working_on
 from clust.io.dataset import Dataset
 from clust.io.duplicates import find_duplicates
@@ -30,6 +30,7 @@ from clust.memory import check_memory
 from clust.model import Labelling
 from clust.plan import Plan, Step, make_plan
 from clust.progress import Progress
+from clust.recutting import recut_model
 from clust.registry import Registry, installed
 from clust.stages import identity
 from clust.threads import limit_threads

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from clust import Space
+from clust.linalg import row_lengths, spaced_rows
 from clust_plugins.standard.borders import clearances, leaks
 
 #: A cluster that leaks far less than this share of its edges is cleanly separated.
@@ -51,9 +52,19 @@ class Partition:
         tiling = chance * _silhouette_of_tiles(space, entropy)
         splinters = np.sum(doubt * np.maximum(self.mean(self.shares) - self.shares, 0))
         discount = math.exp(-2.5 * tiling - 0.8 * splinters - 2.5 * self.mean(doubt / self.sizes))
-        is_rare = (self.shares < _RARE_SHARE) & (self.sizes > self.neighbors.shape[1])
-        bonus = 1 + 0.005 * np.sum(self.clean[is_rare])
+        bonus = 1 + 0.005 * self._rare_groups(space, rivals)
         return self.cohesion * clearance**3.1 * (0.3 + entropy) ** 1.75 * discount * bonus
+
+    def _rare_groups(self, space: Space, rivals: np.ndarray) -> int:
+        """Clean, rare, and outside the nearest cluster, unlike a burst of copies within it."""
+        is_rare = (self.shares < _RARE_SHARE) & (self.sizes > self.neighbors.shape[1])
+        found = 0
+        for cluster in np.flatnonzero(is_rare & (self.clean > 0.5)):
+            item = np.argmax(self.labels == cluster)
+            around = space.vectors[spaced_rows(np.flatnonzero(self.labels == rivals[item]), 64)]
+            offsets = row_lengths(np.vstack([space.vectors[item], around]) - around.mean(axis=0))
+            found += offsets[0] > offsets[1:].max() + offsets[1:].std()
+        return found
 
 
 def _silhouette_of_tiles(space: Space, entropy: float) -> float:

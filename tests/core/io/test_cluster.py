@@ -19,7 +19,7 @@ from clust.workers import use_workers
 distributed = pytest.importorskip("distributed", reason="needs the dask extra")
 psutil = pytest.importorskip("psutil", reason="needs the dask extra")
 
-from clust.io.cluster import connection, survey  # noqa: E402
+from clust.io.cluster import connection, survey, tasks  # noqa: E402
 from clust.io.cluster.tasks import DaskWorkers  # noqa: E402
 
 X = make_blobs(600, 12, centers=6, cluster_std=4, random_state=0)[0]
@@ -176,6 +176,34 @@ def test_a_worker_that_missed_the_data_asks_for_it(client):
     with DaskWorkers(client, 2, "cpu").sharing(np.arange(9)) as run:
         client.run(forget)
         assert list(run(lambda values, at: values[at], range(9))) == list(range(9))
+
+
+def test_paused_workers_end_the_job_with_a_message(client, monkeypatch):
+    def pause(paused, dask_worker):
+        dask_worker.status = distributed.Status.paused if paused else distributed.Status.running
+
+    monkeypatch.setattr(tasks, "_DESERTED_SECONDS", 1)
+    monkeypatch.setattr(tasks, "_POLL_SECONDS", 0.2)
+    with DaskWorkers(client, 2, "cpu").sharing(1) as run:
+        client.run(pause, True)
+        try:
+            with pytest.raises(ConnectionError, match="memory limit"):
+                list(run(lambda *_: 0, range(99)))
+        finally:
+            client.run(pause, False)
+
+
+def test_a_lost_scheduler_ends_the_job_with_a_message():
+    with (
+        distributed.LocalCluster(n_workers=0, dashboard_address=None, **LOOPBACK) as cluster,
+        distributed.Client(cluster, set_as_default=False, timeout=1) as own,
+    ):
+        cluster.close()
+        with (
+            pytest.raises(ConnectionError, match="scheduler has gone"),
+            DaskWorkers(own, 1, "cpu").sharing(1) as run,
+        ):
+            list(run(lambda *_: 0, range(9)))
 
 
 def test_an_unreachable_or_empty_scheduler_is_named(monkeypatch, capsys):

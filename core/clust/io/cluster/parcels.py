@@ -8,6 +8,7 @@ import pickle
 import threading
 from collections import OrderedDict
 from dataclasses import dataclass
+from importlib import metadata
 from typing import Any
 
 import cloudpickle
@@ -21,6 +22,7 @@ from clust.io.images import ImageFiles
 from clust.io.previews import SeenFiles
 from clust.kernels import prefer_device
 from clust.progress import Progress
+from clust.registry import DISTRIBUTION
 from clust.threads import limit_threads
 
 #: A killed job cannot take its parcel back, so a worker forgets the oldest.
@@ -33,6 +35,7 @@ class Parcel:
 
     pickled: bytes
     buffers: list[np.ndarray]
+    version: str = dataclasses.field(default_factory=lambda: metadata.version(DISTRIBUTION))
 
     @classmethod
     def of(cls, state: Any) -> Parcel:
@@ -44,6 +47,8 @@ class Parcel:
         return cls(file.getvalue(), [np.frombuffer(each.raw(), np.uint8) for each in buffers])
 
     def open(self) -> Any:
+        if self.version != metadata.version(DISTRIBUTION):
+            raise ImportError(f"{DISTRIBUTION} {self.version}")
         # Copied, as what comes off the wire is not aligned.
         return pickle.loads(self.pickled, buffers=map(np.array, self.buffers))
 

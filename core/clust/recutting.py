@@ -1,0 +1,62 @@
+"""A fitted model at another number of clusters."""
+
+from __future__ import annotations
+
+import dataclasses
+
+import numpy as np
+
+from clust.checkpoints import Checkpoints
+from clust.context import Context
+from clust.errors import InputError
+from clust.fitting import built_model, fitted_context, searched_scope, truth_for
+from clust.levels import Level
+from clust.model import Model
+from clust.partitions import compact
+from clust.sampling import sample_size
+from clust.search import missed_count
+from clust.stages import K, Outcome, StageRunner
+from clust.timing import Stopwatch
+
+
+def recut_model(
+    model: Model, n_clusters: int, context: Context, watch: Stopwatch, classes: np.ndarray | None
+) -> Model:
+    """The same run at another K: a kept level, else the winning stages run for that K."""
+    if n_clusters == model.n_clusters:
+        return model
+    if model.plan.encoder.component.needs_n_clusters:
+        raise InputError(
+            f"The encoder {model.plan.encoder.name} was trained for {model.n_clusters} clusters. "
+            f"Run the pipeline again with -k {n_clusters}."
+        )
+    config = dataclasses.replace(model.plan.config, k=(n_clusters, n_clusters))
+    plan = dataclasses.replace(model.plan, config=config)
+    plan.check_size(len(model.rows.of_item), len(model.labels))
+    context = fitted_context(context, plan, model.rows, model.encoded)
+    fitness = plan.fitness.component
+    truth = truth_for(fitness, classes, model.rows)
+    size = sample_size(plan, len(model.encoded))
+    scope = searched_scope(model.encoded, context, truth, size, watch, Checkpoints())
+    runner = StageRunner(plan, scope.encoded, scope.context, watch, Checkpoints())
+    steps = runner.steps(model.settings, quick=False)
+    levels = {level.n_clusters: level for level in model.levels}
+    levels[model.n_clusters] = Level(model.labels, model.score)
+    refiners, refined = ((), None) if plan.refiners_need_k else (model.refiners, model.refined)
+    if level := levels.pop(n_clusters, None):
+        outcome = Outcome(level.labels, None, refiners, None, refined)
+    elif refined and 1 < n_clusters < len(refined) == len(scope.encoded):
+        outcome = runner.assign(steps[-1], refined, n_clusters, refiners)
+    else:
+        outcome = scope.extend(runner.run(steps, n_clusters))
+    context.warnings.extend(outcome.warnings)
+    settings = model.settings | {K: n_clusters}
+    # All scored again, as a fitness may have another scale now that K is fixed.
+    partitions = [compact(outcome.labels), *(levels[count].labels for count in sorted(levels))]
+    seen = np.array([scope.within(labels) for labels in partitions])
+    score, *scores = map(float, fitness.score_population(seen, scope.context, scope.truth))
+    others = list(map(Level, partitions[1:], scores))
+    recut = built_model(plan, settings, model.rows, model.encoded, outcome, score, others)
+    if recut.n_clusters != n_clusters:
+        raise missed_count(plan, n_clusters, recut.n_clusters)
+    return recut
