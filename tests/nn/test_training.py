@@ -52,6 +52,16 @@ def test_learns_without_touching_the_global_generator():
     assert not objective.training
 
 
+def test_cudnn_is_repeatable_while_training_only(monkeypatch):
+    seen = []
+    monkeypatch.setattr(
+        Regression, "start_epoch", lambda *_: seen.append(torch.backends.cudnn.deterministic)
+    )
+    fit()
+    assert seen == [True] * RECIPE.epochs
+    assert not torch.backends.cudnn.deterministic
+
+
 def test_the_seed_decides_the_result():
     np.testing.assert_array_equal(fit()[1], fit()[1])
     assert not np.array_equal(fit()[1], fit(Context(seed=1))[1])

@@ -1,17 +1,16 @@
 """Keeps a training's tensors on disk, so that a stopped run can go on."""
 
-import hashlib
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
+from clust.checkpoints import digest
 from clust.context import Context
 
 #: Seconds between saves; a training that is shorter never writes.
@@ -26,7 +25,7 @@ class Checkpoint:
         self._path = None
         if context.workspace:
             shared = context.seed, context.device, context.requested_clusters, context.settings
-            self._path = context.workspace / f"{_digest([*shared, *identity])}.safetensors"
+            self._path = context.workspace / f"{digest([*shared, *identity])}.safetensors"
 
     def restore(self, tensors: Mapping[str, Tensor]) -> bool:
         """Fill `tensors` from the file, unless it is missing, damaged or holds something else."""
@@ -51,13 +50,3 @@ class Checkpoint:
 
 def _shapes(tensors: Mapping[str, Tensor]) -> dict[str, torch.Size]:
     return {name: value.shape for name, value in tensors.items()}
-
-
-def _digest(parts: Sequence[Any]) -> str:
-    digest = hashlib.sha256()
-    for part in parts:
-        if isinstance(part, np.ndarray):
-            digest.update(np.ascontiguousarray(part).data)
-            part = part.shape, part.dtype
-        digest.update(repr(part).encode())
-    return digest.hexdigest()[:32]

@@ -146,7 +146,9 @@ def train(
     if resumed:
         context.note(f"{name} went on from its checkpoint after epoch {done}.")
     progress = context.progress.task(f"Training {name}", recipe.epochs * per_epoch)
-    with torch_threads(threads), torch.enable_grad(), progress as advance:
+    # Left to itself, cuDNN picks algorithms that add up gradients in no fixed order.
+    repeatable = torch.backends.cudnn.flags(enabled=True, deterministic=True)
+    with torch_threads(threads), torch.enable_grad(), repeatable, progress as advance:
         advance(done * per_epoch)
         for epoch in range(done, recipe.epochs):
             generator = torch_generator(context.seed, epoch, device=context.device)
