@@ -15,10 +15,15 @@ class Dec(Assigner):
     are scaled so that items lie at about 1 from their centres, the unit of Student's t.
     """
 
+    takes_sample = True
+
     epochs: int = option(20, "Passes, each with a new target", low=0)
     alpha: float = option(1.0, "Degrees of freedom of Student's t", low=1e-3)
     learning_rate: float = option(0.01, "Adam's step", low=0)
     restarts: int = option(20, "Runs of k-means, of which the tightest is the start", low=1)
+
+    def memory(self, n_rows: int, width: int, n_clusters: int) -> int:
+        return 32 * n_rows * n_clusters
 
     def quick(self) -> Self:
         return type(self)(epochs=0, alpha=self.alpha, restarts=1)

@@ -11,6 +11,8 @@ from clust import Context, Features, InputError, Refiner, option
 class Umap(Refiner):
     """UMAP (McInnes, Healy and Melville, 2018). `layout` does the same job much faster."""
 
+    takes_sample = True
+
     width: int = option(2, "Dimensions of the output", low=1, high=256)
     n_neighbors: int = option(10, "Neighbours of each item, itself included", low=2, high=200)
     min_dist: float = option(0.01, "How close items may lie in the output", low=0, high=1)
@@ -43,6 +45,8 @@ class Umap(Refiner):
 
 class Tsne(Refiner):
     """Barnes-Hut t-SNE (van der Maaten, 2014), started from the principal components."""
+
+    takes_sample = True
 
     width: int = option(2, "Dimensions of the output", low=1, high=3)
     perplexity: float = option(30.0, "Roughly, the neighbours of each item", low=1)

@@ -26,6 +26,9 @@ class Sinkhorn(Assigner):
     restarts: int = option(3, "Runs, of which the tightest is kept", low=1)
     max_iter: int = option(30, "The most steps in a run", low=1)
 
+    def memory(self, n_rows: int, width: int, n_clusters: int) -> int:
+        return 32 * n_rows * n_clusters
+
     def quick(self) -> Self:
         return self.replace(restarts=1, max_iter=min(self.max_iter, 2))
 
