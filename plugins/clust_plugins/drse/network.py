@@ -5,20 +5,12 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
+
+from clust_plugins.drse.layers import Inner, InnerTransposed, Output, Transposed
 
 
 def _activation() -> nn.Module:
     return nn.LeakyReLU(0.2, inplace=True)
-
-
-class _Transposed(nn.ConvTranspose2d):
-    """Adds its bias apart: with it, oneDNN's bfloat16 kernel can be ten times slower."""
-
-    def forward(self, maps: Tensor, output_size: list[int] | None = None) -> Tensor:
-        layout: Any = self.stride, self.padding, self.output_padding
-        maps = functional.conv_transpose2d(maps, self.weight, None, *layout)
-        return maps.add_(self.get_parameter("bias").to(maps.dtype)[:, None, None])
 
 
 class Autoencoder(nn.Module):
@@ -33,16 +25,16 @@ class Autoencoder(nn.Module):
         self.convolutions = nn.Sequential(
             *(nn.Conv2d(channels, 32, 5, 2, 2), _activation()),
             *(nn.Conv2d(32, 64, 5, 2, 2), _activation()),
-            *(nn.Conv2d(64, 128, 3, 2, pad), _activation()),
+            *(Inner(64, 128, 3, 2, pad), _activation()),
         )
         self.to_latent = nn.Linear(128 * math.prod(inner), latent_dim)
         self.from_latent = nn.Sequential(
             nn.Linear(latent_dim, 128 * math.prod(inner)), _activation()
         )
         self.transposed = nn.Sequential(
-            *(_Transposed(128, 64, 3, 2, pad, first), _activation()),
-            *(_Transposed(64, 32, 5, 2, 2, second), _activation()),
-            *(_Transposed(32, channels, 3, 2, 1, third), _activation()),
+            *(InnerTransposed(128, 64, 3, 2, pad, first), _activation()),
+            *(Transposed(64, 32, 5, 2, 2, second), _activation()),
+            *(Output(32, channels, 3, 2, 1, third), _activation()),
         )
         self._inner = inner
         for name, parameter in self.named_parameters():
@@ -50,6 +42,8 @@ class Autoencoder(nn.Module):
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, images: Tensor) -> Tensor:
+        # With one channel only the strides tell the layouts apart, and `contiguous` keeps them.
+        images = images.clone(memory_format=torch.channels_last)
         maps = self.convolutions(images).permute(0, 2, 3, 1).flatten(1)
         # Neighbours lie closer together than bfloat16 can tell.
         with torch.autocast(images.device.type, enabled=False):
@@ -57,7 +51,7 @@ class Autoencoder(nn.Module):
 
     def decode(self, latent: Tensor) -> Tensor:
         maps = self.from_latent(latent).unflatten(1, (*self._inner, -1))
-        return self.transposed(maps.permute(0, 3, 1, 2)).float()
+        return self.transposed(maps.permute(0, 3, 1, 2))
 
 
 def _sizes(side: int) -> tuple[Any, ...]:
