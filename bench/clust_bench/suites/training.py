@@ -3,10 +3,11 @@
 import math
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from clust import Context
+from clust import Context, Features
 from clust.config import Config
 from clust.context import resolve_device
 from clust.io.images import ImageArray
@@ -28,16 +29,19 @@ def _drse(settings: Settings, pixels: np.ndarray, classes: np.ndarray) -> Iterat
     from sklearn.metrics import normalized_mutual_info_score
 
     from clust_bench.peers import plain_drse
-    from clust_plugins.drse import refresh
+    from clust_plugins.drse import chains, refresh
 
     def check(labels: np.ndarray) -> Quality:
         return {"NMI": normalized_mutual_info_score(classes, labels)}
 
     context, latent = Context(requested_clusters=_K), np.empty(0)
+    # The plain loop follows the paper, so ours does too.
+    recipe = Config.preset("drse+", context.registry).options["drse"]
+    options = context.build("encoder", "drse", **recipe)
 
     def train(pretrain_epochs: int, epochs: int) -> np.ndarray:
         nonlocal latent
-        encoder = context.build("encoder", "drse", pretrain_epochs=pretrain_epochs, epochs=epochs)
+        encoder = options.replace(pretrain_epochs=pretrain_epochs, epochs=epochs)
         latent = encoder.fit_transform(ImageArray(pixels), context)
         return encoder.trained_head()(latent).argmax(axis=1)
 
@@ -47,18 +51,27 @@ def _drse(settings: Settings, pixels: np.ndarray, classes: np.ndarray) -> Iterat
         plain_drse.pseudo_labels(np.random.default_rng(0).random((4200, _K), np.float32), _K)
     train(0, 1)
     # DRSE+ pre-trains for four epochs to each refresh, and a last refresh follows the training.
-    for name, schedule in (("DRSE", (0, 2)), ("DRSE+", (12, 2))):
+    longer = (4, 0) if settings.quick else (24, 5)
+    for name, schedule in (("DRSE", (0, 2)), ("DRSE+", longer)):
         case = f"{name} on USPS, {schedule[0]} + {schedule[1]} epochs"
         yield measure(case, "clust", partial(train, *schedule), check, budget=0)
         if has_peer:
             work = partial(plain_drse.fit_predict, pixels, _K, *schedule)
             yield measure(case, "torch + umap-learn", work, check, peer=True, budget=0)
 
-    case, options = "one refresh of 9,298 vectors", context.build("encoder", "drse")
+    case = "one refresh of 9,298 vectors"
     plane = refresh.pseudo_labels(latent, None, options, context)[1]
     yield measure(
         case, "clust", lambda: refresh.pseudo_labels(latent, plane, options, context)[0], check
     )
+    first = Features(latent, "euclidean").space.neighbors(options.n_neighbors)[0]
+
+    def by_chains(labels: Any, plane: Any) -> tuple[np.ndarray, np.ndarray]:
+        space = Features(latent, "euclidean").space
+        return chains.pseudo_labels(space, first, labels, plane, _K, context.rng())
+
+    start = by_chains(None, None)
+    yield measure(case, "clust, chains", lambda: by_chains(*start)[0], check)
     if has_peer:
         work = partial(plain_drse.pseudo_labels, latent, _K)
         yield measure(case, "umap-learn + scikit-learn", work, check, peer=True, budget=0)

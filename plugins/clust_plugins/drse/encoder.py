@@ -21,8 +21,9 @@ _COLLAPSED_SPREAD = 1e-3
 class Drse(TrainedImageEncoder):
     """A small convolutional autoencoder that learns to cluster the images it is given.
 
-    Each epoch a refiner and an assigner turn the clean images' vectors into pseudo-labels. The
-    network then learns to rebuild randomly transformed images, and to place each at its centre.
+    Each epoch a refresh turns the clean images' vectors into pseudo-labels. The network then
+    learns to rebuild randomly transformed images, and to place each at its centre. The defaults
+    are what measures best; the presets drse and drse+ are the paper's recipes.
 
     After Discriminative Representation Learning for Fast and Accurate Clustering (2026),
     doi:10.3390/app16062887.
@@ -38,15 +39,22 @@ class Drse(TrainedImageEncoder):
 
     name = "drse"
 
-    epochs: int = option(50, "Passes with all three losses", low=0)
-    pretrain_epochs: int = option(200, "Passes before those, with reconstruction alone", low=0)
-    batch_size: int = option(256, "Images in a step", low=1)
+    epochs: int = option(40, "Passes with all three losses", low=0)
+    pretrain_epochs: int = option(60, "Passes before those, with reconstruction alone", low=0)
+    batch_size: int = option(64, "Images in a step", low=1)
     learning_rate: float = option(1e-3, "Adam's step", low=0)
+    cooldown: float = option(
+        0.5, "Last share of each phase, in which that step falls to 0", low=0, high=1
+    )
     latent_dim: int | None = option(None, "Width of the output; by default K", low=1, high=4096)
-    refiner: str = option("layout", "The first step of a refresh; the paper has umap")
-    assigner: str = option("tree", "Its second step; the paper has kmeans")
-    n_neighbors: int = option(10, "Neighbours of each item in that refiner", low=2, high=200)
-    warm_start: bool = option(True, "Let the refiner start from its last result")
+    refresh: Literal["chains", "stages"] = option(
+        "chains",
+        "Cut the graph of mutual neighbours, or run two stages as the paper does",
+    )
+    refiner: str = option("layout", "The first stage, to 2 dimensions; the paper has umap")
+    assigner: str = option("kmeans", "The second stage")
+    n_neighbors: int = option(10, "Neighbours of each item in a refresh", low=2, high=200)
+    warm_start: bool = option(True, "Let a refresh start from its last layout")
     refresh_every: int = option(1, "Epochs between refreshes of the pseudo-labels", low=1)
     tol: float = option(0.0, "Stop once a refresh changes less than this share", low=0, high=1)
     target: Literal["labels", "sharpened"] = option(
@@ -63,6 +71,11 @@ class Drse(TrainedImageEncoder):
         return self.replace(epochs=2, pretrain_epochs=1)
 
     def check(self, context: Context) -> None:
+        stages = self.refiner, self.assigner
+        if self.refresh == "chains" and stages != (Drse.refiner, Drse.assigner):
+            raise InputError(
+                "drse.refiner and drse.assigner need --set drse.refresh=stages, or --preset drse+."
+            )
         context.build("refiner", self.refiner).check(context)
         assigner = context.build("assigner", self.assigner)
         if assigner.reads_head:
@@ -134,6 +147,6 @@ class Drse(TrainedImageEncoder):
         if spread < _COLLAPSED_SPREAD or not sizes.all():
             context.warn(
                 f"drse has collapsed: {np.count_nonzero(sizes)} of {len(sizes)} clusters are in "
-                f"use, at a spread of {spread:.2g}. Use --preset drse+, or lower "
+                f"use, at a spread of {spread:.2g}. Raise drse.pretrain_epochs, or lower "
                 "drse.center_weight."
             )

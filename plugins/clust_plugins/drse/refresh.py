@@ -10,7 +10,7 @@ from clust import Context, Features
 from clust.partitions import absorb
 from clust_plugins.drse.encoder import Drse
 
-_RESTARTS = 20
+_WIDTH, _RESTARTS = 2, 20
 
 
 def pseudo_labels(
@@ -19,7 +19,9 @@ def pseudo_labels(
     """The labels, and the refiner's output, for which it may start from its `previous` one."""
     features = Features(latent, "euclidean")
     context = dataclasses.replace(context, reference_space=features.space, workspace=None)
-    refiner = _build(context, "refiner", options.refiner, n_neighbors=options.n_neighbors)
+    refiner = _build(
+        context, "refiner", options.refiner, width=_WIDTH, n_neighbors=options.n_neighbors
+    )
     assigner = _build(context, "assigner", options.assigner, restarts=_RESTARTS)
     if previous is None:
         refined = refiner.fit_transform(features, context)

@@ -8,6 +8,7 @@ from tests.fixtures.shapes import noisy_shapes
 
 import clust_plugins.standard
 from clust import Context, Descriptor, InputError, Pipeline, Refiner, hookimpl
+from clust.config import Config
 from clust.io.images import ImageArray
 from clust.nn.augment import as_images
 from clust.nn.seeding import seeded, torch_generator
@@ -61,9 +62,8 @@ def fit(monkeypatch):
         options.setdefault("pretrain_epochs", 0)
         Spy.calls.clear()
         context = Context(requested_clusters=3, registry=registry, settings={"spy": dict(spy)})
-        encoder = Drse(
-            **{"refiner": "spy", "assigner": "kmeans", "epochs": 2, "batch_size": 32} | options
-        )
+        usual = {"refresh": "stages", "refiner": "spy", "epochs": 2, "batch_size": 32}
+        encoder = Drse(**usual | options)
         with limit_threads(1):
             encoder.fit_transform(ImageArray(X), context)
         return encoder, context
@@ -160,14 +160,48 @@ def test_the_head_learns_the_pseudo_labels_unless_told_otherwise():
     assert torch.equal(objective.target, torch.eye(3)[objective.labels])
 
 
+@pytest.mark.parametrize(("preset", "schedule"), [("drse", (0, 300)), ("drse+", (200, 50))])
+def test_the_presets_are_the_papers_recipe(preset, schedule):
+    options = Drse(**Config.preset(preset, Context().registry).options["drse"])
+    assert (options.pretrain_epochs, options.epochs) == schedule
+    assert (options.refresh, options.assigner, options.target) == ("stages", "kmeans", "sharpened")
+    assert (options.batch_size, options.center_weight, options.cooldown) == (256, 1, 0)
+
+
+@pytest.mark.parametrize(("cooldown", "factors"), [(0, [1, 1, 1, 1]), (0.5, [1, 1, 1, 0.5])])
+def test_the_step_falls_over_the_cooldown(cooldown, factors):
+    network, pixels = seeded(lambda: Autoencoder(16, 16, 1, 3)), torch.from_numpy(X[..., None])
+    objective = Reconstruction(network, pixels, Drse(pretrain_epochs=4, cooldown=cooldown))
+    assert [objective.rate_factor(Step(epoch, 0, None)) for epoch in range(4)] == factors
+
+
+def test_without_pretraining_the_pixels_give_the_first_labels(shared_data):
+    coil, encoder = (
+        np.load(shared_data / "images" / "coil20.npz"),
+        Drse(pretrain_epochs=0, epochs=0),
+    )
+    encoder.fit_transform(ImageArray(coil["x"]), Context(requested_clusters=20))
+    assert adjusted_rand_score(coil["y"], encoder.pseudo_labels_) > 0.95
+
+
+@pytest.mark.slow
+def test_the_defaults_come_within_reach_of_the_paper_on_coil20(shared_data):
+    coil = np.load(shared_data / "images" / "coil20.npz")
+    scores = Pipeline(encoder="drse", n_clusters=20, threads=1).fit(coil["x"], coil["y"]).scores_
+    assert scores["acc"] > 0.973 - 0.03
+    assert scores["nmi"] > 0.971 - 0.03
+
+
 def test_labels_keep_their_numbers_between_refreshes():
     found = renumbered(np.array([2, 2, 0, 0, 1, 0]), np.array([0, 0, 1, 1, 2, 2]), 3)
     assert found.tolist() == [0, 0, 1, 1, 2, 1]
 
 
 def test_it_learns_three_shapes():
-    options = {"drse": {"epochs": 10, "batch_size": 32, "precision": "float32"}}
-    model = Pipeline(preset="drse", n_clusters=3, options=options, threads=1)
+    options = {
+        "drse": {"pretrain_epochs": 3, "epochs": 8, "batch_size": 32, "precision": "float32"}
+    }
+    model = Pipeline(encoder="drse", n_clusters=3, options=options, threads=1)
     model.fit(*noisy_shapes(300))
     network = model.run_.model.plan.encoder.component.trained_network()
     images = as_images(torch.from_numpy(X[..., None]))
@@ -179,8 +213,12 @@ def test_it_learns_three_shapes():
 
 @pytest.mark.parametrize(
     ("count", "options", "message"),
-    [(10, {}, "more images than its 10 neighbours"), (60, {"refiner": "umapp"}, "mean 'umap'")],
+    [
+        (10, {}, "more images than its 10 neighbours"),
+        (60, {"refresh": "stages", "refiner": "umapp"}, "mean 'umap'"),
+        (60, {"refiner": "tsne"}, "need --set drse.refresh=stages"),
+    ],
 )
 def test_what_cannot_work_is_refused(count, options, message):
     with pytest.raises(InputError, match=message):
-        Pipeline(preset="drse+", n_clusters=3, options={"drse": options}).fit(X[:count])
+        Pipeline(encoder="drse", n_clusters=3, options={"drse": options}).fit(X[:count])

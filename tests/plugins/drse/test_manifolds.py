@@ -28,8 +28,8 @@ def test_a_handful_of_rows_passes_through(name):
 def lead_over_umap_learn(vectors, classes):
     """In ARI: three warm refreshes against one of the paper's."""
     context, scores = Context(requested_clusters=10), {}
-    for name, assigner, rounds in (("umap", "kmeans", 1), ("layout", "tree", 3)):
-        options, refined = Drse(refiner=name, assigner=assigner), None
+    for name, rounds in (("umap", 1), ("layout", 3)):
+        options, refined = Drse(refresh="stages", refiner=name), None
         for _ in range(rounds):
             labels, refined = refresh.pseudo_labels(vectors, refined, options, context)
         scores[name] = adjusted_rand_score(classes, labels)
@@ -45,6 +45,5 @@ def test_the_refresh_labels_latent_vectors_as_well_as_umap_learn(shared_data):
 
 
 @pytest.mark.slow
-@pytest.mark.xfail(reason="layout trails umap-learn on raw digits, with an ARI of .77 against .82")
 def test_the_refresh_labels_raw_digits_as_well_as_umap_learn():
     assert lead_over_umap_learn(*load_digits(return_X_y=True)) > -0.05

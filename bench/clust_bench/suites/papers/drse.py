@@ -1,4 +1,4 @@
-"""DRSE and DRSE+ beside their paper's figures. Those that train for long are left to a command."""
+"""DRSE beside its paper's figures. The longer recipes are left to a command."""
 
 from collections.abc import Iterator
 
@@ -15,23 +15,22 @@ _SETS = {
         {"drse": (0.975, 0.936, 0.947), "drse+": (0.977, 0.940, 0.950)},
     ),
 }
-_TRAINED_HERE = {("COIL-20", "drse+"), ("USPS", "drse+")}
-_SHORT = {"drse": {"pretrain_epochs": 12, "epochs": 3}}
 
 
 def run(settings: Settings) -> Iterator[Measurement]:
+    label, options = "clust, defaults", None
+    if settings.quick:
+        label, options = "clust, 1 + 1 epochs", {"drse": {"pretrain_epochs": 1, "epochs": 1}}
     for name, (stem, k, presets) in _SETS.items():
-        file = f"images/{stem}.npz"
+        case, file = f"DRSE on {name}", f"images/{stem}.npz"
         for preset, (acc, nmi, ari) in presets.items():
-            case = f"{preset.upper()} on {name}"
-            yield published(case, tuned=False, ACC=acc, NMI=nmi, ARI=ari)
-            if (name, preset) not in _TRAINED_HERE:
-                command = f"clust pipeline {file} --preset {preset} -k {k} --labels y"
-                yield Measurement(case, "clust", missing=f"takes minutes: {command}")
-            elif not (data := load(settings, file)):
-                yield absent(case, file)
-            else:
-                label, options = (
-                    ("clust, 12 + 3 epochs", _SHORT) if settings.quick else ("clust", None)
-                )
-                yield fitted(case, label, *data, preset=preset, n_clusters=k, options=options)
+            yield published(
+                case, f"paper, {preset.upper()}", tuned=False, ACC=acc, NMI=nmi, ARI=ari
+            )
+        if data := load(settings, file):
+            yield fitted(case, label, *data, encoder="drse", n_clusters=k, options=options)
+        else:
+            yield absent(case, file)
+        for preset in presets:
+            command = f"clust pipeline {file} --preset {preset} -k {k} --labels y"
+            yield Measurement(case, f"clust, {preset}", missing=f"takes minutes: {command}")

@@ -1,0 +1,71 @@
+"""Pseudo-labels that follow chains of mutual neighbours.
+
+The views of a turning object form a ring in which only the two nearest are sure to show the same
+object, while digits form clouds that take ten neighbours to hold together. Weights that fall
+steeply with both items' ranks serve both: the weak edges count only where the strong ones end.
+"""
+
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+
+from clust.algorithms.graph import fuzzy_graph
+from clust.algorithms.layout import layout
+from clust.algorithms.polish import vote_once
+from clust.algorithms.tree import Leaves, Tree
+from clust.partitions import membership
+from clust.space import Space
+
+#: What an edge keeps if only one of its items counts the other as a neighbour.
+_ONE_WAY = 0.01
+_WIDTH, _COLD_EPOCHS, _WARM_EPOCHS = 16, 100, 33
+_LEAVES, _BALANCE, _MIN_SIZE, _VOTES = 400, 2.0, 5, 2
+
+
+def mutual_graph(neighbors: np.ndarray) -> sparse.csr_array:
+    """The symmetric graph, with weights up to 1, of each row's `neighbors`, nearest first."""
+    count, k = neighbors.shape
+    by_rank = np.minimum(1, (np.arange(1, k + 1, dtype=np.float32) / 2) ** -1.5)
+    entries = np.tile(by_rank, count), neighbors.flatten(), np.arange(0, neighbors.size + 1, k)
+    there = sparse.csr_array(entries, shape=(count, count))
+    back = there.T.tocsr()
+    return sparse.csr_array((1 - 2 * _ONE_WAY) * there * back + _ONE_WAY * (there + back))
+
+
+def pseudo_labels(
+    space: Space,
+    first_neighbors: np.ndarray,
+    earlier: np.ndarray | None,
+    previous: np.ndarray | None,
+    n_clusters: int,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The labels, and the layout that they were cut from, which starts from the `previous` one.
+
+    Half of the graph comes from `first_neighbors`, those before any clustering. Training draws
+    each cluster to a point and so scrambles its chains: cut alone, the new graph drifts. A new
+    cut replaces the `earlier` labels only if its modularity is higher.
+    """
+    count, k = first_neighbors.shape
+    first = mutual_graph(first_neighbors)
+    graph = (first + mutual_graph(space.neighbors(k)[0])) / 2
+    epochs = _COLD_EPOCHS if previous is None else _WARM_EPOCHS
+    positions = layout(graph, space.vectors, _WIDTH, rng, epochs=epochs, start=previous)
+    leaves = Leaves.fit(positions, graph, max(_LEAVES, 2 * n_clusters), rng)
+    tree = Tree.grow(leaves, graph_weight=1, balance=_BALANCE)
+    min_size = max(1, min(_MIN_SIZE, count // (4 * n_clusters)))
+    while (labels := tree.cut(n_clusters, min_size)) is None:
+        min_size -= 1
+    voters = first + fuzzy_graph(space, k)
+    candidates = [labels] if earlier is None else [labels, earlier]
+    for _ in range(_VOTES):
+        candidates = [vote_once(each, voters, min_size) for each in candidates]
+    return max(candidates, key=partial(modularity, graph)), positions
+
+
+def modularity(graph: sparse.csr_array, labels: np.ndarray) -> float:
+    """The share of the weight inside clusters, less the share that chance would put there."""
+    members = membership(labels)
+    shares = members.T @ (graph @ members) / graph.sum()
+    return float(shares.trace() - np.square(shares.sum(axis=1)).sum())
