@@ -141,7 +141,12 @@ INLINE std::pair<float, float> moments(const float* x, Size width, float epsilon
     const float mean = accumulate(width, [=](Floats& total, Size at, Size count) {
         total += load_some(x + at, count);
     }) / width;
-    return {mean, std::sqrt(std::max(dot(x, x, width) / width - mean * mean, 0.f) + epsilon)};
+    // Centred first: the mean square less the squared mean cancels in a row far from zero.
+    const float squares = accumulate(width, [=](Floats& total, Size at, Size count) {
+        const Floats gap = LANE_NUMBERS < int(count) ? load_some(x + at, count) - mean : Floats{};
+        total += gap * gap;
+    });
+    return {mean, std::sqrt(squares / width + epsilon)};
 }
 
 // The arguments are copies, which stay in registers as no store can change them.

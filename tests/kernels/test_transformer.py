@@ -31,6 +31,16 @@ def test_a_linear_map_is_close_in_every_row(rows, inputs, outputs, norm, gelu, a
     assert (np.abs(found - expected) <= allowed * (0.08 if integer_level() else 1e-4)).all()
 
 
+@pytest.mark.parametrize("width", [37, 384])
+@pytest.mark.parametrize("offset", [3000, -1e5])
+def test_the_norm_holds_for_rows_far_from_zero(width, offset):
+    rng = np.random.default_rng(0)
+    x, weight = rng.normal(offset, 1, (9, width)), rng.normal(0, width**-0.5, (8, width))
+    found = FrozenLinear(weight, np.zeros(8), norm_epsilon=1e-6)(x)
+    normed = (x - x.mean(axis=1, keepdims=True)) / x.std(axis=1, keepdims=True)
+    np.testing.assert_allclose(found, normed @ weight.T, atol=0.06)
+
+
 def test_gelu_holds_over_the_whole_range():
     x = np.r_[np.linspace(-8, 8, 999), -1e4, 1e4]
     found = FrozenLinear(np.zeros((len(x), 4)), x, gelu=True)(np.ones((1, 4)))
