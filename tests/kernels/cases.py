@@ -3,7 +3,10 @@
 import numpy as np
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy.spatial.distance import cdist
 
+from clust.kernels import knn_graph
 from clust.threads import limit_threads
 
 LAYOUTS = {
@@ -29,6 +32,30 @@ def blobs(rows, width, spread=0.5, random=None):
     random = random or np.random.default_rng(0)
     centers = random.normal(size=(6, width))[random.integers(6, size=rows)]
     return (centers + spread * random.normal(size=(rows, width))).astype(np.float32)
+
+
+BADLY_SCALED = {
+    "huge": lambda x: x * np.float32(1e30),
+    "tiny": lambda x: x * np.float32(1e-30),
+    "far from zero": lambda x: x + 10_000,
+    "one outlier": lambda x: np.vstack([x, x[:1] * np.float32(1e9)]),
+    "one wide column": lambda x: x * np.float32([1e4] + [1] * (x.shape[1] - 1)),
+    "tight groups": lambda x: blobs(*x.shape, spread=1e-4),
+}
+
+
+def assert_exact(x, k, backend, *, queries=None, metric="euclidean"):
+    """The reference's distances, to distinct rows that really are that far. Near ties may swap."""
+    indices, distances = knn_graph(x, k, queries=queries, metric=metric, backend=backend)
+    expected = knn_graph(x, k, queries=queries, metric=metric, backend="reference")[1]
+    assert (indices.dtype, distances.dtype) == (np.int32, np.float32)
+    tolerance = {"rtol": 2e-5, "atol": 3e-7 if metric == "cosine" else 0}
+    assert_allclose(distances, expected, **tolerance)
+    every = cdist(x if queries is None else queries, x, metric)
+    if queries is None:
+        np.fill_diagonal(every, np.inf)
+    assert_allclose(np.take_along_axis(every, indices, 1), expected, **tolerance)
+    assert (np.diff(np.sort(indices)) > 0).all()
 
 
 def assert_ignores_threads(work):

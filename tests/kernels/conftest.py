@@ -11,12 +11,17 @@ from unittest import mock
 import pytest
 import torch
 
-from clust.kernels import dispatch, gpu
+from clust.kernels import dispatch, gpu, placement
 from clust.kernels.knn import KERNEL
 
 LEVELS = ["baseline", "avx2", "avx512"]
 # "emulated" is the CUDA source and its launch code, run on the CPU by emulator.cpp.
 TUNED = [*LEVELS, "emulated", "cuda", "cupy"]
+slow_if_emulated = pytest.mark.parametrize(
+    "tuned",
+    [pytest.param(name, marks=[pytest.mark.slow] * (name == "emulated")) for name in TUNED],
+    indirect=True,
+)
 
 
 class PoisoningLauncher(gpu.Launcher):
@@ -33,7 +38,8 @@ def emulated_launcher(tmp_path_factory):
     source = Path(__file__).with_name("emulator.cpp")
     flags = ["-O1", "-std=c++17", "-shared", "-fPIC", "-fcf-protection=none", f"-I{gpu.SOURCES}"]
     subprocess.run(["g++", *flags, source, "-o", library], check=True)
-    launch = ctypes.CDLL(str(library)).launch
+    emulator = ctypes.CDLL(str(library))
+    launch = emulator.launch
     launch.restype = ctypes.c_char_p
 
     def send(name, blocks, threads, arguments):
@@ -41,7 +47,9 @@ def emulated_launcher(tmp_path_factory):
         assert (fault := launch(name.encode(), blocks, threads, values, len(values))) is None, fault
 
     # So little scratch that small inputs take several chunks.
-    return PoisoningLauncher(send, torch.device("cpu"), scratch_bytes=1 << 18)
+    launcher = PoisoningLauncher(send, torch.device("cpu"), scratch_bytes=1 << 18)
+    launcher.warp_sums = ctypes.c_longlong.in_dll(emulator, "warp_sums")
+    return launcher
 
 
 @contextmanager
@@ -77,6 +85,25 @@ def backend(request):
 
 @pytest.fixture(params=TUNED)
 def tuned(request):
+    with using(request, request.param) as name:
+        yield name
+
+
+@pytest.fixture
+def emulated(request):
+    with using(request, "emulated"):
+        yield
+
+
+@pytest.fixture
+def free_copies(emulated, monkeypatch):
+    """Under `prefer_device`, the smallest call repays its trip to the emulated GPU."""
+    monkeypatch.setattr(placement, "_CALL_SECONDS", 0)
+    monkeypatch.setattr(placement, "_BYTES_PER_SECOND", float("inf"))
+
+
+@pytest.fixture(params=["emulated", "cuda", "cupy"])
+def on_gpu(request):
     with using(request, request.param) as name:
         yield name
 

@@ -129,8 +129,12 @@ Number __shfl_sync(unsigned, Number value, int from) {
     return bits_as<Number>(meet(bits_as<std::int64_t>(value))[from]);
 }
 
+// How often a warp has summed over its lanes, as it does once for each pair that it measures.
+long long warp_sums;
+
 template <class Number>
 Number __shfl_xor_sync(unsigned mask, Number value, int step) {
+    warp_sums += !lane && step == 1;
     return __shfl_sync(mask, value, lane ^ step);
 }
 

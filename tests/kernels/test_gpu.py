@@ -12,10 +12,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from tests.kernels.cases import blobs
 
 from clust.errors import InputError
-from clust.kernels import bounds, gpu, sinkhorn
+from clust.kernels import gpu, sinkhorn
 
 NVCC = os.environ.get("CUDACXX") or shutil.which("nvcc")
 needs_nvcc = pytest.mark.skipif(not NVCC, reason="needs nvcc")
@@ -97,7 +96,7 @@ CALLS = {
         [shaped(MILLION, 100)],
         {"mass": np.ones(100), "epsilon": 0.05, "n_iters": 50},
     ),
-    "knn.search": ([shaped(MILLION, 384), None], {"k": 30, "cosine": True}),
+    "knn.search": ([shaped(16_384, 384), None], {"k": 30, "cosine": True, "may_decline": False}),
     "centers.update": ([shaped(MILLION, 384), longs(MILLION), shaped(1000, 384)], {"rate": 0.5}),
     "attention.forward": ([*NODES, GRAPH[0], None], {}),
     "attention.backward": ([*NODES, NODES[0], NODES[0], shaped(30_000, 38, 3), *GRAPH], {}),
@@ -121,17 +120,3 @@ def test_launch_code_never_waits_for_a_value(call):
     for _, blocks, _, arguments in sent:
         assert 0 < blocks < 2**31
         assert all(type(one) is int and -(2**63) <= one < 2**63 for one in arguments)
-
-
-@pytest.mark.parametrize("width", [1, 5, 384])
-@pytest.mark.parametrize("spread", [1e-4, 0.5])
-def test_bounds_lie_below_the_distances_and_near_them(width, spread):
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    x = blobs(300, width, spread) * np.geomspace(1e-6, 1, 300, dtype=np.float32)[:, None]
-    x = bounds.centered(torch.from_numpy(x).to(device), len(x))[0]
-    ((_, found),) = bounds.lower_bounds(gpu.Launcher(None, device, 1 << 20), x, x, 1)
-    x = x.double() / 2**30
-    halves = torch.cdist(x, x, compute_mode="donot_use_mm_for_euclid_dist").square() / 2
-    lengths = x.square().sum(1)
-    assert (found <= (halves + 2**-14).half()).all()
-    assert (found >= halves - (lengths + lengths[:, None]) / 2**8 - 2**-14).all()

@@ -38,6 +38,7 @@ def bench(request):
         yield SmallBench(measure.Settings(quick=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kernel", suite.KERNELS, ids=lambda kernel: kernel.__name__.split(".")[-1])
 def test_a_case_is_checked_timed_and_weighed(bench, kernel):
     rows = results.rows_of("kernels", list(kernel.run(bench)))

@@ -4,28 +4,22 @@ import numpy as np
 import pytest
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.spatial.distance import cdist
 from sklearn.neighbors import NearestNeighbors
-from tests.kernels.cases import assert_ignores_threads, blobs, for_any, layouts, widths
+from tests.kernels.cases import (
+    BADLY_SCALED,
+    assert_exact,
+    assert_ignores_threads,
+    blobs,
+    for_any,
+    layouts,
+    widths,
+)
+from tests.kernels.conftest import slow_if_emulated
 
 from clust.errors import InputError
 from clust.kernels import knn_graph
 
 metrics = pytest.mark.parametrize("metric", ["cosine", "euclidean"])
-
-
-def assert_exact(x, k, backend, *, queries=None, metric="euclidean"):
-    """The reference's distances, to distinct rows that really are that far. Near ties may swap."""
-    indices, distances = knn_graph(x, k, queries=queries, metric=metric, backend=backend)
-    expected = knn_graph(x, k, queries=queries, metric=metric, backend="reference")[1]
-    assert (indices.dtype, distances.dtype) == (np.int32, np.float32)
-    tolerance = {"rtol": 2e-5, "atol": 3e-7 if metric == "cosine" else 0}
-    assert_allclose(distances, expected, **tolerance)
-    every = cdist(x if queries is None else queries, x, metric)
-    if queries is None:
-        np.fill_diagonal(every, np.inf)
-    assert_allclose(np.take_along_axis(every, indices, 1), expected, **tolerance)
-    assert (np.diff(np.sort(indices)) > 0).all()
 
 
 @metrics
@@ -59,6 +53,7 @@ def test_deep_trees_prune_no_neighbour(cpu_level, width):
         assert_exact(x[:700], k, "cpu", queries=x[700:])
 
 
+@slow_if_emulated
 @pytest.mark.parametrize("k", [1, 30, 300])
 def test_many_rows_in_any_order(tuned, k):
     x = blobs(20_000, 6)
@@ -100,16 +95,6 @@ def test_many_copies_of_a_few_rows(cpu_level, width):
             knn_graph(x, k, queries=queries, backend=name)[0] for name in ("cpu", "reference")
         )
         assert_array_equal(found, expected)
-
-
-BADLY_SCALED = {
-    "huge": lambda x: x * np.float32(1e30),
-    "tiny": lambda x: x * np.float32(1e-30),
-    "far from zero": lambda x: x + 10_000,
-    "one outlier": lambda x: np.vstack([x, x[:1] * np.float32(1e9)]),
-    "one wide column": lambda x: x * np.float32([1e4] + [1] * (x.shape[1] - 1)),
-    "tight groups": lambda x: blobs(*x.shape, spread=1e-4),
-}
 
 
 @pytest.mark.parametrize("change", BADLY_SCALED)

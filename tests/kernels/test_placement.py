@@ -5,17 +5,11 @@ import numpy as np
 import pytest
 import torch
 from tests.kernels.cases import blobs
-from tests.kernels.conftest import using
 
 from clust import kernels
+from clust.errors import InputError
 from clust.kernels import gpu, knn_graph, placement, prefer_device, record_backends
 from clust.threads import limit_threads, map_blocks
-
-
-@pytest.fixture
-def emulated(request):
-    with using(request, "emulated"):
-        yield
 
 
 def everything(x):
@@ -70,6 +64,88 @@ def test_the_gpu_searches_exactly_where_the_cpu_would_use_cells():
     with prefer_device("cuda"), exact as search:
         knn_graph(blobs(5000, 64), 15, exact=False)
     search.assert_called_once()
+
+
+def backends_of(work, *arrays):
+    """Where `work` would run, without running it."""
+    with (
+        prefer_device("cuda"),
+        record_backends() as used,
+        mock.patch.object(kernels.dispatch.Kernel, "module") as module,
+        mock.patch.object(gpu, "run", return_value=(None, None)),
+    ):
+        for name in ("score", "samples", "forward", "backward"):
+            getattr(module.return_value, name).return_value = None, None
+        work(*arrays)
+    return set(used.values())
+
+
+@pytest.mark.usefixtures("emulated")
+@pytest.mark.parametrize(("rows", "chosen"), [(3000, "cpu"), (20_000, "cuda")])
+@pytest.mark.parametrize("partitions", [1, 3, 4, 64])
+def test_the_number_of_partitions_does_not_choose_the_back_end(rows, chosen, partitions):
+    x, labels = np.zeros((rows, 256), np.float32), np.zeros((partitions, rows), int)
+    assert backends_of(kernels.silhouette_samples, x, labels) == {chosen}
+    assert backends_of(kernels.score_population, x, np.zeros((rows, 15), int), labels) == {chosen}
+
+
+@pytest.mark.usefixtures("emulated")
+@pytest.mark.parametrize(("rows", "chosen"), [(20_000, "cpu"), (25_000, "cuda")])
+def test_both_passes_of_the_default_attention_run_in_one_place(rows, chosen):
+    values, scores = np.zeros((rows, 4, 24), np.float32), np.zeros((rows, 4), np.float32)
+    given = values, scores, scores, kernels.AttentionGraph(np.zeros((rows, 16), int))
+    kept = values, np.zeros((rows, 16, 4), np.float32)
+    assert backends_of(kernels.attention_forward, *given) == {chosen}
+    assert backends_of(kernels.attention_backward, values, *given, *kept) == {chosen}
+
+
+@pytest.mark.usefixtures("free_copies")
+@pytest.mark.parametrize(
+    ("where", "error"),
+    [
+        ("clust.kernels.gpu.Launcher.prepare", torch.OutOfMemoryError()),
+        ("clust.kernels.placement.moved", torch.OutOfMemoryError()),
+        ("clust.kernels.gpu._launcher", RuntimeError("CUDA error: out of memory")),
+        ("clust.kernels.gpu.Launcher.prepare", RuntimeError("CUBLAS_STATUS_ALLOC_FAILED")),
+    ],
+)
+def test_a_full_gpu_leaves_numpy_input_to_the_cpu(where, error):
+    x = blobs(60, 8)
+    with prefer_device("cuda"), record_backends() as used, mock.patch(where, side_effect=error):
+        found = everything(x)
+        with pytest.raises(InputError, match=r"knn_graph cannot run on the GPU: .* free memory"):
+            knn_graph(x, 5, backend="cuda")
+    assert set(used.values()) == {"cpu"}
+    for one, truth in zip(found, everything(x), strict=True):
+        np.testing.assert_array_equal(one, truth)
+
+
+@pytest.mark.usefixtures("emulated")
+def test_a_full_gpu_refuses_its_own_tensors():
+    with (
+        mock.patch.object(torch.Tensor, "is_cuda", True),
+        mock.patch.object(gpu.Launcher, "prepare", side_effect=torch.OutOfMemoryError),
+        pytest.raises(InputError, match="too little free memory"),
+    ):
+        knn_graph(torch.eye(3), 1)
+
+
+@pytest.mark.usefixtures("free_copies")
+def test_a_full_gpu_gives_up_its_copies_and_the_cpu_keeps_the_effort():
+    x = np.random.default_rng(0).standard_normal((5000, 64), np.float32)
+    x.flags.writeable = False
+    full = mock.patch("clust.kernels.knn.gpu.search", side_effect=torch.OutOfMemoryError)
+    with prefer_device("cuda"), full:
+        found = knn_graph(x, 5, exact=False, effort=1)
+        assert not placement.preference.get()._copies
+    np.testing.assert_array_equal(found, knn_graph(x, 5, exact=False, effort=1))
+
+
+@pytest.mark.usefixtures("free_copies")
+def test_other_failures_of_the_gpu_are_not_hidden():
+    broken = mock.patch.object(gpu.Launcher, "prepare", side_effect=RuntimeError("illegal access"))
+    with prefer_device("cuda"), broken, pytest.raises(RuntimeError, match="illegal"):
+        knn_graph(np.eye(3), 1)
 
 
 def test_constant_arrays_stay_until_they_die_or_the_block_ends():

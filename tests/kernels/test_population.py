@@ -1,13 +1,20 @@
+from functools import partial
+from unittest import mock
+
 import numpy as np
 import pytest
+import torch
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 from sklearn import metrics
 from tests.kernels.cases import assert_ignores_threads, blobs, for_any, layouts, widths
+from tests.kernels.conftest import slow_if_emulated
 
 from clust.errors import InputError
 from clust.kernels import score_population, silhouette_samples
+from clust.kernels.centers.gpu import sum_by_label
+from clust.kernels.population import gpu
 
 
 def population(random, rows):
@@ -64,6 +71,7 @@ def test_modularity_agrees_with_networkx(backend):
     assert_allclose(found, [networkx.community.modularity(graph, groups)])
 
 
+@slow_if_emulated
 @for_any(rows=st.integers(1, 200), width=widths, copies=st.integers(0, 3), layout=layouts)
 def test_any_shape(tuned, random, rows, width, copies, layout):
     labels = np.tile(population(random, rows), (copies, 1))
@@ -121,6 +129,31 @@ def test_wrong_shapes():
     for arguments in ((neighbors[1:], labels), (neighbors, labels.T), (neighbors, labels / 2)):
         with pytest.raises(InputError, match=r"must (have shape|hold integers)"):
             score_population(x, *arguments)
+
+
+def test_company_changes_no_bit_on_the_gpu(on_gpu):
+    random = np.random.default_rng(0)
+    x, neighbors = blobs(150, 3), random.integers(150, size=(150, 4))
+    labels = population(random, 150)
+    for work in (partial(score_population, x, neighbors), partial(silhouette_samples, x)):
+        alone = zip(*(work(one[None], backend=on_gpu) for one in labels), strict=True)
+        for parts, together in zip(alone, work(labels, backend=on_gpu), strict=True):
+            assert_array_equal(np.concatenate(parts), together)
+
+
+def test_company_does_not_reorder_the_gpus_sums(emulated_launcher):
+    # The scores are rounded to float32, which nearly always hides such a change.
+    x = torch.from_numpy(blobs(300, 8)) * torch.logspace(-6, 6, 300)[:, None]
+    labels, found = torch.arange(300).repeat(3, 1) % 2, []
+
+    def kept(*arguments, **options):
+        results = sum_by_label(*arguments, **options)
+        found.append(torch.stack(results[:2]))
+        return results
+
+    with mock.patch.object(gpu, "sum_by_label", kept):
+        gpu.samples(emulated_launcher, x, labels)
+    assert_array_equal(found[0][:, :6], found[0][:, :2].repeat(1, 3, 1))
 
 
 def test_neither_threads_nor_company_change_a_score(cpu_level):

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from tests.kernels.cases import assert_ignores_threads, for_any, layouts, widths
+from tests.kernels.conftest import slow_if_emulated
 
 from clust.errors import InputError
 from clust.kernels import sinkhorn
@@ -47,6 +48,7 @@ def test_large_scores_and_a_small_epsilon(tuned, dtype):
     assert_like_reference(scores, tuned, epsilon=1e-3)
 
 
+@slow_if_emulated
 @pytest.mark.parametrize("gap", [1.4, 10])
 def test_factors_that_would_overflow(tuned, gap):
     # Nearly all rows want the first column, so the other's factor grows in every iteration.

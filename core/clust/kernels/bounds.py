@@ -1,6 +1,8 @@
 """Lower bounds on squared distances, from a float16 matrix product on the GPU's tensor cores.
 
-cuda/bounds.cuh reads them. A bound is at most the squared distance over 2^61.
+cuda/bounds.cuh reads them. Such a bound is at most the squared distance over 2^61. Where near rows
+are too alike for float16, as in tight groups far apart or beside an outlier, a float64 product
+gives fine bounds instead, which are at most the squared distance itself.
 """
 
 from collections.abc import Iterator
@@ -14,6 +16,17 @@ from clust.kernels.gpu import Launcher
 # Rows up to 2^37 long leave float32 room for small distances. Over this, they fit float16.
 _SHRINK = 2.0**-30
 _LARGEST_HALF = 65504.0
+# Measuring this many pairs is quick, whatever the bounds. A population has more only if its
+# clusters were counted.
+_FEW_PAIRS = 1 << 28
+_SAMPLES, _MOST_WANTED = 32, 256
+# Measuring a pair should cost some hundred times as much as its float16 bound.
+_MOST_PASSING = 1 / 64
+
+
+def _middle(rows: Tensor) -> Tensor:
+    sample = rows[:: max(1, len(rows) // 15)].sort(dim=0).values
+    return sample[len(sample) // 2]
 
 
 def centered(points: Tensor, rows: int) -> tuple[Tensor, Tensor, Tensor]:
@@ -25,8 +38,7 @@ def centered(points: Tensor, rows: int) -> tuple[Tensor, Tensor, Tensor]:
     peak = points.abs().max()
     scale = torch.exp2(50 - peak.log2().floor().clamp(min=-76)).where(peak.isfinite(), torch.nan)
     points = points * scale
-    sample = points[: rows : max(1, rows // 15)].sort(dim=0).values
-    points.sub_(sample[len(sample) // 2])
+    points.sub_(_middle(points[:rows]))
     longest = torch.linalg.vector_norm(points, dim=1).max()
     zoom = torch.exp2(36 - longest.log2().floor().clamp(min=-34))
     return points.mul_(zoom), scale, zoom
@@ -61,6 +73,29 @@ def _factor(rows: Tensor, added: Tensor | float, height: int, *, is_left: bool) 
     return factor
 
 
+def is_half_too_coarse(
+    asked: Tensor, known: Tensor, wanted: int, added: Tensor | float = 0.0
+) -> bool:
+    """Whether `lower_bounds` leaves far more than the `wanted` nearest rows to be measured.
+
+    Judged on a fixed sample of `asked`. Unless the pairs are few, this waits for the device.
+    """
+    if len(asked) * len(known) <= _FEW_PAIRS:
+        return False
+    # A prime step, which does not keep time with data that repeats.
+    sample = asked[torch.arange(_SAMPLES, device=asked.device) * 2654435761 % len(asked)]
+    left = _factor(sample, 0.0, _SAMPLES, is_left=True)
+    with _float32_sums():
+        bounds = left @ _factor(known, added, len(known), is_left=False).T
+    near = bounds.topk(min(wanted, _MOST_WANTED, len(known)), largest=False).indices
+    squares = known[near].sub_(sample[:, None]).square_().sum(2)
+    if isinstance(added, Tensor):
+        squares += added[near]
+    limits = squares.amax(1, keepdim=True) * (_SHRINK**2 / 2) + 2**-14  # As in bounds.cuh.
+    passing = int(torch.count_nonzero(bounds <= limits)) / _SAMPLES
+    return passing > 4 * wanted + _MOST_PASSING * len(known)
+
+
 def lower_bounds(
     launch: Launcher, asked: Tensor, known: Tensor, multiple: int, added: Tensor | float = 0.0
 ) -> Iterator[tuple[int, Tensor]]:
@@ -80,3 +115,24 @@ def lower_bounds(
         with _float32_sums():
             torch.mm(part, right.T, out=bounds[: len(part)])
         yield start, bounds[: len(part)]
+
+
+def fine_bounds(
+    launch: Launcher, asked: Tensor, known: Tensor, multiple: int, added: Tensor | float = 0.0
+) -> Iterator[tuple[int, Tensor]]:
+    """Like `lower_bounds`, in bfloat16 for its range. The rows need not be centred."""
+    (count, width), middle = known.shape, _middle(known).double()
+    kept = 1 - (width + 32) * 2**-51  # The rest is for the rounding of the float64 sums.
+    right = known - middle
+    lengths = torch.linalg.vector_norm(right, dim=1).square_().add_(added).mul_(kept)
+    stride = count + -count % multiple
+    chunk = max(1, launch.scratch_bytes // (10 * stride + 8 * width))
+    bounds = launch.empty(min(chunk, len(asked)), stride, dtype=torch.bfloat16)
+    bounds[:, count:].fill_(torch.inf)
+    squares = launch.empty(len(bounds), count, dtype=torch.float64)
+    for start in range(0, len(asked), chunk):
+        left = asked[start : start + chunk] - middle
+        own = torch.linalg.vector_norm(left, dim=1, keepdim=True).square_().mul_(kept)
+        part = torch.add(own, lengths, out=squares[: len(left)])
+        bounds[: len(left), :count] = part.addmm_(left, right.T, alpha=-2)
+        yield start, bounds[: len(left)]

@@ -13,7 +13,7 @@ import numpy as np
 
 from clust.errors import InputError, unknown_name
 from clust.kernels.arrays import Array, device_of, moved
-from clust.kernels.placement import preference, repays_copies
+from clust.kernels.placement import GpuDeclinedError, preference, repays_copies
 
 Backend = Literal["auto", "reference", "cpu", "cuda", "cupy"]
 GPU_BACKENDS = ("cuda", "cupy")
@@ -49,8 +49,9 @@ class Kernel:
     """An operation whose package has the modules `reference`, `cpu` and, with `gpu`, `gpu`.
 
     They hold functions of the same names. The first two take and return NumPy arrays; the third
-    takes a `clust.kernels.gpu.Launcher` first, and CUDA tensors. `cpu_seconds` takes a call's
-    arguments and roughly tells its time on two cores; without it, NumPy input stays on the CPU.
+    takes a `clust.kernels.gpu.Launcher` first, and CUDA tensors. `cost` takes a call's arguments
+    and roughly tells its seconds on two cores, and the bytes to copy to a GPU and back; without it,
+    NumPy input stays on the CPU.
     """
 
     def __init__(
@@ -60,13 +61,13 @@ class Kernel:
         *,
         cpu: Literal["c++", "numba"],
         gpu: bool = True,
-        cpu_seconds: Callable[..., float] | None = None,
+        cost: Callable[..., tuple[float, int]] | None = None,
     ) -> None:
         self.name = name
         self.language = cpu
         self._package = package
         self._gpu = gpu
-        self._cpu_seconds = cpu_seconds
+        self._cost = cost
         _kernels[name] = self
 
     def obstacle(self, backend: str) -> str | None:
@@ -95,8 +96,8 @@ class Kernel:
     ) -> tuple[str, Any]:
         """The back end of one call, and the torch device of its `arrays`, or None for NumPy."""
         home = device_of(*arrays)
-        if home is None and self._cpu_seconds and preference.get():
-            on_gpu = repays_copies(self._cpu_seconds(*arrays, **options), arrays)
+        if home is None and self._cost and preference.get():
+            on_gpu = repays_copies(*self._cost(*arrays, **options))
         else:
             on_gpu = home is not None and arrays[0].is_cuda
         return self.choose(backend, on_gpu=on_gpu), home
@@ -106,12 +107,17 @@ class Kernel:
 
     def run(self, function: str, backend: str, *arrays: Array, **options: Any) -> tuple[Array, ...]:
         """Call `function` of the chosen back end, and put its results where `arrays` are."""
-        backend, home = self.choose_for(backend, arrays, options)
-        if backend in GPU_BACKENDS:
+        chosen, home = self.choose_for(backend, arrays, options)
+        if chosen in GPU_BACKENDS:
             work = getattr(self.module("gpu"), function)
-            results = _module("clust.kernels.gpu").run(backend, work, home, arrays, options)
-        else:
-            work = getattr(self.module(backend), function)
+            try:
+                results = _module("clust.kernels.gpu").run(chosen, work, home, arrays, options)
+            except GpuDeclinedError as error:
+                if backend != "auto" or home is not None:
+                    raise InputError(f"{self.name} cannot run on the GPU: {error}.") from None
+                chosen = self.choose("auto")
+        if chosen not in GPU_BACKENDS:
+            work = getattr(self.module(chosen), function)
             if home is None:
                 results = work(*arrays, **options)
             elif arrays[0].is_cpu:  # `moved` would do, but a small call feels its checks.
@@ -122,7 +128,7 @@ class Kernel:
                 results = work(*[moved(array, None) for array in arrays], **options)
                 results = tuple([moved(result, home) for result in results])
         for used in _records.get():
-            used[self.name] = backend
+            used[self.name] = chosen
         return results
 
 

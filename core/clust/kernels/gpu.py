@@ -16,7 +16,7 @@ from torch import Tensor
 
 from clust.errors import InputError
 from clust.kernels.arrays import Array, moved
-from clust.kernels.placement import preference
+from clust.kernels.placement import GpuDeclinedError, preference
 
 SOURCES = Path(__file__).with_name("cuda")
 WARP = 32
@@ -31,6 +31,8 @@ _FAULTS = (
     ),
 )
 _MOST_SCRATCH_BYTES = 1 << 31
+# Only torch's allocator has an error type for this. The CUDA runtime, CuPy and cuBLAS just say it.
+_NO_MEMORY = re.compile("out of memory|CUBLAS_STATUS_ALLOC_FAILED")
 
 #: send(kernel name, blocks, threads per block, the 8 bytes of each argument)
 Send = Callable[[str, int, int, Sequence[int]], None]
@@ -141,12 +143,21 @@ def run(
     options: dict[str, Any],
 ) -> tuple[Array, ...]:
     preferred = preference.get() if home is None else None
-    launch = _launcher(backend, torch.device(preferred.device) if preferred else home)
     put = preferred.moved if preferred else moved
-    # The extension makes its device the current one, and this puts the caller's back.
-    with torch.cuda.device(-1 if launch.device.index is None else launch.device.index):
-        results = work(launch, *[put(array, launch.device) for array in arrays], **options)
-    returned = tuple(moved(result, home) for result in results)
+    try:
+        launch = _launcher(backend, torch.device(preferred.device) if preferred else home)
+        # The extension makes its device the current one, and this puts the caller's back.
+        with torch.cuda.device(-1 if launch.device.index is None else launch.device.index):
+            results = work(launch, *[put(array, launch.device) for array in arrays], **options)
+        returned = tuple(moved(result, home) for result in results)
+    except RuntimeError as error:
+        if not isinstance(error, torch.OutOfMemoryError) and not _NO_MEMORY.search(str(error)):
+            raise
+        if preferred:
+            preferred.drop_copies()
+        raise GpuDeclinedError(
+            "it has too little free memory. Free some, pass fewer rows or use the CPU"
+        ) from None
     launch.raise_faults()
     return returned
 

@@ -1,7 +1,7 @@
 """Sends large calls on NumPy arrays to a GPU, and keeps their constant arrays there."""
 
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -14,6 +14,10 @@ from clust.kernels.arrays import Array, moved
 # Estimates for a call's launches with the wait for them, and for copies from pageable memory.
 _CALL_SECONDS, _BYTES_PER_SECOND = 2e-3, 5e9
 _LEAST_RESIDENT_BYTES = 1 << 20
+
+
+class GpuDeclinedError(Exception):
+    """The GPU gave up on a call. With NumPy input, ``backend="auto"`` then runs it on the CPU."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,9 @@ class Preference:
         if key not in copies:
             copies[key] = weakref.ref(array, lambda _: copies.pop(key, None)), moved(array, device)
         return copies[key][1]
+
+    def drop_copies(self) -> None:
+        self._copies.clear()
 
 
 preference: ContextVar[Preference | None] = ContextVar("device_preference", default=None)
@@ -49,13 +56,12 @@ def prefer_device(device: object) -> Iterator[None]:
     finally:
         preference.reset(token)
         if chosen:
-            chosen._copies.clear()
+            chosen.drop_copies()
 
 
-def repays_copies(cpu_seconds: float, arrays: Sequence[Array]) -> bool:
+def repays_copies(cpu_seconds: float, copied_bytes: int) -> bool:
     """Judged by shapes alone, so that a call's back end never depends on earlier calls."""
-    size = sum(array.nbytes for array in arrays if array is not None)
-    return cpu_seconds > _CALL_SECONDS + size / _BYTES_PER_SECOND
+    return cpu_seconds > _CALL_SECONDS + copied_bytes / _BYTES_PER_SECOND
 
 
 def _is_constant(array: object) -> bool:

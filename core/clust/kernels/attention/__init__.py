@@ -16,12 +16,14 @@ from clust.kernels.arrays import (
 from clust.kernels.dispatch import Backend, Kernel
 
 
-def _cpu_seconds(values: Array, *others: Array) -> float:
+def _cost(values: Array, *others: Array) -> tuple[float, int]:
+    """The forward pass's, for both: the backward one doubles the work and the copies alike."""
     neighbors = next(array for array in others if array.dtype == np.int32)
-    return 2e-10 * neighbors.size * values[:1].size
+    copied = 2 * values.nbytes + (1 + values.shape[1]) * neighbors.nbytes
+    return 2e-10 * neighbors.size * values[:1].size, copied
 
 
-KERNEL = Kernel("graph_attention", __name__, cpu="c++", cpu_seconds=_cpu_seconds)
+KERNEL = Kernel("graph_attention", __name__, cpu="c++", cost=_cost)
 
 #: The slope of the LeakyReLU below zero.
 SLOPE = 0.2

@@ -16,15 +16,18 @@ def sum_by_label(
     n_labels: int,
     centers: Tensor | None = None,
     gradient: Tensor | None = None,
+    *,
+    period: int = 0,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The sums and summed squares of `x[order] - centers` by their sorted `labels`, and where
-    each label starts."""
+    each label starts. Runs begin afresh every `period` rows, which must divide their number."""
     count, width = len(labels), x.shape[1]
-    runs = -(-count // _RUN)
+    period = period or max(count, 1)
+    runs = count // period * -(-period // _RUN)
     starts = torch.searchsorted(labels, torch.arange(n_labels + 1, device=launch.device))
     partials = launch.empty(runs + n_labels, width, 2, dtype=torch.float64)
     sums, squares = launch.empty(2, n_labels, width, dtype=torch.float64)
-    groups = _RUN, centers, n_labels
+    groups = _RUN, period, centers, n_labels
     launch(
         "center_runs",
         runs * width,

@@ -1,8 +1,8 @@
-// Reads the float16 lower bounds on squared distances that bounds.py has the tensor cores make.
+// Reads the lower bounds on squared distances that bounds.py makes: float16, or bfloat16 if fine.
 #pragma once
 #include "common.cuh"
 
-// A float16's bits. Those from 0 up sort like integers, and a negative one sorts below them all.
+// A bound's bits. Those from 0 up sort like integers, and a negative one sorts below them all.
 typedef short Bound;
 constexpr int LARGEST_BOUND = 0x7fff;
 
@@ -15,7 +15,10 @@ DEVICE float square_in(Key key) { return __int_as_float(int(key >> 32)); }
 DEVICE Size index_in(Key key) { return key & 0x7fffffff; }
 
 // No row within the squared distance `square` has a larger bound. A NaN lets every row pass.
-DEVICE int limit_for(float square) {
+DEVICE int limit_for(float square, bool is_fine) {
+    // Bfloat16 is float32's upper half. Rounding up also covers the error of `square` itself, and
+    // the added term its underflow.
+    if (is_fine) return (__float_as_int(fminf(square + 0x1p-100f, infinite())) >> 16) + 1;
     // The added term covers the rounding of float16's subnormal numbers.
     const float bound = fminf(square * 0x1p-61f + 0x1p-14f, 7e4f);
     // Float32 has 13 more bits of fraction, and an exponent bias larger by 112. Round up.

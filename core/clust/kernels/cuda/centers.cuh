@@ -1,21 +1,28 @@
 // Sums of rows by label, without atomics: the rows come sorted by label and are cut into runs.
 // A run and a label that meet have the partial sum number run + label, which no other pair has.
+// The cuts begin afresh every `period` rows, so that one period's sums do not depend on the others.
 #pragma once
 #include "common.cuh"
 
 // Rows that a thread reads before it writes. One at a time would leave the memory half idle.
 constexpr int ROWS_IN_FLIGHT = 8;
 
+DEVICE Size run_at(Size row, Size run_length, Size period) {
+    return row / period * ((period + run_length - 1) / run_length) + row % period / run_length;
+}
+
 // A thread for each column of each run. Sums x - centers[label] and its square, or with null
 // `centers`, x itself. With `gradient`, writes the offsets over `count` there.
 KERNEL center_runs(const float* x, Size width, const Size* order, const Size* labels, Size count,
-                   Size run_length, const float* centers, Size n_labels, float* gradient,
-                   double* partials, int* faults) {
+                   Size run_length, Size period, const float* centers, Size n_labels,
+                   float* gradient, double* partials, int* faults) {
     const Size column = thread_index() % width, run = thread_index() / width;
-    const Size stop = lesser((run + 1) * run_length, count);
+    const Size runs_a_period = run_at(period, run_length, period);
+    const Size base = run / runs_a_period * period, start = base + run % runs_a_period * run_length;
+    const Size stop = lesser(lesser(start + run_length, base + period), count);
     const float share = 1.0f / count;
     double sum = 0, squares = 0;
-    for (Size first = run * run_length; first < stop; first += ROWS_IN_FLIGHT) {
+    for (Size first = start; first < stop; first += ROWS_IN_FLIGHT) {
         Size own[ROWS_IN_FLIGHT + 1], cells[ROWS_IN_FLIGHT];
         float offsets[ROWS_IN_FLIGHT];
 #pragma unroll
@@ -46,15 +53,15 @@ KERNEL center_runs(const float* x, Size width, const Size* order, const Size* la
 
 // A thread for each column of each label, whose rows are starts[label] to starts[label + 1].
 KERNEL center_totals(const double* partials, Size width, const Size* starts, Size run_length,
-                     const float* centers, Size n_labels, double* sums, double* squares,
-                     int* faults) {
+                     Size period, const float* centers, Size n_labels, double* sums,
+                     double* squares, int* faults) {
     const Size column = thread_index() % width, label = thread_index() / width;
     if (label >= n_labels) return;
     const Size start = starts[label], stop = starts[label + 1];
     double sum = 0, square = 0;
-    const Size last_run = start < stop ? (stop - 1) / run_length : -1;
+    const Size last_run = start < stop ? run_at(stop - 1, run_length, period) : -1;
 #pragma unroll 8
-    for (Size run = start / run_length; run <= last_run; ++run) {
+    for (Size run = run_at(start, run_length, period); run <= last_run; ++run) {
         sum += partials[((run + label) * width + column) * 2];
         square += partials[((run + label) * width + column) * 2 + 1];
     }

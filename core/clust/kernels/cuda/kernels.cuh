@@ -19,6 +19,7 @@
     DO(knn_minima)             \
     DO(knn_select)             \
     DO(layout_epoch)           \
+    DO(population_means)       \
     DO(population_silhouettes) \
     DO(population_edges)       \
     DO(sinkhorn_chunks)        \

@@ -84,9 +84,9 @@ DEVICE void for_groups_within(const int& limit, const Pack* minima, Size n_packs
 
 // A warp for each query. `bounds` has `stride` columns, a multiple of 32 groups. Query n is row
 // `first_self + n` of x, and skips it; a `first_self` of `rows` skips nothing.
-KERNEL knn_select(const Bound* bounds, const Pack* minima, Size stride, const float* x, Size rows,
-                  const float* queries, Size n_queries, Size width, Size first_self, Size k,
-                  Key* keys, int* faults) {
+KERNEL knn_select(const Bound* bounds, Size is_fine, const Pack* minima, Size stride,
+                  const float* x, Size rows, const float* queries, Size n_queries, Size width,
+                  Size first_self, Size k, Key* keys, int* faults) {
     const Size query = warp_index(), self = first_self + query, n_packs = stride / GROUP / PACK;
     if (query >= n_queries) return;
     bounds += query * stride;
@@ -103,6 +103,7 @@ KERNEL knn_select(const Bound* bounds, const Pack* minima, Size stride, const fl
     // is within the k-th distance found, so the result does not depend on that guess.
     const int guess = bound_reached_by(k + 1, minima, n_packs);
     int reach = LARGEST_BOUND;
+    Size stop = rows;
     for (int round = 0; round < 2 && (!round || reach > guess); ++round) {
         int limit = round ? reach : guess;
         for_groups_within(limit, minima, n_packs, [&](Size group) {
@@ -113,10 +114,13 @@ KERNEL knn_select(const Bound* bounds, const Pack* minima, Size stride, const fl
                 const Size mine = row_of(lane_index());
                 const int bound = bounds[mine];
                 const bool is_due = bound <= limit && (!round || bound > guess);
-                for_voters(is_due && mine < rows && mine != self, [&](int lane) {
+                for_voters(is_due && mine < stop && mine != self, [&](int lane) {
                     const Size row = row_of(lane);
                     const float square = squared_distance(queries, x + row * width, width);
-                    reach = limit_for(square_in(insert_key(keys, k, key_of(square, row))));
+                    const Key last = insert_key(keys, k, key_of(square, row));
+                    // No bound rules out a copy of the query, but after k of them its index does.
+                    if (square_in(last) == 0) stop = index_in(last);
+                    reach = limit_for(square_in(last), is_fine);
                     limit = lesser(limit, reach);
                 });
             }

@@ -4,10 +4,29 @@
 #pragma once
 #include "bounds.cuh"
 
+// A warp for each cluster. Its spread is its members' mean squared distance to their mean.
+KERNEL population_means(const double* sums, const double* squares, const Size* sizes, Size count,
+                        Size width, float* means, float* spreads) {
+    const Size cluster = warp_index();
+    if (cluster >= count) return;
+    const double size = sizes[cluster];
+    double square = 0, squared_mean = 0;
+    for (Size at = cluster * width + lane_index(); at < (cluster + 1) * width; at += WARP) {
+        const double mean = sums[at] / size;
+        means[at] = mean;
+        square += squares[at];
+        squared_mean += mean * mean;
+    }
+    const double mean_square = warp_sum(square) / size;
+    const double spread = mean_square - warp_sum(squared_mean);
+    // Equal rows must come out at exactly 0, not at the rounding of these sums.
+    if (!lane_index()) spreads[cluster] = spread > 1e-12 * mean_square ? spread : 0;
+}
+
 // A warp for each partition of each of `count` items from `first_item` on, which `bounds` has a row
 // for. It measures the item's own cluster, and the others that might be the nearest.
-KERNEL population_silhouettes(const Bound* bounds, Size stride, Size first_item, Size count,
-                              const float* x, Size rows, Size width, const float* means,
+KERNEL population_silhouettes(const Bound* bounds, Size is_fine, Size stride, Size first_item,
+                              Size count, const float* x, Size rows, Size width, const float* means,
                               const float* spreads, const Size* sizes, const Size* names,
                               const Size* firsts, const Size* owners, Size partitions,
                               float* silhouettes, Size* rivals, int* faults) {
@@ -35,7 +54,7 @@ KERNEL population_silhouettes(const Bound* bounds, Size stride, Size first_item,
         for (Size first = start; first < stop; first += WARP) {
             const Size cluster = first + lane_index();
             const bool is_due = cluster < stop && cluster != own && cluster != guess &&
-                                bounds[cluster] <= limit_for(square_in(nearest));
+                                bounds[cluster] <= limit_for(square_in(nearest), is_fine);
             for_voters(is_due, [&](int lane) {
                 nearest = lesser(nearest, key_of(far(first + lane), first + lane));
             });

@@ -1,19 +1,19 @@
 """The k nearest neighbours of every row."""
 
-from functools import partial
 from numbers import Integral
 from typing import Literal
 
 from clust.errors import InputError, unknown_name
-from clust.kernels.arrays import Array, floats, require_shape
+from clust.kernels.arrays import Array, floats, is_tensor, require_shape
 from clust.kernels.dispatch import Backend, Kernel
 
 
-def _cpu_seconds(x: Array, queries: Array | None, *, k: int, **_: object) -> float:
-    return len(x if queries is None else queries) * (1e-12 * x.size + 5e-8 * k)
+def _cost(x: Array, queries: Array | None, *, k: int, **_: object) -> tuple[float, int]:
+    seconds = len(x if queries is None else queries) * (1e-12 * x.size + 5e-8 * k)
+    return seconds, x.nbytes + (0 if queries is None else queries.nbytes)
 
 
-KERNEL = Kernel("knn_graph", __name__, cpu="c++", cpu_seconds=_cpu_seconds)
+KERNEL = Kernel("knn_graph", __name__, cpu="c++", cost=_cost)
 METRICS = ("cosine", "euclidean")
 #: From this many rows, `exact=None` allows the approximate search.
 APPROXIMATE_FROM = 50_000
@@ -77,9 +77,15 @@ def knn_graph(
     if exact is None:
         # Cells take longer to make than a few queries take to answer.
         exact = min(len(x), len(x if queries is None else queries)) < APPROXIMATE_FROM
-    run = partial(KERNEL.run, k=int(k), cosine=metric == "cosine")
-    if exact or KERNEL.choose_for(backend, (x, queries), {"k": k})[0] != "cpu":
-        indices, distances = run("search", backend, x, queries)
-    else:
-        indices, distances = run("search_in_cells", "cpu", x, queries, effort=effort)
+    indices, distances = KERNEL.run(
+        "search",
+        backend,
+        x,
+        queries,
+        k=int(k),
+        cosine=metric == "cosine",
+        exact=exact,
+        effort=effort,
+        may_decline=backend == "auto" and not is_tensor(x) and not KERNEL.obstacle("cpu"),
+    )
     return indices, distances

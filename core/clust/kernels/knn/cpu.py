@@ -10,7 +10,7 @@ from clust.kernels.knn import approximate
 from clust.threads import thread_count
 
 
-def search(
+def _exact(
     x: np.ndarray, queries: np.ndarray | None, k: int, cosine: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     try:
@@ -19,7 +19,16 @@ def search(
         raise not_finite("x or queries") from None
 
 
-def search_in_cells(
-    x: np.ndarray, queries: np.ndarray | None, *, k: int, cosine: bool, effort: int | None
+def search(
+    x: np.ndarray,
+    queries: np.ndarray | None,
+    *,
+    k: int,
+    cosine: bool,
+    exact: bool,
+    effort: int | None,
+    **_: object,
 ) -> tuple[np.ndarray, np.ndarray]:
-    return approximate.search(partial(search, cosine=cosine), x, queries, k, cosine, effort)
+    if exact:
+        return _exact(x, queries, k, cosine)
+    return approximate.search(partial(_exact, cosine=cosine), x, queries, k, cosine, effort)

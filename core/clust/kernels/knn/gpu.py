@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor
 
-from clust.kernels.bounds import centered, lower_bounds
+from clust.kernels.bounds import centered, fine_bounds, is_half_too_coarse, lower_bounds
 from clust.kernels.gpu import WARP, Launcher
+from clust.kernels.placement import GpuDeclinedError
 
 _GROUP = 64
 
@@ -17,7 +18,14 @@ def _on_sphere(x: Tensor) -> Tensor:
 
 
 def search(
-    launch: Launcher, x: Tensor, queries: Tensor | None, *, k: int, cosine: bool
+    launch: Launcher,
+    x: Tensor,
+    queries: Tensor | None,
+    *,
+    k: int,
+    cosine: bool,
+    may_decline: bool,
+    **_: object,
 ) -> tuple[Tensor, Tensor]:
     rows = len(x)
     first = 0 if queries is None else rows
@@ -28,12 +36,17 @@ def search(
     # Distances are taken between the rows as given: centring rounds, which would break ties.
     points = (points * scale).mul_(zoom)
 
+    is_fine = is_half_too_coarse(around[first:], around[:rows], k + 1)
+    if is_fine and may_decline:  # Most cards are slow in float64.
+        raise GpuDeclinedError
+    make_bounds, source = (fine_bounds, points) if is_fine else (lower_bounds, around)
+
     keys = launch.empty(len(points) - first, k, dtype=torch.int64)
-    for start, bounds in lower_bounds(launch, around[first:], around[:rows], _GROUP * WARP):
+    for start, bounds in make_bounds(launch, source[first:], source[:rows], _GROUP * WARP):
         count, stride = bounds.shape
         minima = launch.empty(count, stride // _GROUP, dtype=torch.int16)
         launch("knn_minima", minima.numel(), bounds, minima.numel(), minima)
-        known = bounds, minima, stride, points, rows
+        known = bounds, is_fine, minima, stride, points, rows
         asked = points[first + start :], count, points.shape[1], first + start
         launch("knn_select", count * WARP, *known, *asked, k, keys[start:], launch.faults)
     squares = (keys >> 32).int().view(torch.float32).double() / (scale.double() * zoom) ** 2

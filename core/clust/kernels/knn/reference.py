@@ -16,7 +16,7 @@ def _on_sphere(x: np.ndarray) -> np.ndarray:
 
 
 def search(
-    x: np.ndarray, queries: np.ndarray | None, *, k: int, cosine: bool
+    x: np.ndarray, queries: np.ndarray | None, *, k: int, cosine: bool, **_: object
 ) -> tuple[np.ndarray, np.ndarray]:
     points = x.astype(np.float64)
     asked = points if queries is None else queries.astype(np.float64)

@@ -13,11 +13,12 @@ from clust.kernels.arrays import (
 from clust.kernels.dispatch import Backend, Kernel
 
 
-def _cpu_seconds(positions: Array, *graph: Array, epochs: int, **_: object) -> float:
-    return 5e-10 * (positions.shape[1] + 16) * len(graph[1]) * epochs
+def _cost(positions: Array, *graph: Array, epochs: int, **_: object) -> tuple[float, int]:
+    seconds = 5e-10 * (positions.shape[1] + 16) * len(graph[1]) * epochs
+    return seconds, 2 * positions.nbytes + sum(part.nbytes for part in graph)
 
 
-KERNEL = Kernel("layout", __name__, cpu="numba", cpu_seconds=_cpu_seconds)
+KERNEL = Kernel("layout", __name__, cpu="numba", cost=_cost)
 
 
 def require_valid(

@@ -5,11 +5,16 @@ from clust.kernels.arrays import Array, floats, integers, require_shape
 from clust.kernels.dispatch import Backend, Kernel
 
 
-def _cpu_seconds(x: Array, *others: Array) -> float:
-    return 3e-10 * (x.shape[1] + 16) * others[-1].size
+def _cost(x: Array, *_: Array) -> tuple[float, int]:
+    """For 8 partitions, however many there are.
+
+    Back ends round differently, and workers split a population: its winner must not depend on how.
+    """
+    labels = 8 * len(x)
+    return 3e-10 * (x.shape[1] + 16) * labels, x.nbytes + 20 * labels
 
 
-KERNEL = Kernel("score_population", __name__, cpu="c++", cpu_seconds=_cpu_seconds)
+KERNEL = Kernel("score_population", __name__, cpu="c++", cost=_cost)
 
 
 def negative_label() -> InputError:

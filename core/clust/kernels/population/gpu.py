@@ -1,16 +1,21 @@
-"""Launches cuda/population.cuh on chunks of lower bounds."""
+"""Launches cuda/population.cuh on chunks of lower bounds.
+
+A partition's result does not depend on the others in its call. Torch orders a sum by the shape of
+the whole tensor, so it is given only integers to add up.
+"""
 
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from clust.kernels.bounds import centered, lower_bounds
+from clust.kernels.bounds import centered, fine_bounds, is_half_too_coarse, lower_bounds
 from clust.kernels.centers.gpu import sum_by_label
 from clust.kernels.gpu import WARP, Launcher
 
 # What a cluster takes for each column of x: its partial sums, sums, mean and their temporaries.
 _BYTES_PER_COLUMN = 56
+_FIXED_POINT = 2.0**32
 
 
 class _Clusters(NamedTuple):
@@ -39,14 +44,12 @@ def _clusters(launch: Launcher, x: Tensor, labels: Tensor) -> _Clusters:
         count = int(firsts[-1])
 
     order = order.flatten()
-    sums, squares, starts = sum_by_label(launch, x, order, numbers, count)
+    sums, squares, starts = sum_by_label(launch, x, order, numbers, count, period=rows)
     sizes = starts.diff().clamp_(min=1)
-    means, mean_squares = sums.div_(sizes[:, None]), squares.sum(1) / sizes
-    spreads = mean_squares - means.square().sum(1)
-    # Equal rows must come out at exactly 0, not at the rounding of these sums.
-    spreads = spreads.where(spreads > 1e-12 * mean_squares, 0)
+    means, spreads = launch.empty(count, width), launch.empty(count)
+    launch("population_means", count * WARP, sums, squares, sizes, count, width, means, spreads)
     names = names.flatten()[starts[1:] - 1]
-    return _Clusters(order, starts, firsts, owners, names, sizes, means.float(), spreads.float())
+    return _Clusters(order, starts, firsts, owners, names, sizes, means, spreads)
 
 
 def _silhouettes(launch: Launcher, x: Tensor, labels: Tensor) -> tuple[Tensor, Tensor, _Clusters]:
@@ -56,10 +59,13 @@ def _silhouettes(launch: Launcher, x: Tensor, labels: Tensor) -> tuple[Tensor, T
     silhouettes, rivals = launch.empty(partitions, rows), torch.empty_like(labels)
     clusters = found.means, found.spreads, found.sizes, found.names, found.firsts, found.owners
     given = x, *x.shape, *clusters, partitions, silhouettes, rivals, launch.faults
-    for start, bounds in lower_bounds(launch, x, found.means, 8, found.spreads):
+    # An item needs two clusters of each partition. Either kind of bound gives the same results.
+    is_fine = is_half_too_coarse(x, found.means, 2 * partitions, found.spreads)
+    make_bounds = fine_bounds if is_fine else lower_bounds
+    for start, bounds in make_bounds(launch, x, found.means, 8, found.spreads):
         count, stride = bounds.shape
         threads = count * partitions * WARP
-        launch("population_silhouettes", threads, bounds, stride, start, count, *given)
+        launch("population_silhouettes", threads, bounds, is_fine, stride, start, count, *given)
     return silhouettes, rivals, found
 
 
@@ -81,8 +87,12 @@ def score(launch: Launcher, x: Tensor, neighbors: Tensor, labels: Tensor) -> tup
     ends = neighbors.flatten().clamp(0, rows - 1)
     degrees = ends.new_full((rows,), k).index_add_(0, ends, torch.ones_like(ends))
     before = torch.nn.functional.pad(degrees[found.order].cumsum(0), (1, 0))
-    volumes = before[found.starts].diff().double()
+    volumes = before[found.starts].diff()
     # A cluster's squared volume is its volume times the degree of each member.
-    expected = volumes[found.owners].mul_(degrees[:, None]).sum(0) / float(2 * rows * k) ** 2
+    expected = (
+        volumes[found.owners].mul_(degrees[:, None]).sum(0).double() / float(2 * rows * k) ** 2
+    )
     modularity = inside.sum(0).double() / (rows * k) - expected
-    return silhouettes.mean(1, dtype=torch.float64), modularity
+    totals = (silhouettes.nan_to_num() * _FIXED_POINT).long().sum(1).double()
+    means = (totals / (rows * _FIXED_POINT)).where(found.firsts.diff() > 1, torch.nan)
+    return means, modularity
