@@ -162,7 +162,9 @@ class Pipeline(ClusterMixin, BaseEstimator):
                     f"X has {width} features, but {type(self).__name__} is expecting {expected} "
                     "features as input."
                 )
-        job = Job(cache=self.cache, scheduler=self.scheduler)
+        # A model outlives the client that it was fitted with.
+        has_closed = getattr(self.scheduler, "status", "running") != "running"
+        job = Job(cache=self.cache, scheduler=None if has_closed else self.scheduler)
         labelling, encoded, context = job.predict(self.run_, dataset, self._machine())
         _warn(context.warnings, encoded)
         return _padded(labelling.cluster, encoded.kept, len(dataset.names), -1)

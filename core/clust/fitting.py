@@ -13,21 +13,19 @@ from clust.components import Metric
 from clust.context import Context
 from clust.distinct import DistinctRows, distinct_rows
 from clust.features import Features
-from clust.judge import Judge
 from clust.levels import Level, other_levels
 from clust.memory import check_memory
 from clust.model import Model
 from clust.packing import pack
 from clust.partitions import size_ranks
 from clust.plan import Plan
-from clust.sampling import Scope, sample_size
-from clust.search import Search, cluster_bounds
-from clust.stages import Outcome, StageRunner
+from clust.sampling import Scope
+from clust.scoping import search_in_scope
+from clust.stages import Outcome
 from clust.threads import map_ordered
 from clust.timing import Stopwatch
-from clust.trials import Trial, TrialLog
+from clust.trials import Trial
 from clust.truth import Truth
-from clust.workers import current_workers
 
 
 def fit_model(
@@ -45,19 +43,11 @@ def fit_model(
         context = fitted_context(context, plan, rows, encoded)
     truth = truth_for(plan.fitness.component, classes, rows)
     checkpoints = _checkpoints(plan, encoded, context, truth)
-    size, wanted = 0, sample_size(plan, len(encoded))
-    while wanted > size:
-        size = wanted
-        scope = searched_scope(encoded, context, truth, size, watch, checkpoints)
-        log, winner, bounds = _search(plan, scope, watch, checkpoints.within(size))
-        # Many clusters leave too few rows to each, and may be a sign of yet more.
-        if (
-            len(scope.encoded) < len(encoded)
-            and sample_size(plan, len(encoded), winner.n_clusters) > size
-        ):
-            wanted = sample_size(plan, len(encoded), 2 * winner.n_clusters)
-    if (seen := len(scope.encoded)) < len(encoded):
-        context.note(f"The search saw a sample of {seen:,} of the {len(encoded):,} distinct items.")
+    with watch.stage("graph"), context.progress.task("Finding neighbours"):
+        encoded.space.neighbors(checkpoints=checkpoints)
+    searched = search_in_scope(plan, Scope(encoded, context, truth), watch, checkpoints)
+    scope, log, winner = searched.scope, searched.log, searched.winner
+    context.notes.extend(scope.notes)
     with watch.stage("search"):
         outcome = log.outcome(winner)
         levels = other_levels(log.trials, winner, scope.encoded.space)
@@ -66,27 +56,12 @@ def fit_model(
         levels = list(map_ordered(lambda one: Level(scope.spread(one.labels), one.score), levels))
         model = built_model(plan, winner.settings, rows, encoded, outcome, winner.score, levels)
     context.warnings.extend(outcome.warnings)
-    if warning := _bound_warning(model.n_clusters, bounds, seen):
+    has_room = (model.n_clusters + 1) * (plan.config.min_size or 0) <= len(values)
+    if has_room and (
+        warning := _bound_warning(model.n_clusters, searched.bounds, len(scope.encoded))
+    ):
         context.warn(warning)
     return model, log.trials
-
-
-def _search(
-    plan: Plan, scope: Scope, watch: Stopwatch, checkpoints: Checkpoints
-) -> tuple[TrialLog, Trial, tuple[int, int]]:
-    """The trials, the winner among them, and the range of K."""
-    context = scope.context
-    assert context.counts is not None
-    runner = StageRunner(plan, scope.encoded, context, watch, checkpoints)
-    judge = Judge(runner, plan.fitness.component, context, scope.truth, watch)
-    bounds = cluster_bounds(plan, context.counts)
-    with (
-        watch.stage("search"),
-        context.progress.task("Searching") as advance,
-        current_workers().sharing(judge) as run,
-    ):
-        log = TrialLog(judge, run, checkpoints, advance)
-        return log, Search(plan, log, bounds, runner.n_repeated).run(context), bounds
 
 
 def _checkpoints(
@@ -100,21 +75,6 @@ def _checkpoints(
         return [config, context.device, code, *data]
 
     return Checkpoints(context.workspace, inputs)
-
-
-def searched_scope(
-    encoded: Features,
-    context: Context,
-    truth: Truth | None,
-    size: int,
-    watch: Stopwatch,
-    checkpoints: Checkpoints,
-) -> Scope:
-    with watch.stage("graph"), context.progress.task("Finding neighbours"):
-        encoded.space.neighbors(checkpoints=checkpoints)
-        scope = Scope.of(encoded, context, truth, size)
-        scope.encoded.space.neighbors()
-    return scope
 
 
 def final_scores(model: Model, context: Context, classes: np.ndarray | None) -> dict[str, float]:

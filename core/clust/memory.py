@@ -17,27 +17,37 @@ _BASE, _PER_ROW, _PER_SEARCHED_ROW = 300 << 20, 700, 3000
 _OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
+def check_room(n_rows: int, width: int, value_bytes: int = 4) -> int:
+    """The bytes that so many encoded rows take in any job. Raises `InputError` if too many."""
+    each, limit = width * (value_bytes + 4) + 4 * min(width, WIDTH) + _PER_ROW, memory_limit()
+    if (needed := _BASE + n_rows * each) > limit:
+        remedy = (
+            f"At most about {max(limit - _BASE, 0) // each:,} fit. Cluster a random part and "
+            "label the rest in pieces with clust predict"
+        )
+        raise _too_large(n_rows, width, needed, remedy)
+    return needed
+
+
 def check_memory(plan: Plan, n_rows: int, width: int, value_bytes: int = 4) -> None:
-    """Raise `InputError` if clustering so many encoded rows needs more than this machine has."""
-    limit = memory_limit()
-    space = 4 * min(width, WIDTH)
-    held = _BASE + n_rows * (width * (value_bytes + 4) + space + _PER_ROW)
-    seen = sample_size(plan, n_rows)
+    """The same, with all that the search of `plan` adds."""
+    held, seen = check_room(n_rows, width, value_bytes), sample_size(plan, n_rows)
     n_clusters = most_clusters(plan, seen)
     needs = {step.name: step.component.memory(seen, width, n_clusters) for step in plan.searched}
-    needed = held + seen * (_PER_SEARCHED_ROW + 3 * space) + sum(needs.values())
-    if needed <= limit:
-        return
-    hungriest = max(needs, key=needs.__getitem__)
-    if held > limit:
-        room = max(limit - _BASE, 0) * n_rows // (held - _BASE)
-        remedy = f"Cluster up to about {room:,} of them and label the rest with clust predict"
-    else:
+    needed = held + seen * (_PER_SEARCHED_ROW + 12 * min(width, WIDTH)) + sum(needs.values())
+    if needed > memory_limit():
+        hungriest = max(needs, key=needs.__getitem__)
         cause = f"{hungriest} takes {_size(needs[hungriest])} of that. " * (needs[hungriest] > held)
-        remedy = f"{cause}Search a sample, as with --sample {min(seen // 2, 20_000)}"
-    raise InputError(
+        fewer, size = "Ask for fewer clusters", min(seen // 2, 20_000)
+        is_of_k = plan.config.k and plan.config.k[0] > size // 2
+        remedy = fewer if is_of_k else f"Search a sample, as with --sample {size}"
+        raise _too_large(n_rows, width, needed, cause + remedy)
+
+
+def _too_large(n_rows: int, width: int, needed: int, remedy: str) -> InputError:
+    return InputError(
         f"Clustering {n_rows:,} items of {width:,} values needs about {_size(needed)} of memory, "
-        f"and this machine allows {_size(limit)}. {remedy}, or use a larger machine."
+        f"and this machine allows {_size(memory_limit())}. {remedy}, or use a larger machine."
     )
 
 

@@ -101,7 +101,7 @@ class Plan:
         if context.items is not None:
             self.check_size(len(context.items), len(context.items))
         for part in self.steps[1:]:
-            part.component.check(context)
+            part.component.check(dataclasses.replace(context, asked_clusters=self.config.k))
         self.check_encoder(context)
 
     def check_encoder(self, context: Context) -> None:

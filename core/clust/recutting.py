@@ -9,11 +9,12 @@ import numpy as np
 from clust.checkpoints import Checkpoints
 from clust.context import Context
 from clust.errors import InputError
-from clust.fitting import built_model, fitted_context, searched_scope, truth_for
+from clust.fitting import built_model, fitted_context, truth_for
 from clust.levels import Level
 from clust.model import Model
 from clust.partitions import compact
-from clust.sampling import sample_size
+from clust.sampling import Scope
+from clust.scoping import find_bursts, narrowed
 from clust.search import missed_count
 from clust.stages import K, Outcome, StageRunner
 from clust.timing import Stopwatch
@@ -32,12 +33,14 @@ def recut_model(
         )
     config = dataclasses.replace(model.plan.config, k=(n_clusters, n_clusters))
     plan = dataclasses.replace(model.plan, config=config)
+    plan.assigner.component.check(dataclasses.replace(context, asked_clusters=config.k))
     plan.check_size(len(model.rows.of_item), len(model.labels))
     context = fitted_context(context, plan, model.rows, model.encoded)
     fitness = plan.fitness.component
     truth = truth_for(fitness, classes, model.rows)
-    size = sample_size(plan, len(model.encoded))
-    scope = searched_scope(model.encoded, context, truth, size, watch, Checkpoints())
+    with watch.stage("graph"):
+        whole = Scope(model.encoded, context, truth)
+        scope = narrowed(plan, whole, find_bursts(plan, whole))
     runner = StageRunner(plan, scope.encoded, scope.context, watch, Checkpoints())
     steps = runner.steps(model.settings, quick=False)
     levels = {level.n_clusters: level for level in model.levels}

@@ -1,4 +1,4 @@
-"""What the search sees: every row, or a sample whose labels then spread to the rest."""
+"""What the search sees: every row, or some whose labels then spread to the rest."""
 
 from __future__ import annotations
 
@@ -9,7 +9,8 @@ import numpy as np
 from clust.context import Context
 from clust.distinct import repeated_rows
 from clust.features import Features
-from clust.partitions import compact, nearest_row, neighbor_graph
+from clust.grain import NEAREST_FEW, Bursts, set_apart
+from clust.partitions import compact, nearest_row
 from clust.plan import Plan
 from clust.space import Space
 from clust.stages import Outcome, generalise, settled, through_stages
@@ -20,10 +21,14 @@ WHOLE = 30_000
 _ROWS_PER_CLUSTER = 60
 #: With fewer rows than the first, even a well separated group may find neighbours outside.
 _ROWS_OF_RARE_GROUP, _FEWEST_OF_RARE_GROUP = 150, 30
-#: A group is set apart if its rows' nearest few stay within it, and little else leaves.
-_NEAREST_FEW, _MOST_LEAK = 7, 0.05
 #: Votes among the neighbours, and after those with a linear discriminant.
 _VOTES, _SETTLES = 2, 2
+
+
+def may_sample(plan: Plan) -> bool:
+    if plan.config.sample:
+        return plan.config.sample != "all"
+    return all(step.component.takes_sample for step in plan.searched)
 
 
 def sample_size(plan: Plan, n_rows: int, expected_clusters: int = 1) -> int:
@@ -31,7 +36,7 @@ def sample_size(plan: Plan, n_rows: int, expected_clusters: int = 1) -> int:
     asked, (least, most) = plan.config.sample, plan.config.k or (1, 1)
     if isinstance(asked, int):
         return min(max(asked, 2 * least), n_rows)
-    if asked or n_rows <= WHOLE or not all(step.component.takes_sample for step in plan.searched):
+    if n_rows <= WHOLE or not may_sample(plan):
         return n_rows
     usual = round(20_000 * max(n_rows / 100_000, 1) ** 0.3)
     return min(max(usual, _ROWS_PER_CLUSTER * max(most, expected_clusters)), n_rows)
@@ -42,14 +47,37 @@ class Scope:
 
     def __init__(self, encoded: Features, context: Context, truth: Truth | None) -> None:
         self.encoded, self.context, self.truth = encoded, context, truth
+        self.whole = self
+        #: For the user: what was left out.
+        self.notes: list[str] = []
 
-    @staticmethod
-    def of(encoded: Features, context: Context, truth: Truth | None, size: int) -> Scope:
-        assert context.counts is not None
+    def without_copies(self, bursts: Bursts) -> Scope:
+        """One row of each burst."""
+        part = _Part(self, bursts.rows, bursts.owner)
+        part.notes.append(
+            f"{bursts.count:,} small, tight groups, such as near copies, each counted as one item "
+            f"in the search. To have them as clusters, give -k 2:{bursts.count * 11 // 10}."
+        )
+        return part
+
+    def sample(self, size: int) -> Scope:
+        """Some rows at random, and enough of each rare group."""
+        space, copies = self.encoded.space, self.context.row_of_item
+        assert copies is not None
         # Where a few rows fill the input, their copies decide, and a sample would blur those.
-        if size == len(encoded) or repeated_rows(context.counts, encoded.values.shape[1]).sum() > 1:
-            return Scope(encoded, context, truth)
-        return Sample(encoded, context, truth, size)
+        repeated = repeated_rows(np.bincount(copies), self.encoded.values.shape[1])
+        if size >= len(space) or repeated.sum() > 1:
+            return self
+        rows = _draw(space, size, self.context.rng())
+        part = _Sample(self, rows, _owners(space, rows))
+        part.notes.append(
+            f"The search saw a sample of {len(rows):,} of the {len(space):,} distinct items."
+        )
+        return part
+
+    def is_too_small(self, plan: Plan, n_clusters: int) -> bool:
+        """Whether it has too few rows for each of so many clusters, and could have more."""
+        return False
 
     def within(self, labels: np.ndarray) -> np.ndarray:
         """A partition of all rows, as the search sees it."""
@@ -64,38 +92,57 @@ class Scope:
         return outcome
 
 
-class Sample(Scope):
-    """Some rows at random, and enough of each rare group. Each stands for those around it."""
+class _Part(Scope):
+    """Some rows of `parent`. Each stands for those whose `owner` it is."""
 
-    def __init__(self, whole: Features, context: Context, truth: Truth | None, size: int) -> None:
-        self._whole, self._whole_context = whole, context
-        space = whole.space
-        self._rows = rows = _draw(space.neighbors()[0], size, context.rng())
-        self._owner = _owners(space, rows)
-        encoded = Features(whole.values[rows], whole.distance, whole.head)
-        encoded.space = Space(encoded.values, space.projection)
+    def __init__(self, parent: Scope, rows: np.ndarray, owner: np.ndarray) -> None:
+        self._parent, self._rows, self._owner = parent, rows, owner
+        source, context = parent.encoded, parent.context
+        encoded = Features(source.values[rows], source.distance, source.head)
+        encoded.space = Space(encoded.values, source.space.projection)
         items = context.items and context.items.take(rows)
         seen = dataclasses.replace(
             context,
             items=items,
             all_items=items,
             row_of_item=np.arange(len(rows)),
-            counts=np.bincount(self._owner, context.counts).astype(np.int64),
+            counts=np.bincount(owner, context.counts).astype(np.int64),
             reference_space=encoded.space,
         )
-        super().__init__(encoded, seen, truth and truth.of_rows(rows))
+        super().__init__(encoded, seen, parent.truth and parent.truth.of_rows(rows))
+        self.whole, self.notes = parent.whole, list(parent.notes)
 
     def within(self, labels: np.ndarray) -> np.ndarray:
-        return compact(labels[self._rows])
+        return compact(self._parent.within(labels)[self._rows])
 
     def spread(self, labels: np.ndarray) -> np.ndarray:
+        return self._parent.spread(self._mended(compact(labels)[self._owner]))
+
+    def extend(self, outcome: Outcome) -> Outcome:
+        if outcome.assigner and generalise(outcome.refiners, outcome.assigner):
+            encoded, context = self.whole.encoded, self.whole.context
+            found = through_stages(outcome.refiners, outcome.assigner, encoded, context)
+            labels, confidence = settled(found.labels, context), found.confidence
+        else:
+            labels, confidence = self.spread(outcome.labels), None
+        return dataclasses.replace(outcome, labels=labels, confidence=confidence, refined=None)
+
+    def _mended(self, labels: np.ndarray) -> np.ndarray:
+        return labels
+
+
+class _Sample(_Part):
+    def is_too_small(self, plan: Plan, n_clusters: int) -> bool:
+        return sample_size(plan, len(self._owner), n_clusters) > len(self._rows)
+
+    def _mended(self, labels: np.ndarray) -> np.ndarray:
+        """An owner may lie across a border, so the neighbours vote."""
         from clust.algorithms.graph import one_way_graph
         from clust.algorithms.polish import settle, vote_once
 
-        context, labels = self._whole_context, compact(labels)[self._owner]
         if not labels.any():
             return labels
-        space = context.reference
+        context, space = self._parent.context, self._parent.encoded.space
         graph = space.shared("one-way graph", lambda: one_way_graph(*space.neighbors()))
         least = context.min_size or 1, context.counts
         for _ in range(_VOTES):
@@ -104,49 +151,20 @@ class Sample(Scope):
             labels = settle(labels, graph, space, *least)
         return labels
 
-    def extend(self, outcome: Outcome) -> Outcome:
-        if outcome.assigner and generalise(outcome.refiners, outcome.assigner):
-            context = self._whole_context
-            found = through_stages(outcome.refiners, outcome.assigner, self._whole, context)
-            labels, confidence = settled(found.labels, context), found.confidence
-        else:
-            labels, confidence = self.spread(outcome.labels), None
-        return dataclasses.replace(outcome, labels=labels, confidence=confidence, refined=None)
 
-
-def _draw(neighbors: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
+def _draw(space: Space, size: int, rng: np.random.Generator) -> np.ndarray:
     """The sampled rows, in order."""
-    shuffled = rng.permutation(len(neighbors))
-    group = _small_groups(neighbors, _ROWS_OF_RARE_GROUP * len(neighbors) // size)[shuffled]
-    members = np.flatnonzero(group >= 0)
-    members = members[np.argsort(group[members], kind="stable")]
+    shuffled = rng.permutation(len(space))
+    group, sizes = (of_row[shuffled] for of_row in set_apart(space))
+    is_rare = (sizes > NEAREST_FEW) & (sizes <= _ROWS_OF_RARE_GROUP * len(space) // size)
+    members = np.flatnonzero(is_rare)[np.argsort(group[is_rare], kind="stable")]
     places = np.arange(len(members)) - np.searchsorted(group[members], group[members])
     # Each group is topped up to the same count, by at most half a sample in all.
     added = np.bincount(places[members >= size], minlength=_ROWS_OF_RARE_GROUP).cumsum()
     each = int(np.count_nonzero(added[:_ROWS_OF_RARE_GROUP] <= size // 2))
     if each < _FEWEST_OF_RARE_GROUP:
-        each = 0  # So many are not rare groups but the grain of the data, such as bursts of photos.
+        each = 0  # So many are not rare groups but the grain of the data.
     return np.union1d(shuffled[:size], shuffled[members[places < each]])
-
-
-def _small_groups(neighbors: np.ndarray, most: int) -> np.ndarray:
-    """For each row, a number for its group if that is set apart and has at most `most`; else -1.
-
-    Strong components ignore the edges that stray rows send into a group.
-    """
-    from scipy.sparse.csgraph import connected_components
-
-    graph = neighbor_graph(neighbors[:, :_NEAREST_FEW])
-    group = connected_components(graph, connection="strong")[1]
-    sizes = np.bincount(group)
-    rows = np.flatnonzero(((sizes > _NEAREST_FEW) & (sizes <= most))[group])
-    own = group[rows]
-    looks = np.arange(neighbors.shape[1]) < sizes[own, None] - 1
-    # A row on a group's fringe is nobody's neighbour, and so a component of its own.
-    around = group[neighbors[rows]]
-    leaves = (around != own[:, None]) & (sizes[around] > _NEAREST_FEW) & looks
-    leaked, looked = (np.bincount(own, each.sum(axis=1), len(sizes)) for each in (leaves, looks))
-    return np.where((leaked < _MOST_LEAK * looked)[group], group, -1)
 
 
 def _owners(space: Space, rows: np.ndarray) -> np.ndarray:

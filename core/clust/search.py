@@ -22,9 +22,9 @@ _MOST_CLUSTERS = 1000
 _LADDER_STEP = 1.15
 
 
-def cluster_bounds(plan: Plan, counts: np.ndarray) -> tuple[int, int]:
+def cluster_bounds(plan: Plan, counts: np.ndarray, expected: int = 1) -> tuple[int, int]:
     """The least and most clusters to look for, among distinct rows with these `counts`."""
-    low, high = _range(plan, len(counts))
+    low, high = _range(plan, len(counts), expected)
     high = min(high, int(counts.sum()) // (plan.config.min_size or 1))
     return min(low, high), high
 
@@ -33,9 +33,13 @@ def most_clusters(plan: Plan, distinct: int) -> int:
     return _range(plan, distinct)[1]
 
 
-def _range(plan: Plan, distinct: int) -> tuple[int, int]:
+def usual_most(distinct: int) -> int:
     room = max(distinct // 6, min(distinct // 3, 12), 2)
-    low, high = 1, min(round(3.5 * math.sqrt(distinct)), room, _MOST_CLUSTERS)
+    return min(round(3.5 * math.sqrt(distinct)), room, _MOST_CLUSTERS)
+
+
+def _range(plan: Plan, distinct: int, expected: int = 1) -> tuple[int, int]:
+    low, high = 1, max(usual_most(distinct), round(_LADDER_STEP * expected))
     for step in plan.searched:
         low, high = step.component.cluster_range(distinct) or (low, high)
     low, high = plan.config.k or (low, high)

@@ -38,8 +38,22 @@ def test_too_many_vectors_are_refused_before_encoding_if_their_width_is_known(mo
 
     allow(monkeypatch, 0.8)
     for encoder in (Told, Wide):
-        with pytest.raises(InputError, match=r"20,000 items of 5,000 values.*up to about 11,"):
+        with pytest.raises(InputError, match=r"20,000 items of 5,000 values.*At most about 11,"):
             Pipeline(encoder=encoder).fit(X)
+
+
+def test_a_huge_file_is_refused_unread(tmp_path, monkeypatch):
+    monkeypatch.setattr("clust.io.arrays._check_finite", lambda *_: pytest.fail("It was read."))
+    allow(monkeypatch, 0.5)
+    np.lib.format.open_memmap(tmp_path / "huge.npy", "w+", np.float32, (400_000, 16))
+    with pytest.raises(InputError, match="400,000 items of 16 values"):
+        Pipeline().fit(tmp_path / "huge.npy")
+
+
+def test_more_clusters_than_a_tree_has_are_refused_before_encoding(monkeypatch):
+    monkeypatch.setattr(Wide, "transform", lambda *_: pytest.fail("It encoded."))
+    with pytest.raises(InputError, match="at most 6,000"):
+        Pipeline(encoder=Wide, n_clusters=7000).fit(X)
 
 
 def test_the_limit_is_the_least_of_the_nested_groups(monkeypatch, tmp_path):

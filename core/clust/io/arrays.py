@@ -12,6 +12,7 @@ import numpy as np
 from clust.errors import InputError, unknown_name
 from clust.io.dataset import Dataset, RowNumbers, label_codes
 from clust.items import Items, Vectors
+from clust.memory import check_room
 
 #: Distances square the values in float32, which ends at 3e38.
 MAX_MAGNITUDE = 1e15
@@ -86,6 +87,8 @@ def array_items(values: np.ndarray, name: str = "The array") -> Items:
             f"{name} has empty rows: 0 feature(s) (shape={values.shape}) while a minimum of 1 is "
             "required."
         )
+    if values.ndim == 2:
+        check_room(len(values), values.shape[1], values.itemsize)
     if values.dtype.kind == "f":
         _check_finite(values, name)
     if values.ndim > 2:

@@ -41,6 +41,10 @@ class TreeCut(Assigner):
     )
     settle: int = option(4, "Further votes, joined by a linear discriminant", low=0, high=100)
 
+    def check(self, context: Context) -> None:
+        least = context.asked_clusters[0] if context.asked_clusters else 1
+        _leaf_count(least, least)
+
     def quick(self) -> Self:
         return self.replace(settle=0)
 
@@ -78,5 +82,8 @@ def _leaf_count(n_items: int, n_clusters: int) -> int:
         count *= 2
     count = min(count, n_items, _MOST_LEAVES)
     if n_clusters > count:
-        raise InputError(f"tree makes at most {_MOST_LEAVES:,} clusters. Use --assigner kmeans.")
+        raise InputError(
+            f"tree makes at most {_MOST_LEAVES:,} clusters. For more, run the pipeline with "
+            "--assigner kmeans."
+        )
     return count

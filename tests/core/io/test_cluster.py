@@ -104,6 +104,12 @@ def test_a_pipeline_with_a_client_clones_and_pickles(client):
     assert pickle.loads(pickle.dumps(model)).scheduler is None
 
 
+def test_a_model_predicts_after_its_client_has_closed(client):
+    with distributed.Client(client.scheduler.address, set_as_default=False) as own:
+        model = Pipeline(scheduler=own, n_clusters=3).fit(X)
+    assert np.array_equal(model.predict(X), model.labels_)
+
+
 def test_a_worker_that_lacks_a_plugin_is_named(client):
     def hide(hidden):
         from clust.registry import installed

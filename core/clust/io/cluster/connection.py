@@ -2,6 +2,8 @@
 
 import logging
 import os
+import signal
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -35,12 +37,24 @@ def connected(scheduler: Any, device: str) -> Iterator[Client]:
     with ExitStack() as stack:
         if scheduler == "local":
             stack.enter_context(dask.config.set(_NO_PAGES))
-            cluster = stack.enter_context(_local_cluster(device))
+            with _deaf():
+                cluster = stack.enter_context(_local_cluster(device))
             client = Client(cluster, set_as_default=False)
         else:
             client = _reach(scheduler)
         stack.callback(client.close)
         yield client
+
+
+@contextmanager
+def _deaf() -> Iterator[None]:
+    """Workers that start meanwhile stay deaf to Ctrl-C, so it is this process that ends them."""
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            stack.callback(
+                signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN)
+            )
+        yield
 
 
 def _reach(address: str) -> Client:

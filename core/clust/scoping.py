@@ -1,0 +1,93 @@
+"""Runs the search on as few rows as will do, and again on more if its result calls for that."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from clust.checkpoints import Checkpoints
+from clust.grain import Bursts
+from clust.judge import Judge
+from clust.plan import Plan
+from clust.sampling import Scope, may_sample, sample_size
+from clust.search import Search, cluster_bounds, most_clusters, usual_most
+from clust.stages import StageRunner
+from clust.timing import Stopwatch
+from clust.trials import Trial, TrialLog
+from clust.workers import current_workers
+
+#: The range of K widens by itself up to here.
+_MOST_EXPECTED = 2000
+#: The edges between clusters, as a share of what random labels would give.
+_FAINT = 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class Searched:
+    scope: Scope
+    log: TrialLog
+    winner: Trial
+    #: The range of K.
+    bounds: tuple[int, int]
+
+
+def search_in_scope(
+    plan: Plan, whole: Scope, watch: Stopwatch, checkpoints: Checkpoints
+) -> Searched:
+    with watch.stage("graph"):
+        bursts = find_bursts(plan, whole)
+    expected = 1
+    while True:
+        with watch.stage("graph"):
+            scope = narrowed(plan, whole, bursts, expected)
+        searched = _search(plan, scope, expected, watch, checkpoints.within(expected))
+        found = searched.winner.n_clusters
+        if bursts and bursts.count <= _MOST_EXPECTED and not plan.config.k and _is_faint(searched):
+            # Nothing shows above the bursts, so they are the clusters.
+            bursts, expected = None, bursts.count
+        elif expected < min(2 * found, _MOST_EXPECTED) and scope.is_too_small(plan, found):
+            expected = min(2 * found, _MOST_EXPECTED)
+        else:
+            return searched
+
+
+def _is_faint(searched: Searched) -> bool:
+    """Whether the winner is nearly one cluster, or cuts the graph as it would a shapeless cloud."""
+    labels, neighbors = searched.winner.labels, searched.scope.encoded.space.neighbors(3)[0]
+    assert labels is not None
+    by_chance = 1 - np.sum((np.bincount(labels) / len(labels)) ** 2)
+    return bool(
+        by_chance < 0.1 or np.mean(labels[neighbors] != labels[:, None]) >= _FAINT * by_chance
+    )
+
+
+def find_bursts(plan: Plan, whole: Scope) -> Bursts | None:
+    count = len(whole.encoded)
+    most = max(most_clusters(plan, count), usual_most(count))
+    return Bursts.find(whole.encoded.space, most) if may_sample(plan) else None
+
+
+def narrowed(plan: Plan, whole: Scope, bursts: Bursts | None, expected_clusters: int = 1) -> Scope:
+    scope = whole.without_copies(bursts) if bursts else whole
+    scope = scope.sample(sample_size(plan, len(scope.encoded), expected_clusters))
+    scope.encoded.space.neighbors()
+    return scope
+
+
+def _search(
+    plan: Plan, scope: Scope, expected: int, watch: Stopwatch, checkpoints: Checkpoints
+) -> Searched:
+    context = scope.context
+    assert context.counts is not None
+    runner = StageRunner(plan, scope.encoded, context, watch, checkpoints)
+    judge = Judge(runner, plan.fitness.component, context, scope.truth, watch)
+    bounds = cluster_bounds(plan, context.counts, expected)
+    with (
+        watch.stage("search"),
+        context.progress.task("Searching") as advance,
+        current_workers().sharing(judge) as run,
+    ):
+        log = TrialLog(judge, run, checkpoints, advance)
+        winner = Search(plan, log, bounds, runner.n_repeated).run(context)
+    return Searched(scope, log, winner, bounds)
