@@ -50,6 +50,7 @@ class Bursts:
     """More groups than a search looks for. They fill the graph, and hide what lies above them."""
 
     def __init__(self, group: np.ndarray, is_inside: np.ndarray) -> None:
+        self.is_inside = is_inside
         self.count = len(np.unique(group[is_inside]))
         own = np.where(is_inside, group, -1 - np.arange(len(group)))
         _, first, of_row = np.unique(own, return_index=True, return_inverse=True)

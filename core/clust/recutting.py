@@ -56,7 +56,7 @@ def recut_model(
     settings = model.settings | {K: n_clusters}
     # All scored again, as a fitness may have another scale now that K is fixed.
     partitions = [compact(outcome.labels), *(levels[count].labels for count in sorted(levels))]
-    seen = np.array([scope.within(labels) for labels in partitions])
+    seen = np.array([compact(scope.within(labels)) for labels in partitions])
     score, *scores = map(float, fitness.score_population(seen, scope.context, scope.truth))
     others = list(map(Level, partitions[1:], scores))
     recut = built_model(plan, settings, model.rows, model.encoded, outcome, score, others)

@@ -51,6 +51,13 @@ class Scope:
         #: For the user: what was left out.
         self.notes: list[str] = []
 
+    @property
+    def is_mostly_copies(self) -> bool:
+        """Whether a few rows fill the input. Their copies then decide, which a part would blur."""
+        assert self.context.row_of_item is not None
+        copies = np.bincount(self.context.row_of_item)
+        return bool(repeated_rows(copies, self.encoded.values.shape[1]).sum() > 1)
+
     def without_copies(self, bursts: Bursts) -> Scope:
         """One row of each burst."""
         part = _Part(self, bursts.rows, bursts.owner)
@@ -62,11 +69,8 @@ class Scope:
 
     def sample(self, size: int) -> Scope:
         """Some rows at random, and enough of each rare group."""
-        space, copies = self.encoded.space, self.context.row_of_item
-        assert copies is not None
-        # Where a few rows fill the input, their copies decide, and a sample would blur those.
-        repeated = repeated_rows(np.bincount(copies), self.encoded.values.shape[1])
-        if size >= len(space) or repeated.sum() > 1:
+        space = self.encoded.space
+        if size >= len(space) or self.is_mostly_copies:
             return self
         rows = _draw(space, size, self.context.rng())
         part = _Sample(self, rows, _owners(space, rows))
@@ -79,9 +83,9 @@ class Scope:
         """Whether it has too few rows for each of so many clusters, and could have more."""
         return False
 
-    def within(self, labels: np.ndarray) -> np.ndarray:
-        """A partition of all rows, as the search sees it."""
-        return labels
+    def within(self, of_all: np.ndarray) -> np.ndarray:
+        """The entries for the rows that the search sees."""
+        return of_all
 
     def spread(self, labels: np.ndarray) -> np.ndarray:
         """A partition that the search made, for all rows."""
@@ -112,8 +116,8 @@ class _Part(Scope):
         super().__init__(encoded, seen, parent.truth and parent.truth.of_rows(rows))
         self.whole, self.notes = parent.whole, list(parent.notes)
 
-    def within(self, labels: np.ndarray) -> np.ndarray:
-        return compact(self._parent.within(labels)[self._rows])
+    def within(self, of_all: np.ndarray) -> np.ndarray:
+        return self._parent.within(of_all)[self._rows]
 
     def spread(self, labels: np.ndarray) -> np.ndarray:
         return self._parent.spread(self._mended(compact(labels)[self._owner]))

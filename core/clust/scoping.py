@@ -41,31 +41,42 @@ def search_in_scope(
     while True:
         with watch.stage("graph"):
             scope = narrowed(plan, whole, bursts, expected)
-        searched = _search(plan, scope, expected, watch, checkpoints.within(expected))
+        searched = _search(plan, scope, expected, watch, checkpoints.within(expected, not bursts))
         found = searched.winner.n_clusters
-        if bursts and bursts.count <= _MOST_EXPECTED and not plan.config.k and _is_faint(searched):
+        if (
+            bursts
+            and bursts.count <= _MOST_EXPECTED
+            and not plan.fixed_k
+            and _is_faint(searched, bursts)
+        ):
             # Nothing shows above the bursts, so they are the clusters.
-            bursts, expected = None, bursts.count
+            expected, bursts = bursts.count, None
         elif expected < min(2 * found, _MOST_EXPECTED) and scope.is_too_small(plan, found):
             expected = min(2 * found, _MOST_EXPECTED)
         else:
             return searched
 
 
-def _is_faint(searched: Searched) -> bool:
-    """Whether the winner is nearly one cluster, or cuts the graph as it would a shapeless cloud."""
-    labels, neighbors = searched.winner.labels, searched.scope.encoded.space.neighbors(3)[0]
+def _is_faint(searched: Searched, bursts: Bursts) -> bool:
+    """Whether the winner keeps the bursts in one cluster, or cuts them as it would a cloud."""
+    labels, scope = searched.winner.labels, searched.scope
     assert labels is not None
-    by_chance = 1 - np.sum((np.bincount(labels) / len(labels)) ** 2)
+    rows = np.flatnonzero(scope.within(bursts.is_inside))
+    own, around = labels[rows], labels[scope.encoded.space.neighbors(3)[0][rows]]
+    by_chance = 1 - np.sum((np.bincount(own) / max(len(own), 1)) ** 2)
     return bool(
-        by_chance < 0.1 or np.mean(labels[neighbors] != labels[:, None]) >= _FAINT * by_chance
+        not len(own) or by_chance < 0.1 or np.mean(around != own[:, None]) >= _FAINT * by_chance
     )
 
 
 def find_bursts(plan: Plan, whole: Scope) -> Bursts | None:
     count = len(whole.encoded)
-    most = max(most_clusters(plan, count), usual_most(count))
-    return Bursts.find(whole.encoded.space, most) if may_sample(plan) else None
+    if not may_sample(plan) or whole.is_mostly_copies:
+        return None
+    bursts = Bursts.find(whole.encoded.space, usual_most(count))
+    # A fixed K near their number leaves too few of them to each cluster.
+    room = 3 * plan.fixed_k if plan.fixed_k else most_clusters(plan, count)
+    return bursts if bursts and bursts.count > room else None
 
 
 def narrowed(plan: Plan, whole: Scope, bursts: Bursts | None, expected_clusters: int = 1) -> Scope:

@@ -32,6 +32,25 @@ def test_bursts_are_the_clusters_if_nothing_shows_above_them_or_k_allows():
     assert ari(y, Pipeline(n_clusters=(2, 275)).fit_predict(x)) > 0.98
 
 
+def test_one_large_group_does_not_hide_the_small_ones():
+    x, y = make_blobs([10] * 150 + [200], 32, random_state=0)
+    model = Pipeline().fit(x)
+    assert ari(y, model.labels_) > 0.98
+    assert model.recut(149).scores_["structure"] > 0.1
+
+
+@pytest.mark.filterwarnings("ignore:K = 39 lies at a bound")
+def test_a_range_just_short_of_the_groups_finds_most():
+    x, y = make_blobs([5] * 40, 32, random_state=0)
+    assert ari(y, Pipeline(n_clusters=(2, 39)).fit_predict(x)) > 0.9
+
+
+def test_repeated_rows_still_decide_beside_bursts():
+    x = make_blobs([5] * 60, 32, random_state=0)[0]
+    labels = Pipeline(n_clusters=3).fit_predict(np.r_[x[:3].repeat(1000, axis=0), x])
+    assert len(set(labels[:3000])) == 3
+
+
 @pytest.mark.parametrize("dimensions", [1, 2, 4, 32])
 def test_an_even_cloud_has_no_bursts(dimensions):
     random = np.random.default_rng(0)
