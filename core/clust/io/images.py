@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from io import BufferedReader
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from PIL import Image
@@ -18,6 +18,7 @@ from clust.errors import InputError
 from clust.io.dataset import RowNumbers
 from clust.io.decoding import decode, finish, from_memory, to_8_bits, value_range
 from clust.items import Images, UnreadableImageError
+from clust.linalg import spaced_rows
 
 #: Likeliest first, for pictures so small that either axis could hold the channels.
 _CHANNELS = (3, 1, 4, 2)
@@ -67,9 +68,28 @@ class ImageArray(Images):
         super().__init__(RowNumbers(len(pixels)) if names is None else names)
         self._pixels = _channels_last(pixels)
         self._rows = np.arange(len(pixels))
-        high = float(pixels.max())
-        is_8_bit = pixels.dtype == np.uint8 and high > 1
-        self._range = None if is_8_bit else value_range(float(pixels.min()), high)
+        self._extremes = low, high = float(pixels.min()), float(pixels.max())
+        kind = "float" if pixels.dtype.kind == "f" else pixels.dtype.name
+        is_8_bit = kind == "uint8" and high > 1
+        #: The type of the samples, and the values that stand for black and white.
+        self.scale: tuple[Any, ...] = kind, *((0, 255) if is_8_bit else value_range(low, high))
+
+    def scaled_as(self, scale: Sequence[Any]) -> Self:
+        """On the scale of the fitted pictures, if of their type, so that none sways another."""
+        other = self.take(np.arange(len(self)))
+        other.scale = tuple(scale) if scale[0] == self.scale[0] else self.scale
+        return other
+
+    def check_contrast(self) -> None:
+        """Raise `InputError` if a far-off value leaves all others the same shade."""
+        values = np.unique(spaced_rows(spaced_rows(self._pixels, 64).reshape(-1), 100_000))
+        (low, high), (_, black, white) = np.quantile(values.astype(float), [0.05, 0.95]), self.scale
+        wild = max(self._extremes, key=lambda value: abs(value - low))
+        if len(values) > 20 and 64 * (high - low) < min(white - black, abs(wild - low)):
+            raise InputError(
+                f"Most pixels lie between {low:g} and {high:g}, and beside the value {wild:g} they "
+                "would all look alike. Replace or clip such values, as with numpy.clip."
+            )
 
     def open(self, row: int, min_side: int | None = None) -> Image.Image:
         pixels = self._8_bits(row)
@@ -86,7 +106,7 @@ class ImageArray(Images):
 
     def _8_bits(self, row: int) -> np.ndarray:
         pixels = self._pixels[self._rows[row]]
-        return pixels if self._range is None else to_8_bits(pixels, *self._range)
+        return pixels if self.scale == ("uint8", 0, 255) else to_8_bits(pixels, *self.scale[1:])
 
 
 class ImageList(Images):

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from clust.io.duplicates import find_duplicates
 from clust.io.encoding import Encoded, encode
 from clust.io.run import Run
 from clust.io.source import fingerprints, watched
-from clust.items import Table
+from clust.items import Items, Table
 from clust.kernels import prefer_device, record_backends
 from clust.memory import check_memory
 from clust.model import Labelling
@@ -35,6 +35,9 @@ from clust.registry import Registry, installed
 from clust.stages import identity
 from clust.threads import limit_threads
 from clust.timing import Stopwatch
+
+if TYPE_CHECKING:
+    from clust.io.images import ImageArray
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +110,7 @@ class Job:
             skipped=encoded.skipped,
             notes=context.notes,
             warnings=context.warnings,
+            pixel_scale=array.scale if (array := _image_array(dataset.items)) else None,
             items=encoded.items,
             used=context.built | {step.name for step in plan.steps},
         )
@@ -126,6 +130,8 @@ class Job:
         plan.check_input(dataset.items.kind, fitted_on=run.input_kind)
         if run.columns and isinstance(table := dataset.items, Table):
             dataset = dataclasses.replace(dataset, items=table.arranged(run.columns))
+        if run.pixel_scale and (array := _image_array(dataset.items)):
+            dataset = dataclasses.replace(dataset, items=array.scaled_as(run.pixel_scale))
         context = self._context(plan.config, overrides.device, dataset)
         plan.encoder.component.check(context)
         with self._working(plan, context, overrides.threads):
@@ -165,6 +171,8 @@ class Job:
         )
 
     def _start(self, dataset: Dataset, config: Config) -> tuple[Plan, Context]:
+        if array := _image_array(dataset.items):
+            array.check_contrast()
         has_labels = dataset.truth is not None
         plan = make_plan(config, dataset.items.kind, self.registry, has_labels=has_labels)
         return plan, self._context(plan.config, plan.config.device, dataset)
@@ -207,6 +215,14 @@ class Job:
             with self.watch.stage("plan"):
                 stack.enter_context(working_on(self.scheduler, plan, context))
             yield
+
+
+def _image_array(items: Items) -> ImageArray | None:
+    if items.kind != "images":  # Pillow loads only for pictures.
+        return None
+    from clust.io.images import ImageArray
+
+    return items if isinstance(items, ImageArray) else None
 
 
 def _check(plan: Plan, context: Context) -> None:

@@ -53,6 +53,7 @@ def save_model(run: Run, folder: Path) -> None:
         "input": run.input_path and str(run.input_path),
         "names": None if isinstance(run.names, RowNumbers) else list(run.names),
         "skipped": run.skipped,
+        "pixel_scale": run.pixel_scale,
         "encoder": _describe(model.plan.encoder),
         "refiners": [_describe(step) for step in model.refiners],
         "assigner": model.assigner and _describe(model.assigner),
@@ -246,6 +247,7 @@ def _run(saved: dict[str, Any], registry: Registry) -> Run:
         model=model,
         input_path=saved["input"] and Path(saved["input"]),
         names=saved["names"] or RowNumbers(len(model.rows.of_item)),
+        pixel_scale=saved.get("pixel_scale"),
         skipped=[(item, reason) for item, reason in saved["skipped"]],
         **{name: saved[name] for name in _PLAIN_RUN},
     )

@@ -66,6 +66,8 @@ class Run:
     notes: list[str]
     warnings: list[str]
     versions: dict[str, str] = field(default_factory=installed_versions)
+    #: Of an array of images; see `clust.io.images.ImageArray`.
+    pixel_scale: Sequence[Any] | None = None
     #: The clustered items themselves; not saved.
     items: Items | None = None
     #: The name of every component that took part; not saved.
