@@ -15,9 +15,10 @@ from sklearn.metrics import adjusted_rand_score
 from clust import Context, Pipeline, Truth
 from clust_bench.labelled_sets import LabelledSet, labelled_sets
 from clust_bench.measure import Measurement, Settings, missing_modules, require, timed
+from clust_bench.peers.clusterers import WithNoise, filled
 
 #: Vectors, the true K for those that are told it, and a seed -> a label for every row.
-Clusterer = Callable[[np.ndarray, int, int], np.ndarray]
+Clusterer = Callable[[np.ndarray, int, int], np.ndarray | WithNoise]
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,8 @@ def contest(contenders: Sequence[Contender], settings: Settings) -> Iterator[Mea
 
 def _run(contender: Contender, data: LabelledSet, seed: int) -> tuple[np.ndarray, float]:
     with warnings.catch_warnings(action="ignore"):
-        labels, seconds = timed(partial(contender.cluster, data.x, data.n_classes, seed))
+        found, seconds = timed(partial(contender.cluster, data.x, data.n_classes, seed))
+    labels = filled(found)
     require(len(labels) == len(data.y) and labels.min() >= 0, f"{contender.name} left rows out")
     return labels, seconds
 

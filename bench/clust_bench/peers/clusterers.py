@@ -1,19 +1,31 @@
 """The peers of the quality suite. What one calls noise gets the nearest other point's label."""
 
+from typing import NamedTuple
+
 import numpy as np
 from sklearn.cluster import HDBSCAN, KMeans
-from sklearn.metrics import pairwise_distances_argmin, silhouette_score
+from sklearn.metrics import silhouette_score
 from sklearn.mixture import GaussianMixture
 from sklearn.preprocessing import normalize
+
+from clust.partitions import absorb
 
 _COUNTS = range(2, 21)
 
 
-def _filled(labels: np.ndarray, x: np.ndarray) -> np.ndarray:
-    kept = labels >= 0
-    if not kept.any():
-        return np.zeros_like(labels)
-    return labels[kept][pairwise_distances_argmin(x, x[kept])]
+class WithNoise(NamedTuple):
+    """Labels with -1 for noise, and the rows that they were found in."""
+
+    labels: np.ndarray
+    rows: np.ndarray
+
+
+def filled(found: np.ndarray | WithNoise) -> np.ndarray:
+    """A label for every row. Call it off the clock, as it is no part of the peer's work."""
+    if not isinstance(found, WithNoise):
+        return found
+    kept = found.labels >= 0
+    return absorb(found.labels, kept, found.rows) if kept.any() else np.zeros_like(found.labels)
 
 
 def _umap(x: np.ndarray) -> np.ndarray:
@@ -23,11 +35,11 @@ def _umap(x: np.ndarray) -> np.ndarray:
     return UMAP(n_neighbors=15, n_components=10, min_dist=0, metric="cosine").fit_transform(x)
 
 
-def hdbscan(x: np.ndarray, _n_classes: int = 0, _seed: int = 0) -> np.ndarray:
-    return _filled(HDBSCAN(min_cluster_size=max(5, len(x) // 200), copy=True).fit_predict(x), x)
+def hdbscan(x: np.ndarray, _n_classes: int = 0, _seed: int = 0) -> WithNoise:
+    return WithNoise(HDBSCAN(min_cluster_size=max(5, len(x) // 200), copy=True).fit_predict(x), x)
 
 
-def umap_hdbscan(x: np.ndarray, _n_classes: int = 0, _seed: int = 0) -> np.ndarray:
+def umap_hdbscan(x: np.ndarray, _n_classes: int = 0, _seed: int = 0) -> WithNoise:
     return hdbscan(_umap(x))
 
 
@@ -35,11 +47,16 @@ def umap_kmeans(x: np.ndarray, n_classes: int, seed: int) -> np.ndarray:
     return KMeans(n_classes, n_init=10, random_state=seed).fit_predict(_umap(x))
 
 
-def evoc(x: np.ndarray, _n_classes: int, seed: int) -> np.ndarray:
+def evoc(x: np.ndarray, _n_classes: int, seed: int | None) -> WithNoise:
     from evoc import EVoC
 
     rows = normalize(x)
-    return _filled(EVoC(random_state=seed).fit_predict(rows), rows)
+    return WithNoise(EVoC(random_state=seed).fit_predict(rows), rows)
+
+
+def quickest_evoc(x: np.ndarray, _n_classes: int, _seed: int) -> WithNoise:
+    """Without a seed, EVoC uses its threads more freely, and its result varies."""
+    return evoc(x, 0, None)
 
 
 def kmeans_by_silhouette(x: np.ndarray, _n_classes: int, seed: int) -> np.ndarray:

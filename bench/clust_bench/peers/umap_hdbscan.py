@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from clust_bench.measure import timed
-from clust_bench.peers.clusterers import umap_hdbscan
+from clust_bench.peers.clusterers import filled, umap_hdbscan
 from clust_bench.peers.encoders import encode
 
 if __name__ == "__main__":
@@ -13,4 +13,4 @@ if __name__ == "__main__":
     vectors, encoding = timed(
         lambda: encode("transformers", "facebook/dinov2-small", folder, threads)
     )
-    print(json.dumps([umap_hdbscan(vectors).tolist(), encoding]))
+    print(json.dumps([filled(umap_hdbscan(vectors)).tolist(), encoding]))

@@ -48,7 +48,8 @@ class _Case:
     vectors: Path
     classes: np.ndarray
 
-    def check(self, labels: np.ndarray) -> Quality:
+    def check(self, found: np.ndarray | clusterers.WithNoise) -> Quality:
+        labels = clusterers.filled(found)
         require(len(labels) == len(self.classes) and labels.min() >= 0, "rows were left out")
         return {"K": len(np.unique(labels)), "ARI": adjusted_rand_score(self.classes, labels)}
 
@@ -57,7 +58,7 @@ def run(settings: Settings) -> Iterator[Measurement]:
     ours = Contender("clust", pipeline())
     # Compiling umap-learn and EVoC alone takes longer than a quick run.
     peers = [
-        Contender("EVoC", clusterers.evoc, True, ["evoc"]),
+        Contender("EVoC", clusterers.quickest_evoc, True, ["evoc"]),
         Contender("UMAP + HDBSCAN", clusterers.umap_hdbscan, True, ["umap"]),
     ] * (not settings.quick)
     with tempfile.TemporaryDirectory() as scratch:
