@@ -54,9 +54,10 @@ def pseudo_labels(
     positions = layout(graph, space.vectors, _WIDTH, rng, epochs=epochs, start=previous)
     leaves = Leaves.fit(positions, graph, max(_LEAVES, 2 * n_clusters), rng)
     tree = Tree.grow(leaves, graph_weight=1, balance=_BALANCE)
-    min_size = max(1, min(_MIN_SIZE, count // (4 * n_clusters)))
-    while (labels := tree.cut(n_clusters, min_size)) is None:
-        min_size -= 1
+    for min_size in range(max(1, min(_MIN_SIZE, count // (4 * n_clusters))), 0, -1):
+        if (labels := tree.cut(n_clusters, min_size)) is not None:
+            break
+    assert labels is not None, "with a least size of 1 there is always a cut"
     voters = first + fuzzy_graph(space, k)
     candidates = [labels] if earlier is None else [labels, earlier]
     for _ in range(_VOTES):

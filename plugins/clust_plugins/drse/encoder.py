@@ -71,11 +71,10 @@ class Drse(TrainedImageEncoder):
         return self.replace(epochs=2, pretrain_epochs=1)
 
     def check(self, context: Context) -> None:
-        stages = self.refiner, self.assigner
-        if self.refresh == "chains" and stages != (Drse.refiner, Drse.assigner):
-            raise InputError(
-                "drse.refiner and drse.assigner need --set drse.refresh=stages, or --preset drse+."
-            )
+        if self.refresh == "chains":
+            if (self.refiner, self.assigner) != (Drse.refiner, Drse.assigner):
+                raise InputError("drse.refiner and drse.assigner need --set drse.refresh=stages.")
+            return
         context.build("refiner", self.refiner).check(context)
         assigner = context.build("assigner", self.assigner)
         if assigner.reads_head:
@@ -116,7 +115,7 @@ class Drse(TrainedImageEncoder):
         latent = clustering.refresh(self.epochs).numpy(force=True)
         self.weights_, self.losses_ = to_arrays(network), np.concatenate([[], *losses])
         self.centers_ = clustering.centers.numpy(force=True)
-        self.pseudo_labels_ = clustering.labels.numpy(force=True)
+        self.pseudo_labels_ = clustering.pseudo.labels.numpy(force=True)
         self._report(latent, context)
 
     def trained_network(self) -> Autoencoder:

@@ -1,16 +1,82 @@
-"""Pseudo-labels from embeddings: a refiner, then an assigner, both built by name."""
+"""Pseudo-labels from embeddings: by `chains`, or by a refiner and an assigner built by name."""
 
 import dataclasses
 from typing import Any, Literal
 
 import numpy as np
+import torch
 from scipy.optimize import linear_sum_assignment
+from torch import Tensor, nn
+from torch.nn import functional
 
-from clust import Context, Features
+from clust import Context, Features, InputError
+from clust.nn.augment import as_images
+from clust.nn.state import in_batches
 from clust.partitions import absorb
+from clust_plugins.drse import chains
 from clust_plugins.drse.encoder import Drse
 
 _WIDTH, _RESTARTS = 2, 20
+#: Pictures are compared at no more than this side.
+_COMPARED_SIDE = 32
+
+
+class PseudoLabels(nn.Module):
+    """The labels, and what one refresh leaves to the next. As buffers, a checkpoint holds them."""
+
+    labels: Tensor
+    #: The share of the labels that the last refresh changed.
+    changed: Tensor
+    #: Each image's nearest at the first refresh, for `chains`.
+    first_neighbors: Tensor
+    #: Its first `refined_width` columns are the last layout.
+    refined: Tensor
+    refined_width: Tensor
+
+    def __init__(self, pixels: Tensor, latent_dim: int, options: Drse, context: Context) -> None:
+        super().__init__()
+        self.pixels, self.options, self.context, count = pixels, options, context, len(pixels)
+        self.register_buffer("labels", torch.full((count,), -1))
+        self.register_buffer("changed", torch.tensor(1.0))
+        self.register_buffer("first_neighbors", torch.full((count, options.n_neighbors), -1))
+        self.register_buffer("refined", torch.zeros(count, latent_dim))
+        self.register_buffer("refined_width", torch.tensor(0))
+
+    def renew(self, latent: np.ndarray, epoch: int) -> np.ndarray:
+        # Each refresh draws anew, so that one unlucky layout does not come back every epoch.
+        context = dataclasses.replace(self.context, seed=self.context.seed * 100_003 + epoch)
+        earlier = self.labels.numpy(force=True).astype(np.int32) if epoch else None
+        width = int(self.refined_width)
+        previous = self.refined[:, :width].numpy(force=True) if width else None
+        if self.options.refresh == "stages":
+            labels, refined = pseudo_labels(latent, previous, self.options, context)
+        else:
+            labels, refined = self._by_chains(latent, earlier, previous, context)
+        if earlier is not None:
+            labels = renumbered(labels, earlier, context.n_clusters)
+            self.changed.fill_((labels != earlier).mean())
+        if self.options.warm_start and refined.shape[1] <= latent.shape[1]:
+            self.refined[:, : refined.shape[1]] = torch.tensor(refined)
+            self.refined_width.fill_(refined.shape[1])
+        self.labels.copy_(torch.from_numpy(labels))
+        return labels
+
+    def _by_chains(
+        self,
+        latent: np.ndarray,
+        earlier: np.ndarray | None,
+        previous: np.ndarray | None,
+        context: Context,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        # An untrained network knows less about the pictures than their pixels do.
+        is_untrained = earlier is None and not self.options.pretrain_epochs
+        space = Features(_flattened(self.pixels) if is_untrained else latent, "euclidean").space
+        if earlier is None:
+            self.first_neighbors.copy_(torch.tensor(space.neighbors(self.options.n_neighbors)[0]))
+        first = self.first_neighbors.numpy(force=True)
+        return chains.pseudo_labels(
+            space, first, earlier, previous, context.n_clusters, context.rng()
+        )
 
 
 def pseudo_labels(
@@ -18,7 +84,10 @@ def pseudo_labels(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The labels, and the refiner's output, for which it may start from its `previous` one."""
     features = Features(latent, "euclidean")
-    context = dataclasses.replace(context, reference_space=features.space, workspace=None)
+    count = context.n_clusters
+    context = dataclasses.replace(
+        context, reference_space=features.space, workspace=None, asked_clusters=(count, count)
+    )
     refiner = _build(
         context, "refiner", options.refiner, width=_WIDTH, n_neighbors=options.n_neighbors
     )
@@ -28,6 +97,10 @@ def pseudo_labels(
     else:
         refined = refiner.refit(features, previous, context)
     found = assigner.fit_predict(Features(refined, refiner.distance or "euclidean"), context)
+    if not 0 <= found.labels.max() < count:
+        raise InputError(
+            f"drse.assigner={options.assigner} does not keep to {count} clusters. Use kmeans."
+        )
     return absorb(found.labels, found.labels >= 0, latent), refined
 
 
@@ -36,6 +109,15 @@ def renumbered(labels: np.ndarray, earlier: np.ndarray, n_clusters: int) -> np.n
     overlap = np.zeros((n_clusters, n_clusters), np.int64)
     np.add.at(overlap, (labels, earlier), 1)
     return linear_sum_assignment(overlap, maximize=True)[1][labels]
+
+
+def _flattened(pixels: Tensor) -> np.ndarray:
+    height, width = (min(side, _COMPARED_SIDE) for side in pixels.shape[1:3])
+
+    def flat(batch: Tensor) -> Tensor:
+        return functional.adaptive_avg_pool2d(as_images(batch), (height, width)).flatten(1)
+
+    return in_batches(flat, pixels).numpy(force=True)
 
 
 def _build(context: Context, kind: Literal["refiner", "assigner"], name: str, **wanted: int) -> Any:

@@ -122,6 +122,19 @@ def test_the_tsne_variant_gives_pseudo_labels():
     assert Pipeline(preset="drse", n_clusters=3, options=options).fit(X).n_clusters_ == 3
 
 
+def test_an_assigner_that_finds_its_own_k_is_held_to_ours(fit):
+    encoder, _ = fit(assigner="hdbscan", refiner="layout")
+    assert set(encoder.pseudo_labels_) == {0, 1, 2}
+
+
+def test_chains_build_no_stage_so_that_settings_for_one_count_as_unused():
+    context = Context(requested_clusters=3)
+    encoder = Drse(pretrain_epochs=0, epochs=1)
+    encoder.check(context)
+    encoder.fit_transform(ImageArray(X), context)
+    assert not context.built
+
+
 def test_a_collapse_is_reported(fit):
     assert not fit()[1].warnings
     flat = np.zeros((20, 64), np.uint8)
@@ -138,7 +151,11 @@ def test_the_loss_is_the_sum_of_the_papers_three():
     network = seeded(lambda: Autoencoder(16, 16, 1, 3))
     objective = Clustering(network, pixels, options, Context(requested_clusters=3))
     clean, step = objective.refresh(0), Step(0, 0, torch_generator(0))
-    centers, labels, images = objective.centers, objective.labels[rows], as_images(pixels[rows])
+    centers, labels, images = (
+        objective.centers,
+        objective.pseudo.labels[rows],
+        as_images(pixels[rows]),
+    )
     q = 1 / (1 + torch.cdist(clean, centers) ** 2)
     q = q / q.sum(dim=1, keepdim=True)
     p = q**2 / q.sum(dim=0)
@@ -157,7 +174,7 @@ def test_the_head_learns_the_pseudo_labels_unless_told_otherwise():
     parts = seeded(lambda: Autoencoder(16, 16, 1, 3)), torch.from_numpy(X[..., None])
     objective = Clustering(*parts, Drse(), Context(requested_clusters=3))
     objective.refresh(0)
-    assert torch.equal(objective.target, torch.eye(3)[objective.labels])
+    assert torch.equal(objective.target, torch.eye(3)[objective.pseudo.labels])
 
 
 @pytest.mark.parametrize(("preset", "schedule"), [("drse", (0, 300)), ("drse+", (200, 50))])
