@@ -1,5 +1,6 @@
 """The `sinkhorn` assigner: k-means whose clusters have given sizes."""
 
+import dataclasses
 import math
 from typing import Self
 
@@ -33,7 +34,9 @@ class Sinkhorn(Assigner):
         return self.replace(restarts=1, max_iter=min(self.max_iter, 2))
 
     def check(self, context: Context) -> None:
-        self._stated()
+        count, asked = len(self._stated()), context.asked_clusters
+        if count and asked and not asked[0] <= count <= asked[1]:
+            raise InputError(f"sinkhorn.sizes names {count} clusters. Give -k {count}.")
 
     def cluster_range(self, n_items: int) -> tuple[int, int] | None:
         count = len(self._stated())
@@ -42,8 +45,7 @@ class Sinkhorn(Assigner):
     def fit_predict(self, features: Features, context: Context) -> Assignment:
         n_clusters, vectors = context.n_clusters, features.space.vectors
         shares = self._stated() or [1.0] * n_clusters
-        if len(shares) != n_clusters:
-            raise InputError(f"sinkhorn.sizes names {len(shares)} clusters. Give -k {len(shares)}.")
+        self.check(dataclasses.replace(context, asked_clusters=(n_clusters, n_clusters)))
         counts = np.ones(len(vectors), np.int64) if context.counts is None else context.counts
         sizes, rng = apportion(np.array(shares), int(counts.sum())), context.rng()
         runs = [self._run(vectors, counts, sizes, rng) for _ in range(self.restarts)]

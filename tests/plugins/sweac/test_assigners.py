@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from sklearn.datasets import make_blobs, make_circles
 from sklearn.metrics import adjusted_rand_score
 
-from clust import InputError, Pipeline
+from clust import Context, InputError, Pipeline
 from clust.partitions import cluster_means
 from clust_plugins.sweac.sized import apportion, deal
 
@@ -38,6 +38,12 @@ def test_equal_sizes_cost_little_more_than_the_best_matching(spread):
 def test_stated_sizes_set_k_and_find_the_groups_that_fit(sizes):
     points, classes = make_blobs([100, 20, 60], 4, random_state=0)
     assert adjusted_rand_score(classes, sized(points, sizes=sizes)) == 1
+
+
+def test_sizes_that_disagree_with_k_are_refused_before_any_work():
+    context = Context(asked_clusters=(2, 2))
+    with pytest.raises(InputError, match="Give -k 3"):
+        context.build("assigner", "sinkhorn", sizes="1,2,3").check(context)
 
 
 def test_duplicates_count_towards_the_sizes():
