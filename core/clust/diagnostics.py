@@ -15,6 +15,7 @@ from clust.threads import map_blocks
 _TINY = np.float32(1e-15)
 #: The neighbours of this many values fit in the processor's cache.
 _BLOCK_VALUES = 1 << 15
+_BLOCK_ROWS = 1 << 14
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,16 +46,23 @@ def confidence(
     """
     if not fitted_labels.any():
         return np.ones(len(labels), np.float32)
-    by_center = _center_share(rows.vectors, labels, cluster_means(fitted_vectors, fitted_labels))
-    # A cluster of five can fill only four places, and is not to blame for the rest.
-    places = np.bincount(fitted_labels)[labels] - 1
-    weights = neighbor_weights(rows.distances)
-    weights *= np.arange(weights.shape[1]) < np.maximum(places, 1)[:, None]
-    agreeing = (fitted_labels[rows.neighbors] == labels[:, None]) * weights
-    opinions = [by_center, np.where(places, agreeing.sum(axis=1) / weights.sum(axis=1), by_center)]
-    if stated is not None:
-        opinions.append(np.nan_to_num(stated).clip(0, 1))
-    return np.array(opinions, np.float32).mean(axis=0)
+    centers, sizes = cluster_means(fitted_vectors, fitted_labels), np.bincount(fitted_labels)
+
+    def block(start: int, stop: int) -> np.ndarray:
+        part, own = slice(start, stop), labels[start:stop]
+        by_center = _center_share(rows.vectors[part], own, centers)
+        # A cluster of five can fill only four places, and is not to blame for the rest.
+        places = sizes[own] - 1
+        weights = neighbor_weights(rows.distances[part])
+        weights *= np.arange(weights.shape[1]) < np.maximum(places, 1)[:, None]
+        agreeing = (fitted_labels[rows.neighbors[part]] == own[:, None]) * weights
+        by_neighbors = np.where(places, agreeing.sum(axis=1) / weights.sum(axis=1), by_center)
+        opinions = [by_center, by_neighbors]
+        if stated is not None:
+            opinions.append(np.nan_to_num(stated[part]).clip(0, 1))
+        return np.array(opinions, np.float32).mean(axis=0)
+
+    return np.concatenate(map_blocks(block, len(labels), _BLOCK_ROWS))
 
 
 def _center_share(vectors: np.ndarray, labels: np.ndarray, centers: np.ndarray) -> np.ndarray:
@@ -73,9 +81,13 @@ def fitted_distances(space: Space, values: np.ndarray) -> np.ndarray:
         return full_distances(projection, values, neighbors)
     if space.distance == "euclidean":
         return distances
-    own = map_rows(lambda rows: row_lengths(projection.scaled(rows)), values)
-    other, own = own[neighbors], own[:, None]
-    return np.sqrt((own - other) ** 2 + own * other * distances**2)
+    lengths = map_rows(lambda rows: row_lengths(projection.scaled(rows)), values)
+
+    def unscaled(rows: np.ndarray) -> np.ndarray:
+        own, other = lengths[rows, None], lengths[neighbors[rows]]
+        return np.sqrt((own - other) ** 2 + own * other * distances[rows] ** 2)
+
+    return map_rows(unscaled, np.arange(len(values)))
 
 
 def full_distances(
