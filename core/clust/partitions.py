@@ -38,7 +38,7 @@ def neighbor_graph(neighbors: np.ndarray, weights: np.ndarray | None = None) -> 
     count, k = neighbors.shape
     values = np.ones(neighbors.size) if weights is None else weights.ravel()
     # With 64-bit starts, SciPy would widen the indices too.
-    starts = np.arange(0, neighbors.size + 1, k, np.int32 if neighbors.size < 2**31 else np.int64)
+    starts = np.arange(0, neighbors.size + 1, k, dtype="i4" if neighbors.size < 2**31 else "i8")
     entries = values, neighbors.flatten(), starts
     return sparse.csr_array(entries, shape=(count, count))
 

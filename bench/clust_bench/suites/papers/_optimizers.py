@@ -34,7 +34,7 @@ def _rastrigin(x: np.ndarray) -> np.ndarray:
 def _ackley(x: np.ndarray) -> np.ndarray:
     x = 65.536 * x
     ripple = np.exp(np.cos(2 * np.pi * x).mean(axis=-1))
-    return 20 + np.e - 20 * np.exp(-0.2 * np.sqrt((x**2).mean(axis=-1))) - ripple
+    return 20 + np.exp(1) - 20 * np.exp(-0.2 * np.sqrt((x**2).mean(axis=-1))) - ripple
 
 
 def _ours(name: str, function: Function, seed: int, **options: int) -> None:
