@@ -10,12 +10,12 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
+from clust import Space
 from clust.algorithms.graph import fuzzy_graph
 from clust.algorithms.layout import layout
 from clust.algorithms.polish import vote_once
 from clust.algorithms.tree import Leaves, Tree
 from clust.partitions import membership
-from clust.space import Space
 
 #: What an edge keeps if only one of its items counts the other as a neighbour.
 _ONE_WAY = 0.01
