@@ -63,7 +63,12 @@ def write_resnet(folder):
         tensors[f"{name}.convolution.weight"] = rng.normal(0, 0.3, shape)
         for key in ("weight", "bias", "running_mean", "running_var"):
             tensors[f"{name}.normalization.{key}"] = rng.uniform(0.5, 1, shape[0])
-    config = {"model_type": "resnet", "layer_type": "bottleneck", "depths": [1]}
+    config = {
+        "model_type": "resnet",
+        "layer_type": "bottleneck",
+        "depths": [1],
+        "hidden_sizes": [8],
+    }
     return save_checkpoint(folder, config, tensors)
 
 
