@@ -10,7 +10,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from clust.checkpoints import digest
+from clust.checkpoints import code_marks, digest
 from clust.context import Context
 
 #: Seconds between saves; a training that is shorter never writes.
@@ -18,14 +18,15 @@ INTERVAL = 10.0
 
 
 class Checkpoint:
-    """One file in `context.workspace`, named after `identity` and the context's settings."""
+    """One file in `context.workspace`, named after `identity`, the settings and the code."""
 
-    def __init__(self, context: Context, identity: Sequence[Any]) -> None:
+    def __init__(self, context: Context, trained: object, identity: Sequence[Any]) -> None:
         self._saved_at = time.monotonic()
         self._path = None
         if context.workspace:
             shared = context.seed, context.device, context.requested_clusters, context.settings
-            self._path = context.workspace / f"{digest([*shared, *identity])}.safetensors"
+            name = digest([*shared, code_marks([trained]), *identity])
+            self._path = context.workspace / f"{name}.safetensors"
 
     def restore(self, tensors: Mapping[str, Tensor]) -> bool:
         """Fill `tensors` from the file, unless it is missing, damaged or holds something else."""

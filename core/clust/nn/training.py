@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
 
-from clust.checkpoints import code_marks
 from clust.context import Context
 from clust.errors import InputError
 from clust.nn.checkpoint import Checkpoint
@@ -136,7 +135,7 @@ def train(
         The mean loss of each.
     """
     optimizer, per_epoch = _Adam(objective, recipe), recipe.steps_per_epoch(n_items)
-    checkpoint = Checkpoint(context, [name, recipe, code_marks([objective]), *identity])
+    checkpoint = Checkpoint(context, objective, [name, recipe, *identity])
     losses = torch.full((recipe.epochs,), torch.nan)
 
     def state() -> dict[str, Tensor]:

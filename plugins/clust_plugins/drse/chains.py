@@ -15,7 +15,7 @@ from clust.algorithms.graph import fuzzy_graph
 from clust.algorithms.layout import layout
 from clust.algorithms.polish import vote_once
 from clust.algorithms.tree import Leaves, Tree
-from clust.partitions import membership
+from clust.partitions import membership, neighbor_graph
 
 #: What an edge keeps if only one of its items counts the other as a neighbour.
 _ONE_WAY = 0.01
@@ -27,8 +27,7 @@ def mutual_graph(neighbors: np.ndarray) -> sparse.csr_array:
     """The symmetric graph, with weights up to 1, of each row's `neighbors`, nearest first."""
     count, k = neighbors.shape
     by_rank = np.minimum(1, (np.arange(1, k + 1, dtype=np.float32) / 2) ** -1.5)
-    entries = np.tile(by_rank, count), neighbors.flatten(), np.arange(0, neighbors.size + 1, k)
-    there = sparse.csr_array(entries, shape=(count, count))
+    there = neighbor_graph(neighbors, np.tile(by_rank, count))
     back = there.T.tocsr()
     return sparse.csr_array((1 - 2 * _ONE_WAY) * there * back + _ONE_WAY * (there + back))
 

@@ -10,7 +10,7 @@ from clust.hooks import Kind
 from clust.io.images import ImageFiles
 from clust.items import UnreadableImageError
 from clust.plan import Plan
-from clust.registry import DISTRIBUTION, installed
+from clust.registry import DISTRIBUTION, installed, unnumbered
 
 _WAIT_SECONDS = 10
 _TESTED_FILES = 3
@@ -25,10 +25,11 @@ def ready_workers(client: Client, plan: Plan, context: Context) -> int:
             f"The scheduler at {client.scheduler.address} has no workers. Start some with: "
             f"dask worker {client.scheduler.address}"
         ) from None
+    names = {unnumbered(step.name) for step in plan.steps}
     needed = [
         (entry.kind, entry.descriptor.name, entry.plugin)
         for entry in installed()
-        if entry.descriptor.name in {step.name.partition("#")[0] for step in plan.steps}
+        if entry.descriptor.name in names
     ]
     files = None
     if isinstance(context.items, ImageFiles):
