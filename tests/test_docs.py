@@ -8,7 +8,7 @@ import pytest
 from sklearn.datasets import load_iris, load_wine
 from tests.fixtures.results import clust
 
-from clust.io.sample import write_sample
+from clust.inputs.images.sample import write_sample
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]

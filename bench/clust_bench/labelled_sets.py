@@ -8,10 +8,10 @@ import numpy as np
 from sklearn import datasets
 
 from clust import Context, Vectors
-from clust.config import Config
-from clust.io.inputs import read_input
-from clust.io.jobs import Job
-from clust.io.sample import sample_dataset
+from clust.engine.config import Config
+from clust.inputs.images.sample import sample_dataset
+from clust.inputs.reading import read_input
+from clust.jobs.job import Job
 from clust_bench.measure import Settings
 
 #: Tables that are used if the data folder has them, with their label columns.

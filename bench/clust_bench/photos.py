@@ -7,9 +7,9 @@ import numpy as np
 from PIL import Image
 
 from clust.errors import InputError
-from clust.io.images import ImageFiles
-from clust.io.inputs import read_input
-from clust.io.sample import write_sample
+from clust.inputs.images.items import ImageFiles
+from clust.inputs.images.sample import write_sample
+from clust.inputs.reading import read_input
 from clust_bench.measure import Settings
 
 _CAMERA_SIZE = (4000, 3000)

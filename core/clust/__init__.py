@@ -7,8 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from clust.axes import Axis, Choice, Float, Int, SearchSpace
-    from clust.components import (
+    from clust.api.components import (
         Assigner,
         Assignment,
         Encoder,
@@ -19,15 +18,16 @@ if TYPE_CHECKING:
         Proposals,
         Refiner,
     )
-    from clust.context import Context
+    from clust.api.context import Context
+    from clust.api.features import Features
+    from clust.api.hooks import Descriptor, hookimpl
+    from clust.api.items import Images, Table, Vectors
+    from clust.api.options import option
+    from clust.api.search_space import Axis, Choice, Float, Int, SearchSpace
+    from clust.api.truth import Truth
     from clust.errors import ClustWarning, InputError
     from clust.estimator import Pipeline, load
-    from clust.features import Features
-    from clust.hooks import Descriptor, hookimpl
-    from clust.items import Images, Table, Vectors
-    from clust.options import option
-    from clust.space import Projection, Space
-    from clust.truth import Truth
+    from clust.vectors.space import Projection, Space
 
 __all__ = [
     "Assigner",
@@ -63,16 +63,16 @@ __all__ = [
 
 # Lightest first: the search stops at the first module that has the name.
 _HOMES = (
-    "hooks",
+    "api.hooks",
     "errors",
-    "axes",
-    "options",
-    "components",
-    "items",
-    "truth",
-    "context",
-    "space",
-    "features",
+    "api.search_space",
+    "api.options",
+    "api.components",
+    "api.items",
+    "api.truth",
+    "api.context",
+    "vectors.space",
+    "api.features",
     "estimator",
 )
 

@@ -15,19 +15,19 @@ from sklearn.base import BaseEstimator, ClusterMixin, clone
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from clust.adapters import Adapter, adapt
-from clust.components import BASES, Component
-from clust.config import KIND_OF, Config
+from clust.api.components import BASES, Component
+from clust.api.dataset import Dataset, label_codes
+from clust.api.items import Vectors
+from clust.api.registry import Registry, installed, unnumbered
+from clust.engine.config import KIND_OF, Config
+from clust.engine.sklearn_adapters import Adapter, adapt
 from clust.errors import ClustWarning, InputError
-from clust.io.dataset import Dataset, label_codes
-from clust.io.encoding import Encoded
-from clust.io.inputs import read_input
-from clust.io.jobs import Job
+from clust.inputs.reading import read_input
 from clust.io.model_files import among, load_model
 from clust.io.run import Run
 from clust.io.run_folder import claim_run_folder
-from clust.items import Vectors
-from clust.registry import Registry, installed, unnumbered
+from clust.jobs.encoding import Encoded
+from clust.jobs.job import Job
 
 _PARAMETER_OF = {"k": "n_clusters", "seed": "random_state"}
 

@@ -10,7 +10,7 @@ Run = Callable[[Callable[[Any, Any], Any], Iterable[Any]], Iterator[Any]]
 
 
 class Workers:
-    """This process as the only worker. `clust.io.cluster` has the subclass for Dask."""
+    """This process as the only worker. `clust.runtime.dask` has the subclass for Dask."""
 
     #: How many tasks can run side by side. No result may depend on it.
     count = 1

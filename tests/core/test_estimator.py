@@ -21,7 +21,7 @@ from tests.fixtures.results import blobs
 from clust import ClustWarning, Float, InputError, Pipeline, Refiner, load, option
 from clust.cli.scaffold import metric, optimizer
 from clust_plugins.standard.passthrough import NoRefiner
-from clust_plugins.standard.pca import Pca
+from clust_plugins.standard.refiners.pca import Pca
 
 POINTS, TRUTH = blobs([25] * 4, width=8)
 NEW = blobs([25] * 4, width=8, seed=1)[0]

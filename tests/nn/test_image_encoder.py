@@ -10,9 +10,9 @@ from tests.fixtures.shapes import noisy_shapes
 
 import clust
 from clust import Context, InputError, Pipeline
-from clust.io.images import ImageArray
+from clust.api.progress import Progress
+from clust.inputs.images.items import ImageArray
 from clust.nn import checkpoint
-from clust.progress import Progress
 from clust.threads import limit_threads
 
 X = noisy_shapes(48)[0]

@@ -12,9 +12,9 @@ from tests.fixtures.tiny_weights import save_checkpoint, write_dinov2
 
 import clust
 from clust import Context, Features, InputError, Pipeline
-from clust.config import Config
-from clust.plan import make_plan
-from clust.registry import installed
+from clust.api.registry import installed
+from clust.engine.config import Config
+from clust.engine.plan import make_plan
 from clust.threads import limit_threads
 
 pytestmark = pytest.mark.filterwarnings("ignore::clust.ClustWarning")

@@ -12,10 +12,10 @@ from clust_bench.measure import Measurement, Settings, measure, missing_modules
 from clust_bench.photos import Photos
 from clust_bench.processes import measure_process
 from clust_bench.vector_check import VectorCheck
-from clust_plugins.gatbat.encoders.batches import BATCH
-from clust_plugins.gatbat.encoders.checkpoint import Checkpoint
-from clust_plugins.gatbat.encoders.crop import central_crop
-from clust_plugins.gatbat.encoders.dinov2 import Dinov2
+from clust_plugins.pretrained.batches import BATCH
+from clust_plugins.pretrained.checkpoint import Checkpoint
+from clust_plugins.pretrained.crop import central_crop
+from clust_plugins.pretrained.dinov2 import Dinov2
 
 _FILES, _QUICK_FILES = 20_000, 1000
 #: Queued before each wait for the device.
@@ -60,8 +60,8 @@ def _on_tensors(
     import torch
 
     from clust_bench.peers.encoders import pooled_model, preprocess
-    from clust_plugins.gatbat.encoders.vit_torch import COMPILE_AFTER, TorchVit
-    from clust_plugins.gatbat.encoders.vit_weights import VitWeights
+    from clust_plugins.pretrained.vit_torch import COMPILE_AFTER, TorchVit
+    from clust_plugins.pretrained.vit_weights import VitWeights
 
     def time(name: str, network: Callable[[Any], Any], batch: Any) -> Measurement:
         @torch.inference_mode()

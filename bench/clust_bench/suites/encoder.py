@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from clust import Context, InputError
-from clust.context import resolve_device
+from clust.api.context import resolve_device
 from clust.kernels import integer_level
 from clust_bench.measure import Measurement, Settings, isolated, missing_modules
 from clust_bench.photos import Photos, folder_labels

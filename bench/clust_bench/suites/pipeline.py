@@ -9,9 +9,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from clust import Context
+from clust.api.hooks import KINDS
+from clust.api.registry import installed
 from clust.errors import unknown_name
-from clust.hooks import KINDS
-from clust.registry import installed
 from clust_bench.measure import Measurement, Quality, Settings, require
 from clust_bench.photos import Photos, folder_labels
 from clust_bench.processes import measure_process

@@ -14,12 +14,12 @@ from pathlib import Path
 import numpy as np
 from sklearn.metrics import adjusted_rand_score
 
-from clust.config import Config
-from clust.io.inputs import read_input
-from clust.io.jobs import Job
+from clust.engine.config import Config
+from clust.engine.search.sample import WHOLE
+from clust.inputs.reading import read_input
 from clust.io.run_folder import claim_run_folder
-from clust.sampling import WHOLE
-from clust.timing import Stopwatch
+from clust.jobs.job import Job
+from clust.runtime.timing import Stopwatch
 from clust_bench.contest import Contender, pipeline
 from clust_bench.generated import write_embeddings
 from clust_bench.labelled_sets import stored_vectors

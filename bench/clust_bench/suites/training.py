@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from clust import Context, Features
-from clust.config import Config
-from clust.context import resolve_device
-from clust.io.images import ImageArray
+from clust.api.context import resolve_device
+from clust.engine.config import Config
+from clust.inputs.images.items import ImageArray
 from clust_bench.measure import Measurement, Quality, Settings, measure, missing_modules, require
 from clust_bench.suites.papers._figures import absent, load
 

@@ -5,7 +5,7 @@ from scipy import sparse
 
 from clust.linalg import map_rows
 from clust.partitions import neighbor_graph
-from clust.space import Space
+from clust.vectors.space import Space
 
 
 def usual_neighbors(n_items: int) -> int:

@@ -6,8 +6,8 @@ from scipy import sparse
 from clust.kernels.jit import jit
 from clust.linalg import cross_product
 from clust.partitions import cluster_means
-from clust.space import Space
 from clust.threads import serial_blas
+from clust.vectors.space import Space
 
 #: Real clusters are not Gaussian, so that model's odds count for this much beside the neighbours'.
 _TRUST = 0.25

@@ -11,9 +11,9 @@ from clust.cli.pipeline import merged_config
 from clust.errors import InputError
 
 if TYPE_CHECKING:
-    from clust.config import Config
-    from clust.io.dataset import Dataset
-    from clust.io.jobs import Job
+    from clust.api.dataset import Dataset
+    from clust.engine.config import Config
+    from clust.jobs.job import Job
 
 Row = dict[str, Any]
 
@@ -44,9 +44,9 @@ def compare(
     asked = [name for c in configs.values() for name in c.metric or () if name not in usual]
     asked += metric or ()
     from clust.cli.terminal import terminal_progress
-    from clust.io.inputs import read_input
-    from clust.io.jobs import Job
-    from clust.timing import Stopwatch
+    from clust.inputs.reading import read_input
+    from clust.jobs.job import Job
+    from clust.runtime.timing import Stopwatch
 
     dataset = read_input(source, labels=given.labels, columns=given.columns)
     for name, config in configs.items():
@@ -68,7 +68,7 @@ def compare(
 
 
 def _refuse_early(name: str, config: "Config", given: "Config", dataset: "Dataset") -> None:
-    from clust.io.jobs import Job
+    from clust.jobs.job import Job
 
     try:
         if (config.labels, config.columns) != (given.labels, given.columns):

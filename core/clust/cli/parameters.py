@@ -13,7 +13,7 @@ from clust.errors import InputError
 
 def installed_names(what: str) -> list[str]:
     """Of a kind of component, or of each ``plugin`` or ``preset``."""
-    from clust.registry import installed
+    from clust.api.registry import installed
 
     registry = installed()
     if what in ("plugin", "preset"):
@@ -26,9 +26,9 @@ def _completing(*whats: str) -> Callable[[], list[str]]:
 
 
 def _complete_setting(incomplete: str) -> list[str]:
-    from clust.hooks import KINDS
-    from clust.options import option_rows
-    from clust.registry import installed
+    from clust.api.hooks import KINDS
+    from clust.api.options import option_rows
+    from clust.api.registry import installed
 
     name, dot, _ = incomplete.rpartition(".")
     if not dot:
@@ -43,7 +43,7 @@ class ListsNames(TyperCommand):
     """Ends its help with what its options can name. Plugins load only when that is shown."""
 
     def format_epilog(self, ctx: Any, formatter: Any) -> None:
-        from clust.hooks import KINDS
+        from clust.api.hooks import KINDS
 
         flags = {flag for parameter in self.params for flag in parameter.opts}
         whats = [what for what in (*KINDS, "preset") if f"--{what}" in flags]

@@ -10,7 +10,7 @@ from clust.cli import parameters as p
 from clust.errors import InputError
 
 if TYPE_CHECKING:
-    from clust.config import Config
+    from clust.engine.config import Config
 
 
 def pipeline(
@@ -77,16 +77,16 @@ def pipeline(
     )
     from clust.cli.summary import show_run
     from clust.cli.terminal import say, terminal_progress
-    from clust.config import parse_settings
-    from clust.io.inputs import read_input
-    from clust.io.jobs import Job
+    from clust.engine.config import parse_settings
+    from clust.inputs.reading import read_input
     from clust.io.run_folder import claim_run_folder
+    from clust.jobs.job import Job
 
     with terminal_progress() as progress:
         job = Job(progress, cache=not no_cache, scheduler=scheduler)
         with job.watch.stage("read"):
             if source is None:
-                from clust.io.sample import sample_dataset
+                from clust.inputs.images.sample import sample_dataset
 
                 if config.columns or config.labels not in (None, "folders"):
                     raise InputError("The built-in sample has no columns. Name an INPUT.")
@@ -129,11 +129,11 @@ def embed(
 
     from clust.cli.summary import show_written
     from clust.cli.terminal import terminal_progress
-    from clust.io.inputs import read_input
-    from clust.io.jobs import Job
+    from clust.escaping import item_cell
+    from clust.inputs.reading import read_input
     from clust.io.new_files import new_file
     from clust.io.run_folder import write_csv
-    from clust.io.text import item_cell
+    from clust.jobs.job import Job
 
     dataset = read_input(source, labels=config.labels, columns=config.columns)
     listing = out.with_suffix(".items.csv")
@@ -157,8 +157,8 @@ def merged_config(
     preset: str | None, file: Path | None, settings: list[str] | None, **flags: Any
 ) -> "Config":
     """Flags over the config file over the preset."""
-    from clust.config import Config, parse_settings
-    from clust.registry import installed
+    from clust.api.registry import installed
+    from clust.engine.config import Config, parse_settings
 
     if flags["columns"] is not None:
         flags["columns"] = [name.strip() for name in flags["columns"].split(",")]

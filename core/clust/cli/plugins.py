@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
+from clust.api.hooks import KINDS
 from clust.cli import parameters as p
 from clust.errors import InputError, unknown_name
-from clust.hooks import KINDS
 
 app = typer.Typer(help="See the installed components, and write your own.", no_args_is_help=True)
 
@@ -17,7 +17,7 @@ app = typer.Typer(help="See the installed components, and write your own.", no_a
 @app.command("list")
 def list_components(as_json: p.Json = False) -> None:
     """List every component and preset, and any plugin that failed to load."""
-    from clust.registry import installed, missing_requirements
+    from clust.api.registry import installed, missing_requirements
 
     registry = installed()
     faults = [*registry.faults, *missing_requirements()]
@@ -53,8 +53,8 @@ def show(
     """Show a component's options, defaults, search ranges and source, or a preset's settings."""
     import inspect
 
-    from clust.options import option_rows
-    from clust.registry import installed
+    from clust.api.options import option_rows
+    from clust.api.registry import installed
 
     registry = installed()
     entries = [entry for entry in registry if entry.descriptor.name == name]
@@ -113,7 +113,7 @@ def check(
     """Test a plugin or a component against the contract. Exits with 1 if it fails."""
     from itertools import groupby
 
-    from clust.config import parse_settings
+    from clust.engine.config import parse_settings
     from clust.testing import ContractError, checks
 
     found, failed = checks(name, options=parse_settings(settings or ()), data=source), False

@@ -36,14 +36,14 @@ def predict(
     """Sort new items into the clusters of a run."""
     from clust.cli.summary import show_written
     from clust.cli.terminal import terminal_progress
-    from clust.config import Config, parse_settings
-    from clust.io.inputs import read_input
-    from clust.io.jobs import Job
+    from clust.engine.config import Config, parse_settings
+    from clust.inputs.reading import read_input
     from clust.io.model_files import load_model
     from clust.io.new_files import new_file
     from clust.io.run import FILES
     from clust.io.run_folder import holds_run, write_labels
     from clust.io.source import watched
+    from clust.jobs.job import Job
 
     if out.name.lower() in FILES and holds_run(out.parent):
         raise InputError(f"{out} is one of a run's own files. Give --out another name.")
@@ -117,9 +117,9 @@ def recut(
     """Cut a run into another number of clusters, without encoding or searching again."""
     from clust.cli.summary import show_run
     from clust.cli.terminal import terminal_progress
-    from clust.config import Config
-    from clust.io.jobs import Job
+    from clust.engine.config import Config
     from clust.io.run_folder import claim_run_folder
+    from clust.jobs.job import Job
 
     if not k.isdecimal() or not int(k):
         raise InputError(

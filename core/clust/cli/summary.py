@@ -11,11 +11,11 @@ from typing import Any
 
 import typer
 
+from clust.api.context import Context
 from clust.cli.terminal import harmless, say
-from clust.context import Context
-from clust.io.encoding import Encoded
+from clust.escaping import printable
 from clust.io.run import REPORT, Run
-from clust.io.text import printable
+from clust.jobs.encoding import Encoded
 
 _SIZES_SHOWN, _SKIPS_SHOWN = 12, 5
 _NOUNS = {"images": "image", "table": "row", "vectors": "vector"}

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 
 import typer
 
-from clust.io.text import printable
-from clust.progress import Progress
+from clust.api.progress import Progress
+from clust.escaping import printable
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _SECONDS_BETWEEN_LINES = 10

@@ -1,1 +1,1 @@
-"""The outer layer that meets files: readers, the run folder and the embedding cache."""
+"""What is kept on disk: run folders, exports and the embedding cache."""

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import numpy as np
 
-from clust.components import Encoder
-from clust.context import Context
+from clust.api.components import Encoder
+from clust.api.context import Context
+from clust.api.items import Images, UnreadableImageError
+from clust.api.progress import Progress
 from clust.errors import InputError
 from clust.io.cache_store import Store
-from clust.items import Images, UnreadableImageError
-from clust.progress import Progress
 from clust.threads import map_blocks, thread_count
 from clust.workers import current_workers
 

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import numpy as np
 
-from clust.components import Encoder
-from clust.context import Context
+from clust.api.components import Encoder
+from clust.api.context import Context
 from clust.errors import InputError
 
 #: Raise it when the tables, or the pixels that a file decodes to, change.

@@ -14,15 +14,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from clust.api.items import Images, Vectors
+from clust.api.progress import Progress
 from clust.errors import InputError
-from clust.io.images import ImageFiles
+from clust.escaping import item_cell, text_cell
+from clust.inputs.images.items import ImageFiles
 from clust.io.new_files import cannot_write
 from clust.io.run import RECORD, Run
 from clust.io.run_folder import write_csv
 from clust.io.source import find_input, is_unchanged
-from clust.io.text import item_cell, text_cell
-from clust.items import Images, Vectors
-from clust.progress import Progress
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -15,24 +15,24 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
-from clust.adapters import ADAPTERS, Adapter
-from clust.components import BASES, Component, Stage
-from clust.config import Config
-from clust.diagnostics import Crowding
-from clust.distinct import DistinctRows
+from clust.analysis.outliers import Crowding
+from clust.api.components import BASES, Component, Stage
+from clust.api.dataset import RowNumbers
+from clust.api.features import Features
+from clust.api.hooks import Kind
+from clust.api.options import path_options, plain_options
+from clust.api.registry import Registry, installed, unnumbered
+from clust.engine.config import Config
+from clust.engine.model import Model
+from clust.engine.plan import Plan, Step, make_plan
+from clust.engine.search.levels import Level
+from clust.engine.sklearn_adapters import ADAPTERS, Adapter
 from clust.errors import InputError
-from clust.features import Features
-from clust.hooks import Kind
-from clust.io.dataset import RowNumbers
 from clust.io.new_files import finish_moving_in
 from clust.io.run import ARRAYS, FILES, FORMAT, RECORD, STRUCTURE, Run
-from clust.levels import Level
-from clust.model import Model
-from clust.options import path_options, plain_options
-from clust.packing import pack, unpack
-from clust.plan import Plan, Step, make_plan
-from clust.registry import Registry, installed, unnumbered
-from clust.space import Projection, Space
+from clust.runtime.packing import pack, unpack
+from clust.vectors.distinct import DistinctRows
+from clust.vectors.space import Projection, Space
 
 #: Stands where a plugin's name would, for a component that wraps an estimator.
 _SKLEARN = "(scikit-learn)"

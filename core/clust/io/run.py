@@ -14,9 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from clust.io.text import printable
-from clust.items import ItemKind, Items
-from clust.model import Labelling, Model
+from clust.api.items import ItemKind, Items
+from clust.engine.model import Labelling, Model
+from clust.escaping import printable
 
 #: Of the run folder. Raise it with any change that an older release could not read.
 FORMAT = 1
@@ -66,7 +66,7 @@ class Run:
     notes: list[str]
     warnings: list[str]
     versions: dict[str, str] = field(default_factory=installed_versions)
-    #: Of an array of images; see `clust.io.images.ImageArray`.
+    #: Of an array of images; see `clust.inputs.images.items.ImageArray`.
     pixel_scale: Sequence[Any] | None = None
     #: The clustered items themselves; not saved.
     items: Items | None = None

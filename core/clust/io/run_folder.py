@@ -16,13 +16,13 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
+from clust.api.dataset import RowNumbers
+from clust.engine.model import Labelling
 from clust.errors import InputError
-from clust.io.dataset import RowNumbers
+from clust.escaping import item_cell, printable, text_cell
 from clust.io.model_files import save_model
 from clust.io.new_files import ARRIVING, cannot_write, finish_moving_in, move_in
 from clust.io.run import ARRAYS, FILES, LABELS, RECORD, REPORT, STRUCTURE, TRIALS, WORKSPACE, Run
-from clust.io.text import item_cell, printable, text_cell
-from clust.model import Labelling
 
 RUNS = Path("clust-runs")
 _LOCK, _STAGING = ".lock", ".run"

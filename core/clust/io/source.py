@@ -9,19 +9,19 @@ from typing import Any
 
 import numpy as np
 
+from clust.api.dataset import Dataset, RowNumbers
+from clust.api.items import Images, Items, Table, UnreadableImageError, Vectors
 from clust.errors import InputError
-from clust.io.dataset import Dataset, RowNumbers
-from clust.io.inputs import read_input
+from clust.inputs.reading import read_input
 from clust.io.run import Run
-from clust.items import Images, Items, Table, UnreadableImageError, Vectors
 from clust.threads import map_blocks
 
 
 def watched(dataset: Dataset) -> Dataset:
     """`dataset`, with picture files that remember their previews and digests."""
     if isinstance(dataset.items, Images):
-        from clust.io.images import ImageFiles
-        from clust.io.previews import SeenFiles
+        from clust.inputs.images.items import ImageFiles
+        from clust.inputs.images.previews import SeenFiles
 
         if type(files := dataset.items) is ImageFiles:
             return dataclasses.replace(dataset, items=SeenFiles(files.root, files.names))
@@ -60,7 +60,7 @@ def find_input(run: Run, moved: str | None = None) -> Dataset:
     if run.input_path is None or run.fingerprints is None:
         if not has_names:
             raise InputError("This run was made from data in memory, so it knows no input file.")
-        from clust.io.sample import sample_dataset
+        from clust.inputs.images.sample import sample_dataset
 
         return sample_dataset()
     path = run.input_path if moved is None else Path(moved).expanduser().absolute()
@@ -79,7 +79,7 @@ def find_input(run: Run, moved: str | None = None) -> Dataset:
 
 
 def _picture_files(run: Run, path: Path) -> Dataset:
-    from clust.io.previews import SeenFiles
+    from clust.inputs.images.previews import SeenFiles
 
     files = SeenFiles(path if path.is_dir() else path.parent, run.names)
     if not any(is_unchanged(run, files, row) for row in range(len(files))):
@@ -100,7 +100,7 @@ def _picture_marks(images: Any) -> np.ndarray:
 
 
 def _picture_mark(images: Images, row: int) -> int:
-    from clust.io.previews import last_digest
+    from clust.inputs.images.previews import last_digest
 
     try:
         return int.from_bytes(last_digest(images, row)[:8])

@@ -10,8 +10,8 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from clust.checkpoints import code_marks, digest
-from clust.context import Context
+from clust.api.context import Context
+from clust.runtime.checkpoints import code_marks, digest
 
 #: Seconds between saves; a training that is shorter never writes.
 INTERVAL = 10.0

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 import numpy as np
 
-from clust.components import Encoder
-from clust.context import Context
+from clust.api.components import Encoder
+from clust.api.context import Context
+from clust.api.items import Images
+from clust.api.options import option
 from clust.errors import InputError
-from clust.items import Images
 from clust.nn.pixels import is_grey, read_pixels, to_grey
-from clust.options import option
 from clust.threads import thread_count, torch_threads
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
 
-from clust.context import Context
+from clust.api.context import Context
 from clust.errors import InputError
 from clust.nn.checkpoint import Checkpoint
 from clust.nn.seeding import torch_generator

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from clust.api.dataset import RowNumbers
+from clust.api.items import Images, Items, Table
 from clust.errors import InputError
-from clust.io.dataset import RowNumbers
+from clust.escaping import printable
 from clust.io.run import Run
 from clust.io.source import find_input
-from clust.io.text import printable
-from clust.items import Images, Items, Table
 from clust.linalg import spaced_rows
 from clust.report.highlights import Highlights, members
 from clust.report.positions import map_positions

@@ -7,7 +7,7 @@ from itertools import chain, zip_longest
 
 import numpy as np
 
-from clust.diagnostics import outlier_fence
+from clust.analysis.outliers import outlier_fence
 from clust.io.run import Run
 from clust.linalg import map_rows, row_lengths
 from clust.partitions import cluster_means

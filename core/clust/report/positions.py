@@ -4,11 +4,11 @@ import numpy as np
 
 from clust.algorithms.graph import fuzzy_graph
 from clust.algorithms.layout import layout
-from clust.diagnostics import neighbor_weights
+from clust.analysis.outliers import neighbor_weights
+from clust.engine.model import Model
 from clust.linalg import principal_axes
-from clust.model import Model
 from clust.report.highlights import members
-from clust.space import Space
+from clust.vectors.space import Space
 
 _EPOCHS, _STRETCH = 60, 1.4
 #: A graph of fewer rows than this has no shape worth laying out.

@@ -8,11 +8,11 @@ from itertools import islice
 
 import numpy as np
 
-from clust.io.images import ImageFiles
-from clust.io.previews import SeenFiles, preview
+from clust.api.items import Images, UnreadableImageError
+from clust.inputs.images.items import ImageFiles
+from clust.inputs.images.previews import SeenFiles, preview
 from clust.io.run import Run
 from clust.io.source import is_unchanged
-from clust.items import Images, UnreadableImageError
 from clust.threads import map_ordered
 
 _MOST_FEATURED, _MOST, _MOST_BYTES = 1500, 2500, 11_000_000

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from clust.io.text import printable
+from clust.escaping import printable
 from clust.linalg import spaced_rows
 from clust.report.highlights import MOST_CARDS, members
 

@@ -12,10 +12,10 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from clust.components import BASES, Component
+from clust.api.components import BASES, Component
+from clust.api.hooks import KINDS, Kind
+from clust.api.registry import installed
 from clust.errors import InputError, unknown_name
-from clust.hooks import KINDS, Kind
-from clust.registry import installed
 from clust.testing import declarations, metrics, optimizers, plugins, stages
 from clust.testing.rules import Check, ContractError, Rule
 from clust.testing.subject import Subject

@@ -2,14 +2,14 @@
 
 from typing import get_args
 
-from clust.axes import Choice
-from clust.components import Stage
-from clust.items import ItemKind
-from clust.options import checked_options
-from clust.registry import installed
-from clust.space import Distance
+from clust.api.components import Stage
+from clust.api.items import ItemKind
+from clust.api.options import checked_options
+from clust.api.registry import installed
+from clust.api.search_space import Choice
 from clust.testing.rules import Rule, require
 from clust.testing.subject import Subject
+from clust.vectors.space import Distance
 
 
 def builds_with_its_defaults(subject: Subject) -> None:

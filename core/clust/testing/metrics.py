@@ -4,13 +4,13 @@ import numbers
 
 import numpy as np
 
-from clust.context import Context
-from clust.items import Vectors
-from clust.space import Space
+from clust.api.context import Context
+from clust.api.items import Vectors
+from clust.api.truth import Truth
 from clust.testing.rules import Rule, alike, require
 from clust.testing.samples import GROUPS, K, points
 from clust.testing.subject import Subject
-from clust.truth import Truth
+from clust.vectors.space import Space
 
 _RIGHT = GROUPS.astype(np.int32)
 _SHUFFLED = np.random.default_rng(0).permutation(_RIGHT)

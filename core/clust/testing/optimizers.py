@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from clust.axes import Axis, Choice, Float, Int, SearchSpace
+from clust.api.search_space import Axis, Choice, Float, Int, SearchSpace
 from clust.testing.rules import Rule, alike, require
 from clust.testing.subject import Subject
 

@@ -5,9 +5,9 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
-from clust.config import KIND_OF, Config
-from clust.options import checked_options
-from clust.registry import installed, missing_requirements
+from clust.api.options import checked_options
+from clust.api.registry import installed, missing_requirements
+from clust.engine.config import KIND_OF, Config
 from clust.testing.rules import Rule, require
 
 _HEAVY = ("torch", "numba", "sklearn", "pandas", "umap", "transformers")

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from clust.items import ItemKind
+from clust.api.items import ItemKind
 
 K = 3
 #: For each item, its group.

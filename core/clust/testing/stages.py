@@ -11,17 +11,17 @@ from typing import Any
 import numpy as np
 from safetensors.numpy import save
 
-from clust.axes import SearchSpace
-from clust.components import Assigner, Assignment, Head, Refiner
-from clust.config import Config
-from clust.context import Context
-from clust.features import Features
-from clust.io.inputs import read_input
-from clust.io.jobs import Job
+from clust.api.components import Assigner, Assignment, Head, Refiner
+from clust.api.context import Context
+from clust.api.features import Features
+from clust.api.items import Images, Table
+from clust.api.options import checked_options
+from clust.api.registry import installed
+from clust.api.search_space import SearchSpace
+from clust.engine.config import Config
+from clust.inputs.reading import read_input
 from clust.io.model_files import load_model, save_model
-from clust.items import Images, Table
-from clust.options import checked_options
-from clust.registry import installed
+from clust.jobs.job import Job
 from clust.testing.rules import Rule, alike, require
 from clust.testing.samples import K, points
 from clust.testing.subject import Fit, Subject, fit, sample_head

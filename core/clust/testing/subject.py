@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from clust.components import Assigner, Encoder
-from clust.context import Context
-from clust.features import Features
-from clust.hooks import Kind
-from clust.io.inputs import read_input
-from clust.options import checked_options
+from clust.api.components import Assigner, Encoder
+from clust.api.context import Context
+from clust.api.features import Features
+from clust.api.hooks import Kind
+from clust.api.options import checked_options
+from clust.inputs.reading import read_input
 from clust.testing.samples import K, points, sample
 
 

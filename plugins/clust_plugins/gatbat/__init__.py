@@ -13,14 +13,6 @@ def _part(name: str, summary: str, target: str) -> Descriptor:
 
 
 @hookimpl
-def clust_encoders() -> list[Descriptor]:
-    return [
-        _part("dinov2", "Pretrained DINOv2 vision transformer", "encoders.dinov2:Dinov2"),
-        _part("resnet50", "ResNet-50 pretrained on ImageNet", "encoders.resnet50:Resnet50"),
-    ]
-
-
-@hookimpl
 def clust_refiners() -> list[Descriptor]:
     return [
         _part("gat", "Graph attention, trained without labels", "gat:Gat"),

@@ -97,7 +97,7 @@ class Gat(Refiner):
 
     def fit_transform(self, features: Features, context: Context) -> np.ndarray:
         if not self.needs_n_clusters:
-            from clust_plugins.gatbat.gathering import gather
+            from clust_plugins.gatbat.neighbor_attention import gather
 
             return gather(self, features.space, context.rng())
         from clust_plugins.gatbat.consistency import train

@@ -10,18 +10,20 @@ def _part(name: str, summary: str, target: str) -> Descriptor:
 @hookimpl
 def clust_encoders() -> list[Descriptor]:
     return [
-        _part("columns", "Numbers in their own units, or plainly scaled", "columns:Columns"),
+        _part(
+            "columns", "Numbers in their own units, or plainly scaled", "encoders.columns:Columns"
+        ),
         _part("none", "Takes the rows of an array as they are", "passthrough:NoEncoder"),
-        _part("pixels", "The pixels of shrunken pictures", "pixels:Pixels"),
-        _part("table", "Scales numbers, dates and categories alike", "table:TableEncoder"),
+        _part("pixels", "The pixels of shrunken pictures", "encoders.pixels:Pixels"),
+        _part("table", "Scales numbers, dates and categories alike", "encoders.table:TableEncoder"),
     ]
 
 
 @hookimpl
 def clust_refiners() -> list[Descriptor]:
     return [
-        _part("layout", "Draws linked items together, as UMAP does", "layout:Layout"),
-        _part("pca", "The directions of greatest variance", "pca:Pca"),
+        _part("layout", "Draws linked items together, as UMAP does", "refiners.layout:Layout"),
+        _part("pca", "The directions of greatest variance", "refiners.pca:Pca"),
         _part("none", "Leaves the vectors as they are", "passthrough:NoRefiner"),
     ]
 
@@ -29,33 +31,39 @@ def clust_refiners() -> list[Descriptor]:
 @hookimpl
 def clust_assigners() -> list[Descriptor]:
     return [
-        _part("hdbscan", "Dense regions; finds K itself", "hdbscan:Hdbscan"),
-        _part("head", "Reads the clustering head that the stage before trained", "head:Head"),
-        _part("kmeans", "The nearest of K centres", "kmeans:KMeans"),
-        _part("tree", "Cuts a merge tree, so that every K is cheap", "tree:TreeCut"),
+        _part("hdbscan", "Dense regions; finds K itself", "assigners.hdbscan:Hdbscan"),
+        _part(
+            "head", "Reads the clustering head that the stage before trained", "assigners.head:Head"
+        ),
+        _part("kmeans", "The nearest of K centres", "assigners.kmeans:KMeans"),
+        _part("tree", "Cuts a merge tree, so that every K is cheap", "assigners.tree:TreeCut"),
     ]
 
 
 @hookimpl
 def clust_optimizers() -> list[Descriptor]:
     return [
-        _part("grid", "Tries every combination of a few values", "grid:Grid"),
+        _part("grid", "Tries every combination of a few values", "optimizers.grid:Grid"),
         _part("none", "Keeps every default; needs -k", "passthrough:NoOptimizer"),
-        _part("random", "Draws settings at random", "random_search:RandomSearch"),
+        _part("random", "Draws settings at random", "optimizers.random_search:RandomSearch"),
     ]
 
 
 @hookimpl
 def clust_metrics() -> list[Descriptor]:
     return [
-        _part("structure", "Well-parted, informative clusters; the default", "structure:Structure"),
-        _part("silhouette", "Silhouette in the reference space", "internal_metrics:Silhouette"),
-        _part("modularity", "Modularity of the neighbour graph", "internal_metrics:Modularity"),
-        _part("sse", "Summed squared distance to the means", "scatter_metrics:Sse"),
-        _part("sum-dist", "Summed distance to the means", "scatter_metrics:SumDistance"),
-        _part("acc", "Accuracy under the best matching; needs labels", "label_metrics:Accuracy"),
-        _part("ami", "Adjusted mutual information; needs labels", "label_metrics:Ami"),
-        _part("ari", "Adjusted Rand index; needs labels", "label_metrics:Ari"),
-        _part("fmi", "Fowlkes-Mallows index; needs labels", "label_metrics:Fmi"),
-        _part("nmi", "Normalised mutual information; needs labels", "label_metrics:Nmi"),
+        _part(
+            "structure",
+            "Well-parted, informative clusters; the default",
+            "metrics.structure:Structure",
+        ),
+        _part("silhouette", "Silhouette in the reference space", "metrics.internal:Silhouette"),
+        _part("modularity", "Modularity of the neighbour graph", "metrics.internal:Modularity"),
+        _part("sse", "Summed squared distance to the means", "metrics.scatter:Sse"),
+        _part("sum-dist", "Summed distance to the means", "metrics.scatter:SumDistance"),
+        _part("acc", "Accuracy under the best matching; needs labels", "metrics.labelled:Accuracy"),
+        _part("ami", "Adjusted mutual information; needs labels", "metrics.labelled:Ami"),
+        _part("ari", "Adjusted Rand index; needs labels", "metrics.labelled:Ari"),
+        _part("fmi", "Fowlkes-Mallows index; needs labels", "metrics.labelled:Fmi"),
+        _part("nmi", "Normalised mutual information; needs labels", "metrics.labelled:Nmi"),
     ]

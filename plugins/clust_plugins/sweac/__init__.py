@@ -17,6 +17,8 @@ def clust_encoders() -> list[Descriptor]:
 @hookimpl
 def clust_assigners() -> list[Descriptor]:
     return [
-        Descriptor("sinkhorn", "Clusters of equal or stated sizes", f"{__name__}.sized:Sinkhorn"),
+        Descriptor(
+            "sinkhorn", "Clusters of equal or stated sizes", f"{__name__}.sinkhorn:Sinkhorn"
+        ),
         Descriptor("spectral", "Cuts the neighbour graph", f"{__name__}.spectral:Spectral"),
     ]

@@ -164,7 +164,7 @@ def test_a_run_is_replaced_only_when_asked(tmp_path, capsys):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_run_does_not_look_finished(tmp_path, capsys, number):
     script = (
-        "import os, signal, time, clust.search as search; from clust.cli import main\n"
+        "import os, signal, time, clust.engine.search.loop as search; from clust.cli import main\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         f"search.Search.run = lambda *_: (os.kill(os.getpid(), {int(number)}), time.sleep(30))\n"
         "main(['pipeline', 'points.npz', '--out', 'run'])"

@@ -7,7 +7,7 @@ import pytest
 from tests.fixtures.plugins import announcing, install  # noqa: F401
 from tests.fixtures.results import blobs, clust, read_rows, write_pictures
 
-from clust.hooks import KINDS
+from clust.api.hooks import KINDS
 
 # ruff: noqa: F811
 

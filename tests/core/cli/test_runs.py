@@ -7,7 +7,7 @@ import pytest
 from tests.fixtures.results import blobs, clust, contents
 
 from clust import Pipeline
-from clust.io.jobs import Job
+from clust.jobs.job import Job
 
 
 @pytest.fixture

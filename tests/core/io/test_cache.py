@@ -10,11 +10,11 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from clust import Context, Encoder
+from clust.api.progress import Progress
 from clust.cli.cache import app
+from clust.inputs.images.items import ImageFiles
 from clust.io.cache import encode_cached
 from clust.io.cache_store import cache_entries, cache_folder
-from clust.io.images import ImageFiles
-from clust.progress import Progress
 from clust.threads import limit_threads
 
 

@@ -16,8 +16,8 @@ from tests.fixtures.results import (
 )
 
 from clust import Pipeline, load
-from clust.io.inputs import read_input
-from clust.io.text import text_cell
+from clust.escaping import text_cell
+from clust.inputs.reading import read_input
 
 SAME_NAMES = [f"{folder}/{name}" for folder in "abc" for name in ("x.png", "X.png", "x_2.png")]
 

@@ -11,8 +11,8 @@ from tests.fixtures.results import blobs, clust, contents, read_rows, write_pict
 from tests.fixtures.tiny_weights import tiny_dinov2, write_dinov2  # noqa: F401
 
 from clust import InputError, Pipeline, load
+from clust.api.registry import Registry, installed
 from clust.io import model_files
-from clust.registry import Registry, installed
 
 POINTS = blobs([250] * 4, spread=0.6)[0]
 

@@ -11,8 +11,8 @@ from PIL import Image
 from tests.fixtures.results import BY_PIXELS, blobs, clust, picture, write_pictures
 
 from clust import Pipeline
-from clust.io import images
-from clust.io.previews import SeenFiles, preview
+from clust.inputs.images import items as images
+from clust.inputs.images.previews import SeenFiles, preview
 from clust.report import build_report, content
 from clust.report.content import page_content
 

@@ -8,7 +8,7 @@ import pytest
 from tests.fixtures.results import BY_PIXELS, ODD_NAMES, blobs, clust, write_pictures
 
 from clust import Pipeline
-from clust.io.text import printable
+from clust.escaping import printable
 
 MARKUP = "</script><b>bold</b>"
 

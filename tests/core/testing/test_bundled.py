@@ -1,7 +1,7 @@
 import pytest
 from tests.fixtures.tiny_weights import write_dinov2
 
-from clust.registry import installed
+from clust.api.registry import installed
 from clust.testing import checks
 
 #: umap-learn compiles for a minute, and resnet50 downloads its weights.

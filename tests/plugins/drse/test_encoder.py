@@ -8,12 +8,12 @@ from tests.fixtures.shapes import noisy_shapes
 
 import clust_plugins.standard
 from clust import Context, Descriptor, InputError, Pipeline, Refiner, hookimpl
-from clust.config import Config
-from clust.io.images import ImageArray
+from clust.api.registry import Registry
+from clust.engine.config import Config
+from clust.inputs.images.items import ImageArray
 from clust.nn.augment import as_images
 from clust.nn.seeding import seeded, torch_generator
 from clust.nn.training import Step
-from clust.registry import Registry
 from clust.threads import limit_threads
 from clust_plugins.drse.encoder import Drse
 from clust_plugins.drse.network import Autoencoder

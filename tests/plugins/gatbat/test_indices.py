@@ -9,7 +9,7 @@ from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs
 
 from clust import Context, Features, Pipeline, Space, Truth, Vectors
-from clust.registry import installed
+from clust.api.registry import installed
 from clust_plugins.gatbat.indices import Composite, Internal, Terms, measure
 
 

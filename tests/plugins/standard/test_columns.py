@@ -5,7 +5,7 @@ from sklearn import preprocessing
 from sklearn.metrics import adjusted_rand_score
 
 from clust import Context, InputError, Pipeline, Table, Vectors
-from clust_plugins.standard.columns import Columns
+from clust_plugins.standard.encoders.columns import Columns
 
 ROWS = np.random.default_rng(0).normal([5, -300, 0, 2], [1, 40, 1e-3, 0], (30, 4))
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from clust import Choice, Float, Int, SearchSpace
-from clust_plugins.standard.grid import Grid
+from clust_plugins.standard.optimizers.grid import Grid
 
 
 def candidates(*axes, **options):

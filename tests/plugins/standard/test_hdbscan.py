@@ -5,7 +5,7 @@ from sklearn.datasets import make_blobs, make_moons
 from sklearn.metrics import adjusted_rand_score
 
 from clust import Context, Features, Pipeline
-from clust_plugins.standard.hdbscan import Hdbscan
+from clust_plugins.standard.assigners.hdbscan import Hdbscan
 
 BLOBS = make_blobs(400, 4, centers=5, cluster_std=0.4, random_state=1)
 

@@ -3,7 +3,7 @@ import pytest
 from sklearn.decomposition import PCA
 
 from clust import Context, Features
-from clust_plugins.standard.pca import Pca
+from clust_plugins.standard.refiners.pca import Pca
 
 POINTS = np.random.default_rng(0).normal(7, [9, 1, 5, 0.1, 3], (80, 5))
 

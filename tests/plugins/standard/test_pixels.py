@@ -3,9 +3,9 @@ import pytest
 from PIL import Image
 
 from clust import Context
-from clust.io.images import ImageArray
-from clust.io.inputs import read_input
-from clust_plugins.standard.pixels import Pixels
+from clust.inputs.images.items import ImageArray
+from clust.inputs.reading import read_input
+from clust_plugins.standard.encoders.pixels import Pixels
 
 PICTURES = np.random.default_rng(0).integers(100, size=(5, 12, 16), dtype=np.uint8)
 

@@ -3,7 +3,7 @@ import pytest
 from sklearn.datasets import load_iris
 
 from clust import Pipeline, load
-from clust_plugins.standard.columns import Columns
+from clust_plugins.standard.encoders.columns import Columns
 
 
 def kmeans(n_clusters, **arguments):

@@ -4,8 +4,8 @@ from sklearn.metrics import silhouette_score
 from tests.fixtures.results import blobs
 
 from clust import Context, Space, Truth
-from clust_plugins.standard.borders import clearances, leaks
-from clust_plugins.standard.one_group import is_one_group
+from clust_plugins.standard.metrics.borders import clearances, leaks
+from clust_plugins.standard.metrics.one_group import is_one_group
 
 
 def score(name, x, labels, truth=None, **context):

@@ -10,9 +10,9 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
 
 from clust import Context, InputError, Table, Vectors
-from clust.io.inputs import read_input
-from clust_plugins.standard.table import TableEncoder
-from clust_plugins.standard.table_columns import CATEGORY_DISTANCE
+from clust.inputs.reading import read_input
+from clust_plugins.standard.encoders.table import TableEncoder
+from clust_plugins.standard.encoders.table_columns import CATEGORY_DISTANCE
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(200, 3)) * [1, 50, 0.01] + [0, 1000, 5]

@@ -9,7 +9,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from clust import Context, InputError, Pipeline
 from clust.partitions import cluster_means
-from clust_plugins.sweac.sized import apportion, deal
+from clust_plugins.sweac.sinkhorn import apportion, deal
 
 
 def sized(points, n_clusters=None, sizes=None):

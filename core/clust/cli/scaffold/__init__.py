@@ -4,10 +4,10 @@ import re
 from importlib.util import find_spec
 from pathlib import Path
 
+from clust.api.hooks import API_VERSION, KINDS
+from clust.api.registry import DISTRIBUTION, installed
 from clust.errors import InputError, unknown_name
-from clust.hooks import API_VERSION, KINDS
 from clust.io.new_files import cannot_write
-from clust.registry import DISTRIBUTION, installed
 
 _FILES = {
     "pyproject.toml": """\

@@ -1,0 +1,33 @@
+"""Blurs columns that take few values, so that the gaps between those are not taken for groups."""
+
+import numpy as np
+
+from clust.linalg import spaced_rows
+from clust.vectors.distinct import distinct_rows, row_hashes, scrambled
+
+_MOST_VALUES = 24
+#: The noise's deviation, in steps. Two neighbouring values then hardly form two peaks.
+_BLUR = 0.4
+
+
+def column_steps(rows: np.ndarray) -> np.ndarray:
+    """For each column of these distinct rows that needs blurring, its usual gap; else 0.
+
+    None does unless rows often agree in all such columns, as only then do they form islands.
+    """
+    gaps = np.diff(np.sort(spaced_rows(rows, 2000), axis=0), axis=0)
+    stepped = np.flatnonzero((gaps > 0).sum(axis=0) < min(_MOST_VALUES, len(rows) / 5))
+    steps = np.zeros(rows.shape[1])
+    islands = distinct_rows(rows[:, stepped]).counts if len(stepped) else np.zeros(0)
+    if islands[islands >= 5].sum() > len(rows) / 4:
+        for column in stepped:
+            if len(found := gaps[gaps[:, column] > 0, column]):
+                steps[column] = np.quantile(found, 0.5, method="lower")
+    return steps
+
+
+def noise(rows: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """Bell-shaped, and decided by each row's content, so that equal rows stay equal."""
+    bits = scrambled(row_hashes(rows)[:, None] + np.arange(len(steps), dtype=np.uint64))
+    uniform = bits.view(np.uint16).reshape(*bits.shape, 4).sum(axis=2) / 2**16
+    return (uniform - 2) * (np.sqrt(3) * _BLUR * steps)

@@ -1,0 +1,1 @@
+"""What can be said about items and clusters once they are found."""

@@ -1,0 +1,1 @@
+"""From settings and an encoder's output to a fitted model."""

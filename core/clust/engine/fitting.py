@@ -1,0 +1,154 @@
+"""From the encoder's output to a fitted model."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from clust.analysis import outliers as diagnostics
+from clust.api.components import Metric
+from clust.api.context import Context
+from clust.api.features import Features
+from clust.api.truth import Truth
+from clust.engine.memory_needs import check_memory
+from clust.engine.model import Model
+from clust.engine.plan import Plan
+from clust.engine.search.levels import Level, other_levels
+from clust.engine.search.rounds import search_in_scope
+from clust.engine.search.sample import Scope
+from clust.engine.search.trials import Trial
+from clust.engine.stages import Outcome
+from clust.partitions import size_ranks
+from clust.runtime.checkpoints import Checkpoints, code_marks
+from clust.runtime.packing import pack
+from clust.runtime.timing import Stopwatch
+from clust.threads import map_ordered
+from clust.vectors.distinct import DistinctRows, distinct_rows
+
+
+def fit_model(
+    plan: Plan, values: np.ndarray, context: Context, watch: Stopwatch, classes: np.ndarray | None
+) -> tuple[Model, list[Trial]]:
+    """Search for the best partition of `values`. Only a fitness that asks sees `classes`."""
+    with watch.stage("prepare"):
+        check_memory(plan, len(values), values.shape[1], values.itemsize)
+        rows = distinct_rows(values)
+        plan.check_size(len(values), len(rows.first))
+        encoder = plan.encoder.component
+        asked = plan.config.distance
+        distance = encoder.distance if asked in (None, "auto") else asked
+        encoded = Features(values[rows.first], distance, encoder.trained_head())
+        context = fitted_context(context, plan, rows, encoded)
+    truth = truth_for(plan.fitness.component, classes, rows)
+    checkpoints = _checkpoints(plan, encoded, context, truth)
+    with watch.stage("graph"), context.progress.task("Finding neighbours"):
+        encoded.space.neighbors(checkpoints=checkpoints)
+    searched = search_in_scope(plan, Scope(encoded, context, truth), watch, checkpoints)
+    scope, log, winner = searched.scope, searched.log, searched.winner
+    context.notes.extend(scope.notes)
+    with watch.stage("search"):
+        outcome = log.outcome(winner)
+        levels = other_levels(log.trials, winner, scope.encoded.space)
+    with watch.stage("label"), context.progress.task("Labelling"):
+        outcome = scope.extend(outcome)
+        levels = list(map_ordered(lambda one: Level(scope.spread(one.labels), one.score), levels))
+        model = built_model(plan, winner.settings, rows, encoded, outcome, winner.score, levels)
+    context.warnings.extend(outcome.warnings)
+    has_room = (model.n_clusters + 1) * (plan.config.min_size or 0) <= len(values)
+    if has_room and (
+        warning := _bound_warning(model.n_clusters, searched.bounds, len(scope.encoded))
+    ):
+        context.warn(warning)
+    return model, log.trials
+
+
+def _checkpoints(
+    plan: Plan, encoded: Features, context: Context, truth: Truth | None
+) -> Checkpoints:
+    def inputs() -> list[Any]:
+        config = dataclasses.replace(plan.config, threads=None)
+        code = code_marks(step.component for step in plan.steps)
+        encoder = pack(plan.encoder.component.learned())
+        data = encoded.values, context.row_of_item, truth and truth.classes, *encoder[1].values()
+        return [config, context.device, code, *data]
+
+    return Checkpoints(context.workspace, inputs)
+
+
+def final_scores(model: Model, context: Context, classes: np.ndarray | None) -> dict[str, float]:
+    """The fitness and every other metric of the plan, by name."""
+    context = fitted_context(context, model.plan, model.rows, model.encoded)
+    scores = {model.plan.fitness.name: model.score}
+    for step in model.plan.metrics:
+        if step.name not in scores:
+            truth = truth_for(step.component, classes, model.rows)
+            scores[step.name] = float(step.component.score(model.labels, context, truth))
+    return scores
+
+
+def truth_for(metric: Metric, classes: np.ndarray | None, rows: DistinctRows) -> Truth | None:
+    return Truth(classes, rows.of_item) if metric.needs_labels and classes is not None else None
+
+
+def fitted_context(context: Context, plan: Plan, rows: DistinctRows, encoded: Features) -> Context:
+    """`context` as the stages after the encoder see it."""
+    items = context.items and context.items.take(rows.first)
+    return dataclasses.replace(
+        context,
+        items=items,
+        all_items=context.items,
+        row_of_item=rows.of_item,
+        counts=rows.counts,
+        reference_space=encoded.space,
+        asked_clusters=plan.config.k,
+    )
+
+
+def built_model(
+    plan: Plan,
+    settings: dict[str, Any],
+    rows: DistinctRows,
+    encoded: Features,
+    outcome: Outcome,
+    score: float,
+    levels: list[Level],
+) -> Model:
+    cluster_of_label = size_ranks(outcome.labels, rows.counts)
+    labels = cluster_of_label[outcome.labels]
+    space = encoded.space
+    near = diagnostics.Surroundings(space.vectors, *space.neighbors())
+    distances = diagnostics.fitted_distances(space, encoded.values)
+    crowding = diagnostics.Crowding.fit(near.neighbors, distances)
+    outlier = crowding.outlier_scores(near.neighbors, distances)
+    return Model(
+        plan=plan,
+        settings=settings,
+        refiners=outcome.refiners,
+        assigner=outcome.assigner,
+        rows=rows,
+        encoded=encoded,
+        refined=None if outcome.refined is encoded else outcome.refined,
+        labels=labels,
+        score=score,
+        cluster_of_label=cluster_of_label,
+        confidence=diagnostics.confidence(near, labels, space.vectors, labels, outcome.confidence),
+        outlier=diagnostics.discount_copies(outlier, rows.counts),
+        crowding=crowding,
+        levels=[level.by_size(rows.counts) for level in levels],
+    )
+
+
+def _bound_warning(found: int, bounds: tuple[int, int], n_distinct: int) -> str | None:
+    low, high = bounds
+    if (
+        low < high
+        and n_distinct > 20
+        and (0.95 * high <= found <= high < n_distinct or found == low > 2)
+    ):
+        return (
+            f"K = {found} lies at a bound of the search, {low} to {high}. Widen it with "
+            "-k MIN:MAX, or fix K if the fitness always favours more clusters."
+        )
+    return None

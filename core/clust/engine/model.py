@@ -1,0 +1,132 @@
+"""A fitted pipeline: what it found, and how it labels new items."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from clust.analysis import outliers as diagnostics
+from clust.api.components import Assigner, Refiner
+from clust.api.context import Context
+from clust.api.features import Features
+from clust.engine.plan import Plan, Step
+from clust.engine.search.levels import Level
+from clust.engine.stages import generalise, through_stages
+from clust.partitions import vote
+from clust.vectors.distinct import DistinctRows, equal_rows
+from clust.vectors.space import Space
+
+#: As a share of the usual distance between neighbours; float16 rounds by less.
+_SAME_ROW = 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class Labelling:
+    """What a model says about each item."""
+
+    cluster: np.ndarray
+    confidence: np.ndarray
+    outlier: np.ndarray
+
+    @classmethod
+    def of_distinct(
+        cls, rows: DistinctRows, cluster: np.ndarray, confidence: np.ndarray, outlier: np.ndarray
+    ) -> Labelling:
+        at = rows.of_item
+        return cls(cluster[at].astype(np.int64), confidence[at], outlier[at])
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Every array here has one entry per distinct row; `rows` relates them to the items."""
+
+    #: Its encoder is the fitted one.
+    plan: Plan
+    #: The winner's value on each axis of the search.
+    settings: dict[str, Any]
+    refiners: tuple[Step[Refiner], ...]
+    #: None where no assigner made the partition, so that only neighbours can label new items.
+    assigner: Step[Assigner] | None
+    rows: DistinctRows
+    encoded: Features
+    #: The output of the last refiner, if one ran.
+    refined: Features | None
+    labels: np.ndarray
+    #: The fitness of `labels`, as its metric gives it.
+    score: float
+    #: For each label of the assigner, the cluster that it became, or -1.
+    cluster_of_label: np.ndarray
+    confidence: np.ndarray
+    outlier: np.ndarray
+    crowding: diagnostics.Crowding
+    levels: list[Level]
+
+    @property
+    def n_clusters(self) -> int:
+        return int(self.labels.max()) + 1
+
+    @property
+    def reference(self) -> Space:
+        return self.encoded.space
+
+    def labelling(self) -> Labelling:
+        """The fitted items' labels."""
+        return Labelling.of_distinct(self.rows, self.labels, self.confidence, self.outlier)
+
+    def label(self, values: np.ndarray, rows: DistinctRows, context: Context) -> Labelling:
+        """Label new items from the encoder's output for them. None has a say in another's."""
+        # Found by content: in float32, a crowd of rows can share one spot and yet differ in label.
+        twins = equal_rows(self.encoded.values, values)[rows.first]
+        columns = [fitted[twins] for fitted in (self.labels, self.confidence, self.outlier)]
+        is_far = np.zeros(len(twins), bool)
+        if len(new := np.flatnonzero(twins < 0)):
+            found, familiarity = self._label_new(values[rows.first[new]], context)
+            for column, of_new in zip(columns, found, strict=True):
+                column[new] = of_new
+            is_far[new] = familiarity < 1
+            is_far = is_far[rows.of_item]
+            # Among a few items, chance alone can put most just past the fence.
+            if is_far.mean() > 0.5 and (is_far.sum() >= 5 or np.median(familiarity) < 0.5):
+                context.warn(
+                    f"Most new items ({is_far.sum():,} of {len(is_far):,}) lie far from all that "
+                    "were fitted, so their clusters mean little. Check their units and their kind."
+                )
+        return Labelling.of_distinct(rows, *columns)
+
+    def _label_new(
+        self, values: np.ndarray, context: Context
+    ) -> tuple[list[np.ndarray], np.ndarray]:
+        """The columns of a `Labelling`, and how familiar each row is."""
+        space = self.reference
+        vectors = space.projection(values)
+        near = diagnostics.Surroundings(vectors, *space.nearest(vectors))
+        labels = vote(self.labels[near.neighbors], diagnostics.neighbor_weights(near.distances))[0]
+        stated = None
+        if self.assigner and generalise(self.refiners, self.assigner):
+            labels, stated = self._label_by_stages(values, context, labels)
+        confidence = diagnostics.confidence(near, labels, space.vectors, self.labels, stated)
+        distances = diagnostics.full_distances(
+            space.projection, self.encoded.values, near.neighbors, values
+        )
+        outlier = self.crowding.outlier_scores(near.neighbors, distances)
+        familiarity = diagnostics.familiarity(outlier, self.outlier)
+        nearest = near.neighbors[np.arange(len(values)), distances.argmin(axis=1)]
+        is_twin = distances.min(axis=1) <= _SAME_ROW * self.crowding.usual
+        own = labels, confidence * familiarity, outlier
+        fitted = self.labels, self.confidence, self.outlier
+        columns = [np.where(is_twin, b[nearest], a) for a, b in zip(own, fitted, strict=True)]
+        return columns, np.where(is_twin, 1, familiarity)
+
+    def _label_by_stages(
+        self, values: np.ndarray, context: Context, voted: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """The stages' labels and confidence; the vote where they name no cluster that exists."""
+        assert self.assigner
+        features = Features(values, self.encoded.distance, self.encoded.head)
+        found = through_stages(self.refiners, self.assigner, features, context)
+        known = (found.labels >= 0) & (found.labels < len(self.cluster_of_label))
+        labels = np.where(known, self.cluster_of_label[np.where(known, found.labels, 0)], -1)
+        stated = None if found.confidence is None else np.where(labels < 0, 0, found.confidence)
+        return np.where(labels < 0, voted, labels), stated

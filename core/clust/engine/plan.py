@@ -1,0 +1,192 @@
+"""Turns settings into components, and refuses what cannot work before any work starts."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from clust.api.components import Assigner, Component, Encoder, Metric, Optimizer, Refiner, Stage
+from clust.api.context import Context
+from clust.api.hooks import Kind
+from clust.api.items import ItemKind
+from clust.api.options import checked_options, plain_options
+from clust.api.registry import Registry
+from clust.api.search_space import Axis
+from clust.engine.config import Config
+from clust.errors import InputError
+
+C = TypeVar("C", bound=Component, covariant=True)
+S = TypeVar("S", bound=Stage)
+
+_INPUTS = {"vectors": "an array of vectors", "table": "a table", "images": "images"}
+
+
+@dataclass(frozen=True)
+class Step(Generic[C]):
+    """A component under the name that it was asked for by."""
+
+    name: str
+    component: C
+    #: What its axes start with in the search: the name, numbered if a chain repeats it.
+    prefix: str = ""
+
+    def holding(self, component: Any) -> Step[C]:
+        return dataclasses.replace(self, component=component)
+
+
+def configured(step: Step[S], settings: Mapping[str, Any]) -> Step[S]:
+    """An unfitted copy of a stage, with the values that a candidate gives its axes."""
+    own = {
+        key.removeprefix(step.prefix): value
+        for key, value in settings.items()
+        if key.startswith(step.prefix)
+    }
+    return step.holding(step.component.replace(**own))
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The components of a run. Its `config` names every one, with no gap left for a default."""
+
+    config: Config
+    encoder: Step[Encoder]
+    refiners: tuple[Step[Refiner], ...]
+    assigner: Step[Assigner]
+    optimizer: Step[Optimizer]
+    fitness: Step[Metric]
+    metrics: tuple[Step[Metric], ...]
+
+    @property
+    def searched(self) -> tuple[Step[Stage], ...]:
+        """The encoder runs once, outside the search, as it defines the reference space."""
+        return (*self.refiners, self.assigner)
+
+    @property
+    def steps(self) -> tuple[Step[Component], ...]:
+        return (self.encoder, *self.searched, self.optimizer, self.fitness, *self.metrics)
+
+    @property
+    def needs_k(self) -> bool:
+        return any(step.component.needs_n_clusters for step in self.searched)
+
+    @property
+    def refiners_need_k(self) -> bool:
+        """If not, another K costs one call of the assigner and no more."""
+        return any(step.component.needs_n_clusters for step in self.refiners)
+
+    @property
+    def fixed_k(self) -> int | None:
+        return self.config.k[0] if self.config.k and len(set(self.config.k)) == 1 else None
+
+    def axes(self) -> dict[str, Axis]:
+        """The searchable options that the user has not set."""
+        return {
+            step.prefix + option: axis
+            for step in self.searched
+            for option, axis in step.component.search_space().items()
+            if option not in self.config.options.get(step.name, {})
+        }
+
+    def check(self, context: Context) -> None:
+        """Raise `InputError` unless the plan can run on `context.items`."""
+        unsearched = self.needs_k and not self.optimizer.component.searches
+        # An encoder that needs K has its own message.
+        if unsearched and self.fixed_k is None and not self.encoder.component.needs_n_clusters:
+            raise InputError(
+                f"The optimizer {self.optimizer.name} does not search for the number of "
+                "clusters. Give -k K, or choose another optimizer."
+            )
+        if context.items is not None:
+            self.check_size(len(context.items), len(context.items))
+        for part in self.steps[1:]:
+            part.component.check(dataclasses.replace(context, asked_clusters=self.config.k))
+        self.check_encoder(context)
+
+    def check_encoder(self, context: Context) -> None:
+        if self.encoder.component.needs_n_clusters and self.fixed_k is None:
+            raise InputError(f"The encoder {self.encoder.name} trains for one K. Give -k K.")
+        self.encoder.component.check(context)
+
+    def check_input(self, kind: ItemKind, *, fitted_on: ItemKind) -> None:
+        if kind not in self.encoder.component.accepts:
+            raise InputError(f"The model was fitted on {_INPUTS[fitted_on]}, not {_INPUTS[kind]}.")
+
+    def check_size(self, n_items: int, n_distinct: int) -> None:
+        least, min_size = self.config.k[0] if self.config.k else 1, self.config.min_size or 1
+        if least > n_distinct:
+            what = "items" if n_distinct == n_items else "distinct items"
+            raise InputError(f"Cannot make {least} clusters of {n_distinct} {what}. Lower -k.")
+        if least * min_size > n_items:
+            raise InputError(
+                f"Cannot make {least} cluster{'s' * (least > 1)} of at least {min_size} from "
+                f"{n_items} items. Lower {'-k or ' * (least > 1)}--min-size."
+            )
+
+
+def make_plan(given: Config, input_kind: ItemKind, registry: Registry, *, has_labels: bool) -> Plan:
+    """Fill the gaps in `given` from the preset ``default``, and build every component."""
+    defaults = Config.preset("default", registry)
+    # Options may be meant for a component that another builds by name, so check them all.
+    options = {
+        name: plain_options(checked_options(registry.named(name), name, values))
+        for name, values in given.over(defaults).options.items()
+    }
+
+    def step(kind: Kind, name: Any, prefix: str | None = None) -> Step[Any]:
+        return Step(name, registry.build(kind, name, options.get(name)), f"{prefix or name}.")
+
+    named = [given.encoder, defaults.encoder]
+    names = [each.get(input_kind) if isinstance(each, dict) else each for each in named]
+    encoder = step("encoder", names[0] or names[1])
+    if input_kind not in encoder.component.accepts:
+        takes = " or ".join(_INPUTS[kind] for kind in encoder.component.accepts)
+        raise InputError(
+            f"The encoder {encoder.name} takes {takes}, not {_INPUTS[input_kind]}. "
+            f"Use --encoder {names[1]}."
+        )
+    usual = defaults
+    if encoder.component.with_head() and not given.refiner:
+        defaults = Config.preset("own-head", registry).over(defaults)
+    config = dataclasses.replace(given.over(defaults), encoder=encoder.name, options=options)
+
+    chain = config.refiner or ()
+    stages = [encoder] + [
+        step("refiner", name, f"{name}#{at + 1}" if chain.count(name) > 1 else None)
+        for at, name in enumerate(chain)
+    ]
+    assigner = step("assigner", config.assigner)
+    if assigner.component.reads_head:
+        if not (with_head := stages[-1].component.with_head()):
+            raise InputError(
+                f"The assigner {assigner.name} reads a clustering head, but {stages[-1].name}, the "
+                f"stage before it, trains none. Use --assigner {usual.assigner}, or end with "
+                f"--refiner {(usual.refiner or ('',))[-1]}."
+            )
+        for key, value in options.get(stages[-1].name, {}).items():
+            if plain_options(with_head.options())[key] != value:
+                raise InputError(
+                    f"With {stages[-1].name}.{key}={value} there is no head for {assigner.name} "
+                    f"to read. Leave that option out, or use --assigner {usual.assigner}."
+                )
+        stages[-1] = stages[-1].holding(with_head)
+    fitness = step("metric", config.fitness)
+    metrics = {
+        name: step("metric", name) for name in (*(usual.metric or ()), *(given.metric or ()))
+    }
+    if not has_labels:
+        asked = () if given.metric == usual.metric else given.metric or ()
+        for metric in (fitness, *map(metrics.__getitem__, asked)):
+            if metric.component.needs_labels:
+                raise InputError(f"The metric {metric.name} needs the true labels. Give --labels.")
+        metrics = {name: m for name, m in metrics.items() if not m.component.needs_labels}
+    return Plan(
+        dataclasses.replace(config, metric=tuple(metrics)),
+        stages[0],
+        tuple(stages[1:]),
+        assigner,
+        step("optimizer", config.optimizer),
+        fitness,
+        tuple(metrics.values()),
+    )

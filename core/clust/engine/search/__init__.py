@@ -1,0 +1,1 @@
+"""The optimizer proposes, the stages run and the metric scores."""

@@ -1,0 +1,1 @@
+"""Pictures in files, in an array or in a list."""

@@ -1,0 +1,74 @@
+"""Asks every worker whether it can do the job, before the job starts."""
+
+from importlib import metadata
+
+from distributed import Client
+
+from clust.api.context import Context, resolve_device
+from clust.api.hooks import Kind
+from clust.api.items import UnreadableImageError
+from clust.api.registry import DISTRIBUTION, installed, unnumbered
+from clust.engine.plan import Plan
+from clust.errors import InputError
+from clust.inputs.images.items import ImageFiles
+
+_WAIT_SECONDS = 10
+_TESTED_FILES = 3
+
+
+def ready_workers(client: Client, plan: Plan, context: Context) -> int:
+    """How many there are. Raises `InputError` if there is none, or one cannot take part."""
+    try:
+        client.wait_for_workers(1, timeout=_WAIT_SECONDS)
+    except TimeoutError:
+        raise InputError(
+            f"The scheduler at {client.scheduler.address} has no workers. Start some with: "
+            f"dask worker {client.scheduler.address}"
+        ) from None
+    names = {unnumbered(step.name) for step in plan.steps}
+    needed = [
+        (entry.kind, entry.descriptor.name, entry.plugin)
+        for entry in installed()
+        if entry.descriptor.name in names
+    ]
+    files = None
+    if isinstance(context.items, ImageFiles):
+        files = ImageFiles(context.items.root, context.items.names[:_TESTED_FILES])
+    asked = metadata.version(DISTRIBUTION), needed, context.device, files, _marks(files)
+    answers = client.run(_lack, *asked, on_error="return")
+    for worker, lack in answers.items():
+        if isinstance(lack, Exception):
+            lack = f"cannot run clust ({type(lack).__name__}: {lack}). Install {DISTRIBUTION} there"
+        if lack:
+            raise InputError(f"The worker {worker} {lack}.")
+    return max(1, len(answers))
+
+
+def _lack(
+    version: str,
+    needed: list[tuple[Kind, str, str]],
+    device: str,
+    files: ImageFiles | None,
+    marks: list[bytes | None],
+) -> str | None:
+    """On a worker: what keeps it from the job."""
+    if (own := metadata.version(DISTRIBUTION)) != version:
+        return f"has {DISTRIBUTION} {own}, and this machine {version}. Install the same on both"
+    for kind, name, plugin in needed:
+        if not installed().find(kind, name):
+            return f"lacks the {kind} {name!r}. Install the plugin {plugin} there, and restart it"
+    if device == "cuda" and resolve_device("auto") != "cuda":
+        return "has no GPU, and all must use the same device. Give it one, or use --device cpu"
+    if files and _marks(files) != marks:
+        return f"cannot see the files in {files.root}. Every worker needs them under that path"
+    return None
+
+
+def _marks(files: ImageFiles | None) -> list[bytes | None]:
+    def mark(row: int) -> bytes | None:
+        try:
+            return files.digest(row) if files else None
+        except UnreadableImageError:
+            return None
+
+    return [mark(row) for row in range(len(files or ()))]

@@ -1,0 +1,35 @@
+"""The ResNet forward pass in torch."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+
+import torch
+from torch.nn import functional
+
+from clust_plugins.pretrained.resnet_weights import Bottleneck, Convolution
+from clust_plugins.pretrained.torch_network import TorchNetwork
+
+
+class TorchResnet(TorchNetwork):
+    def __init__(
+        self, stem: Convolution, blocks: list[Bottleneck], device: str, dtype: str
+    ) -> None:
+        super().__init__(device, dtype)
+        self.stem = self._layer(stem)
+        self.blocks = [[*map(self._layer, block)] for block in blocks]
+
+    def _layer(self, layer: Convolution | None) -> Callable[[torch.Tensor], torch.Tensor]:
+        if layer is None:
+            return lambda x: x
+        weight = self.put(layer.weight).contiguous(memory_format=torch.channels_last)
+        bias, stride, padding = self.put(layer.bias), layer.stride, layer.padding
+        return lambda x: functional.conv2d(x, weight, bias, stride, padding)
+
+    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        # By default cuDNN rounds float32 to TF32, and may pick algorithms whose sums vary.
+        exact = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
+        with exact if pixels.is_cuda else nullcontext():
+            x = functional.max_pool2d(self.stem(pixels.permute(0, 3, 1, 2)).relu_(), 3, 2, 1)
+            for narrow, spatial, widen, shortcut in self.blocks:
+                x = (widen(spatial(narrow(x).relu_()).relu_()) + shortcut(x)).relu_()
+            return x.mean(dim=(2, 3))

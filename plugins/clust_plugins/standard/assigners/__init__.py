@@ -1,0 +1,1 @@
+"""The assigners that belong to no paper."""

@@ -1,0 +1,1 @@
+"""The encoders that belong to no paper."""

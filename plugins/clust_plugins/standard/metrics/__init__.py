@@ -1,0 +1,1 @@
+"""The metrics that belong to no paper."""

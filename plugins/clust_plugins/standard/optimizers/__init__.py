@@ -1,0 +1,1 @@
+"""The optimizers that belong to no paper."""

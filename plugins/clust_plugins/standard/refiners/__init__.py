@@ -1,0 +1,1 @@
+"""The refiners that belong to no paper."""

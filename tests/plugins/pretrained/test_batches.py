@@ -1,0 +1,43 @@
+import itertools
+import threading
+
+import numpy as np
+import pytest
+import torch
+
+from clust import InputError
+from clust_plugins.pretrained.batches import run_in_batches
+
+
+def encode(count, fits):
+    shapes = []
+
+    def network(batch):
+        if len(batch) > fits:
+            raise torch.OutOfMemoryError
+        shapes.append(len(batch))
+        return lambda: np.stack(batch) * 2
+
+    vectors = np.concatenate([*run_in_batches(network, iter(np.arange(count)[:, None]))])
+    return vectors[:, 0].tolist(), set(shapes)
+
+
+@pytest.mark.parametrize(("fits", "size"), [(1000, 256), (50, 32), (1, 1)])
+def test_batches_have_one_size_that_fits(fits, size):
+    assert encode(300, fits) == ([*range(0, 600, 2)], {size})
+
+
+def test_a_model_that_cannot_take_one_picture_gets_a_message():
+    with pytest.raises(InputError, match="--device cpu"):
+        encode(300, fits=0)
+
+
+def test_later_batches_are_started_before_one_is_waited_for():
+    third_started, starts = threading.Event(), itertools.count(1)
+
+    def start(batch):
+        if next(starts) == 3:
+            third_started.set()
+        return lambda: np.full(len(batch), third_started.wait(5))
+
+    assert np.concatenate([*run_in_batches(start, iter(np.zeros((1000, 1))))]).sum() == 1000

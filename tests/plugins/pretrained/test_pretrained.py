@@ -1,0 +1,160 @@
+import os
+import pickle
+import subprocess
+import sys
+from functools import cache
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+from PIL import Image
+from tests.fixtures.tiny_weights import write_dinov2
+
+from clust import Context, InputError
+from clust.inputs.images.items import ImageFiles
+from clust.kernels import dispatch, integer_level
+from clust.threads import limit_threads
+from clust_plugins.pretrained import pretrained, resnet50
+from clust_plugins.pretrained.crop import central_crop
+from clust_plugins.pretrained.dinov2 import Dinov2
+from clust_plugins.pretrained.onnx_graph import Graph
+from clust_plugins.pretrained.pretrained import Runtime
+from clust_plugins.pretrained.resnet50 import Resnet50
+
+needs_onnxruntime = pytest.mark.skipif(not find_spec("onnxruntime"), reason="needs onnxruntime")
+
+
+@pytest.fixture(params=["best", "avx2", "plain"])
+def library(request, monkeypatch):
+    """What the machine has. A plain one lacks the C++ extension and ONNX Runtime."""
+    if request.param == "plain":
+        monkeypatch.setattr(dispatch, "_lacking", lambda need: "no compiler")
+        monkeypatch.setattr(resnet50, "find_spec", lambda name: None)
+    if request.param != "avx2" or integer_level() != "avx512":
+        yield
+        return
+    from clust.kernels import _cpu
+
+    _cpu.set_level("avx2")
+    yield
+    _cpu.set_level("avx512")
+
+
+@pytest.fixture(scope="module", params=["gelu", "swiglu", "dinov2", "resnet50"])
+def model(request, tmp_path_factory):
+    if request.param in ("gelu", "swiglu"):
+        folder = write_dinov2(tmp_path_factory.mktemp("tiny"), swiglu=request.param == "swiglu")
+        return Dinov2(weights=str(folder))
+    encoder = Dinov2() if request.param == "dinov2" else Resnet50()
+    try:
+        encoder.check(Context())
+    except InputError as error:
+        pytest.skip(str(error))
+    return encoder
+
+
+@cache
+def by_transformers(encoder, images):
+    transformers = pytest.importorskip("transformers")
+    prepare = transformers.BitImageProcessor(
+        size={"shortest_edge": 256},
+        image_mean=[0.485, 0.456, 0.406],
+        image_std=[0.229, 0.224, 0.225],
+    )
+    network = transformers.AutoModel.from_pretrained(encoder.find_weights(Context()).folder)
+    pixels = prepare(list(images.read(lambda picture: picture)), return_tensors="pt")
+    return network(**pixels).pooler_output.flatten(1).detach().numpy()
+
+
+def cosines(a, b):
+    return (a * b).sum(axis=1) / np.linalg.norm(a, axis=1) / np.linalg.norm(b, axis=1)
+
+
+@pytest.mark.parametrize("library", ["best", "plain"], indirect=True)
+@pytest.mark.usefixtures("library")
+def test_float32_equals_transformers(model, photos):
+    ours = model.replace(precision="float32").transform(photos, Context())
+    np.testing.assert_allclose(ours, by_transformers(model, photos), atol=1e-3)
+    assert model.output_width(photos) == ours.shape[1]
+
+
+@pytest.mark.usefixtures("library")
+def test_the_default_is_close_to_transformers(model, photos):
+    assert cosines(model.transform(photos, Context()), by_transformers(model, photos)).min() > 0.99
+
+
+def test_the_float16_network_of_the_gpu_is_close(model, photos):
+    torch = pytest.importorskip("torch")
+    if torch.cuda.is_available():
+        ours = model.transform(photos, Context(device="cuda"))
+    else:
+        network = model.network(model.find_weights(Context()), Runtime("torch", "cpu", "float16"))
+        ours = network(central_crop(photos.open(0))[None])
+    assert cosines(ours, by_transformers(model, photos)[: len(ours)]).min() > 0.999
+
+
+@pytest.mark.usefixtures("library")
+def test_neither_threads_nor_other_pictures_change_a_bit(model, photos):
+    with limit_threads(3):
+        together = model.transform(photos, Context())
+    with limit_threads(1):
+        pretrained._load.cache_clear()
+        apart = model.transform(photos.take(np.array([4, 1])), Context())
+    np.testing.assert_array_equal(apart, together[[4, 1]])
+
+
+def test_odd_pictures_are_encoded_and_broken_ones_passed_over(tiny_dinov2, tmp_path):
+    shapes = [("L", (1, 1)), ("RGBA", (32, 32)), ("RGB", (320, 736)), ("P", (4000, 30))]
+    for mode, size in shapes:
+        Image.new(mode, size).save(tmp_path / f"{mode}.png")
+    (tmp_path / "empty.png").touch()
+    images = ImageFiles(tmp_path, ["empty.png", *(f"{mode}.png" for mode, _ in shapes)])
+    encoder = Dinov2(weights=str(tiny_dinov2))
+    vectors = encoder.transform(images, Context())
+    assert (vectors.shape, vectors.dtype, [*images.unreadable]) == ((4, 48), np.float32, [0])
+    assert np.isfinite(vectors).all()
+    assert len(encoder.transform(images.take(np.array([0])), Context())) == 0
+
+
+def test_the_cache_key_follows_weights_precision_and_device(tmp_path):
+    encoder = Dinov2(weights=str(write_dinov2(tmp_path / "a")))
+    key = encoder.cache_key(Context())
+    assert key == Dinov2(weights=str(write_dinov2(tmp_path / "b"))).cache_key(Context())
+    assert key != encoder.replace(precision="float32").cache_key(Context())
+    assert key != encoder.cache_key(Context(device="cuda"))
+    write_dinov2(tmp_path / "a", seed=1)
+    assert key != encoder.cache_key(Context())
+
+
+def test_a_run_needs_no_torch_and_a_cached_run_no_model(tiny_dinov2, photos):
+    code = f"""
+import sys
+from clust import Context
+from clust.io.cache import encode_cached
+from clust.io.cache_store import cache_folder
+from clust.inputs.reading import read_input
+from clust_plugins.pretrained.pretrained import _load
+encoder = Context().build("encoder", "dinov2", weights={str(tiny_dinov2)!r})
+encoder.check(Context())
+encode_cached(encoder, read_input({str(photos.root)!r}).items, Context(), cache_folder())
+print({{"torch", "onnxruntime"}} & {{*sys.modules}}, _load.cache_info().misses)
+"""
+    runs = [subprocess.check_output([sys.executable, "-c", code], text=True) for _ in range(2)]
+    assert runs == ["set() 1\n", "set() 0\n"]
+
+
+@needs_onnxruntime
+def test_onnxruntime_is_told_not_to_report(monkeypatch):
+    monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "unset")
+    graph = Graph((2,))
+    assert graph.compile(graph("Identity", graph.input))(np.uint8([1, 2]))[1] == 2
+    assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
+
+
+def test_the_model_is_loaded_once_and_is_no_part_of_a_pickle(tiny_dinov2, photos):
+    pretrained._load.cache_clear()
+    encoder = Dinov2(weights=str(tiny_dinov2))
+    for one in (encoder, encoder, pickle.loads(pickle.dumps(encoder))):
+        one.transform(photos, Context())
+    assert pretrained._load.cache_info().misses == 1
+    assert len(pickle.dumps(encoder)) < 1000
