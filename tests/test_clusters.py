@@ -1,6 +1,7 @@
 """What the default pipeline must find, on inputs that trip similar tools."""
 
-import tracemalloc
+import subprocess
+import sys
 import warnings
 
 import numpy as np
@@ -287,14 +288,19 @@ def test_true_labels_never_steer_the_default_search():
 
 
 @pytest.mark.slow
-def test_100_000_rows_need_no_square_array():
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_100_000_rows_need_no_square_array(tmp_path):
     x, truth = blobs([5000] * 20, 64)
-    tracemalloc.start()
-    model = fit(x.astype(np.float32))
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert ari(truth, model.labels_) == 1
-    assert peak < 1e9
+    np.save(tmp_path / "x.npy", x.astype(np.float32))
+    # The system's figure for a process of its own, which counts what C++ allocates.
+    code = """
+import numpy, clust
+numpy.save("labels.npy", clust.Pipeline().fit(numpy.load("x.npy")).labels_)
+print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+"""
+    peak_kb = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path)
+    assert ari(truth, np.load(tmp_path / "labels.npy")) == 1
+    assert x.nbytes / 2 < int(peak_kb) * 1024 < 1.2e9
 
 
 def test_real_embeddings(shared_data):

@@ -27,7 +27,7 @@ _DECODED_SIDE = CROP * 3 // 2
 
 
 class Runtime(NamedTuple):
-    library: Literal["kernels", "onnxruntime", "torch"]
+    library: Literal["kernels", "torch"]
     device: str
     arithmetic: str
 

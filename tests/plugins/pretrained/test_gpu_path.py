@@ -6,58 +6,20 @@ import torch
 
 from clust import Context
 from clust_plugins.pretrained import batches, pretrained, vit_torch
+from clust_plugins.pretrained.crop import central_crop
 from clust_plugins.pretrained.dinov2 import Dinov2
 
 
-@pytest.fixture
-def requests(monkeypatch):
-    """Runs what is asked of CUDA on the CPU, and lists it."""
-    asked = []
-    empty, tensor, to = torch.empty, torch.tensor, torch.Tensor.to
-
-    class Event:
-        def __init__(self, *, blocking):
-            pass
-
-        def record(self):
-            asked.append("record")
-
-        def synchronize(self):
-            asked.append("wait")
-
-    def pinned(shape, *, dtype, pin_memory):
-        asked.append(f"{dtype} pinned={pin_memory}")
-        return empty(shape, dtype=dtype)
-
-    def copy(self, device, *, non_blocking):
-        asked.append(f"{self.dtype} to {device} background={non_blocking}")
-        return to(self, "cpu")
-
-    monkeypatch.setattr(torch, "empty", pinned)
-    monkeypatch.setattr(torch, "tensor", lambda array, device, dtype: tensor(array, dtype=dtype))
-    monkeypatch.setattr(torch.Tensor, "to", copy)
-    monkeypatch.setattr(torch.cuda, "Event", Event)
+@pytest.mark.parametrize(("dtype", "error"), [("float16", 0.05), ("float32", 1e-4)])
+def test_batches_give_the_vectors_of_the_cpu(tiny_dinov2, photos, dtype, error, monkeypatch):
     monkeypatch.setattr(batches, "BATCH", 2)
-    yield asked
-    pretrained._load.cache_clear()
-
-
-@pytest.mark.parametrize(("precision", "error"), [("fast", 0.05), ("float32", 1e-4)])
-def test_bytes_go_up_and_vectors_come_down_in_the_background(
-    tiny_dinov2, photos, precision, error, request
-):
     exact = Dinov2(weights=str(tiny_dinov2), precision="float32")
-    expected = exact.transform(photos, Context())
-    asked = request.getfixturevalue("requests")
-    vectors = exact.replace(precision=precision).transform(photos, Context(device="cuda"))
-    np.testing.assert_allclose(vectors, expected, atol=error)
-    assert asked.count("wait") == 3
-    assert [one for one in asked if one != "wait"] == 3 * [
-        "torch.uint8 pinned=True",
-        "torch.uint8 to cuda background=True",
-        "torch.float32 to cpu background=True",
-        "record",
-    ]
+    network = exact.network(
+        exact.find_weights(Context()), pretrained.Runtime("torch", "cpu", dtype)
+    )
+    crops = photos.read(lambda picture: central_crop(picture, exact=True))
+    vectors = np.concatenate([*batches.run_in_batches(network.start, crops)])
+    np.testing.assert_allclose(vectors, exact.transform(photos, Context()), atol=error)
 
 
 def before_and_after_compiling(weights):

@@ -1,35 +1,29 @@
-import os
 import pickle
 import subprocess
 import sys
 from functools import cache
-from importlib.util import find_spec
 
 import numpy as np
 import pytest
 from PIL import Image
-from tests.fixtures.tiny_weights import write_dinov2
+from tests.fixtures.tiny_weights import skip_unless_served, write_dinov2
 
-from clust import Context, InputError
+from clust import Context
 from clust.inputs.images.items import ImageFiles
 from clust.kernels import dispatch, integer_level
 from clust.threads import limit_threads
-from clust_plugins.pretrained import pretrained, resnet50
+from clust_plugins.pretrained import checkpoint, pretrained
 from clust_plugins.pretrained.crop import central_crop
 from clust_plugins.pretrained.dinov2 import Dinov2
-from clust_plugins.pretrained.onnx_graph import Graph
 from clust_plugins.pretrained.pretrained import Runtime
 from clust_plugins.pretrained.resnet50 import Resnet50
-
-needs_onnxruntime = pytest.mark.skipif(not find_spec("onnxruntime"), reason="needs onnxruntime")
 
 
 @pytest.fixture(params=["best", "avx2", "plain"])
 def library(request, monkeypatch):
-    """What the machine has. A plain one lacks the C++ extension and ONNX Runtime."""
+    """What the machine has. A plain one lacks the C++ extension."""
     if request.param == "plain":
         monkeypatch.setattr(dispatch, "_lacking", lambda need: "no compiler")
-        monkeypatch.setattr(resnet50, "find_spec", lambda name: None)
     if request.param != "avx2" or integer_level() != "avx512":
         yield
         return
@@ -46,10 +40,9 @@ def model(request, tmp_path_factory):
         folder = write_dinov2(tmp_path_factory.mktemp("tiny"), swiglu=request.param == "swiglu")
         return Dinov2(weights=str(folder))
     encoder = Dinov2() if request.param == "dinov2" else Resnet50()
-    try:
-        encoder.check(Context())
-    except InputError as error:
-        pytest.skip(str(error))
+    if not checkpoint.from_hub_cache(encoder.repository):
+        skip_unless_served(encoder.repository)
+    encoder.check(Context())
     return encoder
 
 
@@ -137,18 +130,10 @@ from clust_plugins.pretrained.pretrained import _load
 encoder = Context().build("encoder", "dinov2", weights={str(tiny_dinov2)!r})
 encoder.check(Context())
 encode_cached(encoder, read_input({str(photos.root)!r}).items, Context(), cache_folder())
-print({{"torch", "onnxruntime"}} & {{*sys.modules}}, _load.cache_info().misses)
+print("torch" in sys.modules, _load.cache_info().misses)
 """
     runs = [subprocess.check_output([sys.executable, "-c", code], text=True) for _ in range(2)]
-    assert runs == ["set() 1\n", "set() 0\n"]
-
-
-@needs_onnxruntime
-def test_onnxruntime_is_told_not_to_report(monkeypatch):
-    monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "unset")
-    graph = Graph((2,))
-    assert graph.compile(graph("Identity", graph.input))(np.uint8([1, 2]))[1] == 2
-    assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
+    assert runs == ["False 1\n", "False 0\n"]
 
 
 def test_the_model_is_loaded_once_and_is_no_part_of_a_pickle(tiny_dinov2, photos):
