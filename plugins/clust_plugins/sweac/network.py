@@ -18,16 +18,19 @@ def _convolution(inputs: int, outputs: int, size: int, stride: int = 1) -> list[
 class BasicBlock(nn.Module):
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        stride = outputs // inputs
+        self.stride = outputs // inputs
         self.body = nn.Sequential(
-            *_convolution(inputs, outputs, 3, stride),
+            *_convolution(inputs, outputs, 3, self.stride),
             nn.ReLU(inplace=True),
             *_convolution(outputs, outputs, 3),
         )
-        self.shortcut = nn.Sequential(*(_convolution(inputs, outputs, 1, 2) if stride > 1 else ()))
+        self.shortcut = nn.Sequential(*(_convolution(inputs, outputs, 1) if self.stride > 1 else ()))
 
     def forward(self, maps: Tensor) -> Tensor:
-        return (self.body(maps) + self.shortcut(maps)).relu_()
+        # Left to take the stride itself, oneDNN's 1 x 1 convolution writes past its buffer in the
+        # backward pass when there are fewer channels than a vector register holds.
+        strided = maps[:, :, :: self.stride, :: self.stride]
+        return (self.body(maps) + self.shortcut(strided)).relu_()
 
 
 class Backbone(nn.Module):
