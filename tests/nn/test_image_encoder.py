@@ -12,7 +12,7 @@ import clust
 from clust import Context, InputError, Pipeline
 from clust.api.progress import Progress
 from clust.inputs.images.items import ImageArray
-from clust.nn import checkpoint
+from clust.nn import training
 from clust.threads import limit_threads
 
 X = noisy_shapes(48)[0]
@@ -84,7 +84,7 @@ class Stopping(Progress):
 
 @pytest.mark.parametrize(("name", "steps"), [("drse", 2), ("drse", 8), ("sweac", 4)])
 def test_a_stopped_training_resumes_to_the_same_vectors(name, steps, tmp_path, monkeypatch):
-    monkeypatch.setattr(checkpoint, "INTERVAL", 0)
+    monkeypatch.setattr(training, "SAVE_SECONDS", 0)
     with pytest.raises(KeyboardInterrupt):
         embed(name, workspace=tmp_path, progress=Stopping(steps))
     notes = []

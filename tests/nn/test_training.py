@@ -4,7 +4,7 @@ import torch
 from torch import nn
 
 from clust import Context, InputError
-from clust.nn import checkpoint
+from clust.nn import training
 from clust.nn.seeding import dropout, seeded
 from clust.nn.state import from_arrays, in_batches, to_arrays
 from clust.nn.training import Objective, Recipe, train
@@ -36,7 +36,7 @@ def fit(context=None, recipe=RECIPE, data=X, **options):
 
 @pytest.fixture
 def stopped(tmp_path, monkeypatch):
-    monkeypatch.setattr(checkpoint, "INTERVAL", 0)
+    monkeypatch.setattr(training, "SAVE_SECONDS", 0)
     with pytest.raises(KeyboardInterrupt):
         fit(Context(workspace=tmp_path / "work"), stop_at=14)
     return tmp_path / "work"

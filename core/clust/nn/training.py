@@ -1,5 +1,7 @@
 """The mini-batch training loop: seeded, with progress, and able to resume."""
 
+import math
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,9 +13,12 @@ from torch.optim.adam import adam
 
 from clust.api.context import Context
 from clust.errors import InputError
-from clust.nn.checkpoint import Checkpoint
 from clust.nn.seeding import torch_generator
+from clust.runtime.checkpoints import Checkpoints, code_marks
 from clust.threads import torch_threads
+
+#: Between checkpoints; a training that is shorter writes none.
+SAVE_SECONDS = 10.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -135,15 +140,20 @@ def train(
         The mean loss of each.
     """
     optimizer, per_epoch = _Adam(objective, recipe), recipe.steps_per_epoch(n_items)
-    checkpoint = Checkpoint(context, objective, [name, recipe, *identity])
+    shared = context.seed, context.device, context.requested_clusters, context.settings
+    checkpoints = Checkpoints(
+        context.workspace, lambda: [*shared, code_marks([objective]), recipe, *identity]
+    )
     losses = torch.full((recipe.epochs,), torch.nan)
 
     def state() -> dict[str, Tensor]:
         return {**objective.state_dict(), **optimizer.state(), "train:losses": losses}
 
-    resumed = checkpoint.restore(state())
-    done = int(losses.isfinite().sum())
-    if resumed:
+    done, saved_at = 0, time.monotonic()
+    if saved := checkpoints.load([name]):
+        for key, tensor in state().items():
+            tensor.copy_(torch.from_numpy(saved[key]))
+        done = int(losses.isfinite().sum())
         context.note(f"{name} went on from its checkpoint after epoch {done}.")
     progress = context.progress.task(f"Training {name}", recipe.epochs * per_epoch)
     # Left to itself, cuDNN picks algorithms that add up gradients in no fixed order.
@@ -172,6 +182,9 @@ def train(
                     f"The training of {name} diverged in epoch {epoch + 1}. "
                     f"Lower {name}.learning_rate."
                 )
-            checkpoint.save_if_due(state())
+            if time.monotonic() - saved_at >= SAVE_SECONDS:
+                arrays = {key: tensor.numpy(force=True) for key, tensor in state().items()}
+                checkpoints.save([name], arrays, math.inf)
+                saved_at = time.monotonic()
     objective.eval()
     return losses[losses.isfinite()].numpy()

@@ -37,7 +37,14 @@ class Dec(Assigner):
         self.unit_ = float(np.sqrt(np.square(vectors - centers[labels]).sum(axis=1).mean())) or 1.0
         self.centers_ = centers / self.unit_
         if self.epochs:
-            self.centers_ = self_trained(vectors / self.unit_, self.centers_, self, context)
+            self.centers_ = self_trained(
+                vectors / self.unit_,
+                self.centers_,
+                self.alpha,
+                self.epochs,
+                self.learning_rate,
+                context,
+            )
         return self._assign(vectors)
 
     def predict(self, features: Features, context: Context) -> Assignment:

@@ -1,15 +1,15 @@
-"""The `drse` encoder: its options, and the order of its training."""
+"""The `drse` encoder: the order of its training, and what it keeps."""
 
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from clust import Context, Head, InputError, option
-from clust.nn.image_encoder import TrainedImageEncoder
+from clust import Context, Head, InputError
 from clust.threads import thread_count
+from clust_plugins.drse.options import DrseOptions
 
 if TYPE_CHECKING:
     from clust_plugins.drse.network import Autoencoder
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _COLLAPSED_SPREAD = 1e-3
 
 
-class Drse(TrainedImageEncoder):
+class Drse(DrseOptions):
     """A small convolutional autoencoder that learns to cluster the images it is given.
 
     Each epoch a refresh turns the clean images' vectors into pseudo-labels. The network then
@@ -38,34 +38,6 @@ class Drse(TrainedImageEncoder):
     """
 
     name = "drse"
-
-    epochs: int = option(40, "Passes with all three losses", low=0)
-    pretrain_epochs: int = option(60, "Passes before those, with reconstruction alone", low=0)
-    batch_size: int = option(64, "Images in a step", low=1)
-    learning_rate: float = option(1e-3, "Adam's step", low=0)
-    cooldown: float = option(
-        0.5, "Last share of each phase, in which that step falls to 0", low=0, high=1
-    )
-    latent_dim: int | None = option(None, "Width of the output; by default K", low=1, high=4096)
-    refresh: Literal["chains", "stages"] = option(
-        "chains",
-        "Cut the graph of mutual neighbours, or run two stages as the paper does",
-    )
-    refiner: str = option("layout", "The first stage, to 2 dimensions; the paper has umap")
-    assigner: str = option("kmeans", "The second stage")
-    n_neighbors: int = option(10, "Neighbours of each item in a refresh", low=2, high=200)
-    warm_start: bool = option(True, "Let a refresh start from its last layout")
-    refresh_every: int = option(1, "Epochs between refreshes of the pseudo-labels", low=1)
-    tol: float = option(0.0, "Stop once a refresh changes less than this share", low=0, high=1)
-    target: Literal["labels", "sharpened"] = option(
-        "labels", "What the head learns: the pseudo-labels, or the paper's sharpened q"
-    )
-    center_weight: float = option(0.1, "Weight of the center loss; lambda", low=0)
-    center_rate: float = option(0.5, "How far a batch moves the centres", low=0, high=1)
-    alpha: float = option(1.0, "Degrees of freedom of the head's Student's t", low=1e-3)
-    augment: bool = option(True, "Train on transformed images: the Siamese branch")
-    rotation: float = option(10.0, "The largest turn, in degrees", low=0, high=180)
-    shift: float = option(0.1, "The largest move, as a share of the side", low=0, high=1)
 
     def for_testing(self) -> Self:
         return self.replace(epochs=2, pretrain_epochs=1)

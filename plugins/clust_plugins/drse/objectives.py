@@ -13,15 +13,15 @@ from clust.nn.state import in_batches
 from clust.nn.training import Objective, Step
 from clust.partitions import cluster_means
 from clust_plugins.drse import student
-from clust_plugins.drse.encoder import Drse
 from clust_plugins.drse.network import Autoencoder
+from clust_plugins.drse.options import DrseOptions
 from clust_plugins.drse.refresh import PseudoLabels
 
 
 class Reconstruction(Objective):
     """L_r: the squared error in rebuilding a transformed image."""
 
-    def __init__(self, network: Autoencoder, pixels: Tensor, options: Drse) -> None:
+    def __init__(self, network: Autoencoder, pixels: Tensor, options: DrseOptions) -> None:
         super().__init__()
         self.network, self.pixels, self.options = network, pixels, options
         self.autocast = mixed_precision(pixels.device.type, options.precision)
@@ -54,7 +54,7 @@ class Clustering(Reconstruction):
     target: Tensor
 
     def __init__(
-        self, network: Autoencoder, pixels: Tensor, options: Drse, context: Context
+        self, network: Autoencoder, pixels: Tensor, options: DrseOptions, context: Context
     ) -> None:
         super().__init__(network, pixels, options)
         count, n_clusters = len(pixels), context.n_clusters

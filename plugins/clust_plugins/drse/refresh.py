@@ -14,7 +14,7 @@ from clust.nn.augment import as_images
 from clust.nn.state import in_batches
 from clust.partitions import absorb
 from clust_plugins.drse import chains
-from clust_plugins.drse.encoder import Drse
+from clust_plugins.drse.options import DrseOptions
 
 _WIDTH, _RESTARTS = 2, 20
 #: Pictures are compared at no more than this side.
@@ -33,7 +33,9 @@ class PseudoLabels(nn.Module):
     refined: Tensor
     refined_width: Tensor
 
-    def __init__(self, pixels: Tensor, latent_dim: int, options: Drse, context: Context) -> None:
+    def __init__(
+        self, pixels: Tensor, latent_dim: int, options: DrseOptions, context: Context
+    ) -> None:
         super().__init__()
         self.pixels, self.options, self.context, count = pixels, options, context, len(pixels)
         self.register_buffer("labels", torch.full((count,), -1))
@@ -80,7 +82,7 @@ class PseudoLabels(nn.Module):
 
 
 def pseudo_labels(
-    latent: np.ndarray, previous: np.ndarray | None, options: Drse, context: Context
+    latent: np.ndarray, previous: np.ndarray | None, options: DrseOptions, context: Context
 ) -> tuple[np.ndarray, np.ndarray]:
     """The labels, and the refiner's output, for which it may start from its `previous` one."""
     features = Features(latent, "euclidean")

@@ -7,7 +7,6 @@ from torch import Tensor, nn
 from clust import Context
 from clust.nn.training import Objective, Recipe, Step, train
 from clust.threads import torch_threads
-from clust_plugins.drse.dec import Dec
 
 
 def log_assignments(vectors: Tensor, centers: Tensor, alpha: float) -> Tensor:
@@ -48,13 +47,18 @@ class _SelfTraining(Objective):
 
 
 def self_trained(
-    vectors: np.ndarray, centers: np.ndarray, options: Dec, context: Context
+    vectors: np.ndarray,
+    centers: np.ndarray,
+    alpha: float,
+    epochs: int,
+    rate: float,
+    context: Context,
 ) -> np.ndarray:
     """The centres after minimising KL(p || q) with the vectors held still."""
     rows, start = (torch.tensor(each, device=context.device) for each in (vectors, centers))
-    objective = _SelfTraining(rows, start, options.alpha)
+    objective = _SelfTraining(rows, start, alpha)
     # Adam moves every coordinate by its step, so a wide centre would travel further.
-    rate = options.learning_rate / vectors.shape[1] ** 0.5
-    recipe = Recipe(epochs=options.epochs, batch_size=max(256, len(rows) // 8), learning_rate=rate)
-    train(objective, len(rows), recipe, context, name="dec", identity=[vectors, options.options()])
+    rate /= vectors.shape[1] ** 0.5
+    recipe = Recipe(epochs=epochs, batch_size=max(256, len(rows) // 8), learning_rate=rate)
+    train(objective, len(rows), recipe, context, name="dec", identity=[vectors, centers, alpha])
     return objective.centers.numpy(force=True)

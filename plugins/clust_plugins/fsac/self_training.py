@@ -1,9 +1,5 @@
 """Reconstruction first, then with a pull towards the embedding's own k-means labels."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -15,9 +11,7 @@ from clust.nn.state import in_batches
 from clust.nn.training import Objective, Step
 from clust.partitions import cluster_means
 from clust_plugins.fsac.network import Network
-
-if TYPE_CHECKING:
-    from clust_plugins.fsac.encoder import Fsac
+from clust_plugins.fsac.options import FsacOptions
 
 _LEAST = 1e-7
 #: The summed variance that the embedding aims at, at which the soft labels are fairly sure.
@@ -38,7 +32,9 @@ class SelfTraining(Objective):
     labels: Tensor
     means: Tensor
 
-    def __init__(self, network: Network, data: Tensor, options: Fsac, context: Context) -> None:
+    def __init__(
+        self, network: Network, data: Tensor, options: FsacOptions, context: Context
+    ) -> None:
         super().__init__()
         self.network, self.data, self.options, self.context = network, data, options, context
         self.register_buffer("labels", data.new_zeros(len(data), dtype=torch.int64))

@@ -1,7 +1,5 @@
 """Trains the paper's network together with a clustering head."""
 
-from __future__ import annotations
-
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -14,14 +12,14 @@ from clust.nn.attention import AttentionGraph
 from clust.nn.seeding import seeded
 from clust.threads import torch_threads
 from clust_plugins.gatbat import losses
-from clust_plugins.gatbat.gat import LOGIT_SCALE, Gat
 from clust_plugins.gatbat.network import Network
+from clust_plugins.gatbat.options import GatOptions
 
 
 class Consistency(training.Objective):
     """Every step takes the whole graph. Once it has a `teacher`, it self-labels as well."""
 
-    def __init__(self, options: Gat, space: Space, context: Context) -> None:
+    def __init__(self, options: GatOptions, space: Space, context: Context) -> None:
         super().__init__()
         self.options, self.vectors = options, torch.tensor(space.vectors, device=context.device)
         indices = space.neighbors(options.n_neighbors or 10)[0]
@@ -40,7 +38,7 @@ class Consistency(training.Objective):
     def forward(self) -> Tensor:
         """The logarithms of the cluster probabilities."""
         cosines = self.network(self.vectors) @ functional.normalize(self.head).T
-        return (cosines * (LOGIT_SCALE / self.options.temperature)).log_softmax(dim=1)
+        return (cosines * self.options.logit_scale).log_softmax(dim=1)
 
     def loss(self, rows: Tensor, step: training.Step) -> Tensor:
         options, log_p = self.options, self()
@@ -55,7 +53,7 @@ class Consistency(training.Objective):
         return total + options.distillation_weight * distilled + options.label_weight * labelled
 
 
-def train(options: Gat, space: Space, context: Context) -> tuple[np.ndarray, np.ndarray]:
+def train(options: GatOptions, space: Space, context: Context) -> tuple[np.ndarray, np.ndarray]:
     """The refined unit vectors, and the head's centres."""
     rate = 1e-3 if options.learning_rate is None else options.learning_rate
 

@@ -4,40 +4,16 @@ It has a few hundred weights, so its gradients come straight from the attention 
 torch would take longer than the training.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 
-from clust import Space
-from clust.algorithms.graph import fuzzy_graph, fuzzy_weights, usual_neighbors
+from clust.algorithms.graph import fuzzy_weights
 from clust.kernels import AttentionGraph, attention_backward, attention_forward
 from clust.linalg import cross_product, map_rows, row_lengths, unit_rows
-from clust_plugins.gatbat.gat import Gat
-from clust_plugins.gatbat.neighbor_projection import agreed_directions
+from clust_plugins.gatbat.options import GatOptions
 
 #: Squared distances under this count as together already.
 _TOGETHER = 0.02
-
-
-def gather(options: Gat, space: Space, rng: np.random.Generator) -> np.ndarray:
-    k = options.n_neighbors or usual_neighbors(len(space))
-    vectors = agreed_directions(space, fuzzy_graph(space, k), options.hidden or 96)
-    neighbors, distances = space.neighbors(k)
-    network = Network(vectors, neighbors, distances, options, space.distance == "cosine")
-    rate = 0.1 if options.learning_rate is None else options.learning_rate
-    epochs = 4 if options.epochs is None else options.epochs
-    momentum, energy = np.zeros_like(network.scorers), np.zeros_like(network.scorers)
-    for step in range(1, epochs + 1):
-        partners = neighbors[
-            np.arange(len(space)), rng.integers(neighbors.shape[1], size=len(space))
-        ]
-        gradient = network.backward(loss_gradient(network.forward(), partners))
-        momentum += 0.1 * (gradient - momentum)
-        energy += 0.001 * (gradient**2 - energy)
-        size = np.sqrt(energy / (1 - 0.999**step)) + 1e-8
-        network.scorers -= rate * momentum / (1 - 0.9**step) / size
-    return network.forward()
 
 
 class Network:
@@ -52,7 +28,7 @@ class Network:
         vectors: np.ndarray,
         neighbors: np.ndarray,
         distances: np.ndarray,
-        options: Gat,
+        options: GatOptions,
         by_direction: bool,
     ) -> None:
         count, heads = len(vectors), min(options.heads, vectors.shape[1])

@@ -24,7 +24,9 @@ class BasicBlock(nn.Module):
             nn.ReLU(inplace=True),
             *_convolution(outputs, outputs, 3),
         )
-        self.shortcut = nn.Sequential(*(_convolution(inputs, outputs, 1) if self.stride > 1 else ()))
+        self.shortcut = nn.Sequential(
+            *(_convolution(inputs, outputs, 1) if self.stride > 1 else ())
+        )
 
     def forward(self, maps: Tensor) -> Tensor:
         # Left to take the stride itself, oneDNN's 1 x 1 convolution writes past its buffer in the

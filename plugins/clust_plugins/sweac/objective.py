@@ -8,8 +8,8 @@ from clust.nn.augment import as_images, random_colours, random_crop
 from clust.nn.precision import mixed_precision
 from clust.nn.training import Objective, Step
 from clust_plugins.sweac import losses
-from clust_plugins.sweac.encoder import Sweac
 from clust_plugins.sweac.network import Backbone
+from clust_plugins.sweac.options import SweacOptions
 
 _MILESTONES, _DECAY = (0.3, 0.6, 0.8), 0.4
 _LONGEST_WARMUP = 500
@@ -20,7 +20,12 @@ class Swapping(Objective):
     """The backbone and the head, with the projector and prototypes that only training uses."""
 
     def __init__(
-        self, backbone: Backbone, head: nn.Module, pixels: Tensor, options: Sweac, n_steps: int
+        self,
+        backbone: Backbone,
+        head: nn.Module,
+        pixels: Tensor,
+        options: SweacOptions,
+        n_steps: int,
     ) -> None:
         super().__init__()
         self.backbone, self.head, self.pixels, self.options = backbone, head, pixels, options

@@ -45,7 +45,9 @@ def lead_over_umap_learn(ours, vectors, classes):
     return adjusted_rand_score(classes, ours(vectors)) - adjusted_rand_score(classes, theirs)
 
 
-TANGLED = pytest.mark.xfail(reason="a 2-D layout trails umap-learn here, with an ARI of .62 to .93")
+TANGLED = pytest.mark.xfail(
+    reason="a 2-D layout trails umap-learn here", raises=AssertionError, strict=True
+)
 
 
 @pytest.mark.slow
