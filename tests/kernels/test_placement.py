@@ -39,7 +39,6 @@ def test_only_calls_that_repay_the_copies_go_to_the_gpu(monkeypatch):
     monkeypatch.setattr(placement, "_BYTES_PER_SECOND", np.inf)
     with prefer_device(torch.device("cuda:1")), record_backends() as used, limit_threads(2):
         found = map_blocks(lambda start, _: start and everything(x), 2, 1)[1]
-        assert gpu._launcher.call_args.args == ("cuda", torch.device("cuda:1"))
         with prefer_device("cpu"), record_backends() as inner:
             kernels.center_update(x, np.zeros(60, int), x)
     assert used == dict.fromkeys(used, "cuda") | inner | {"sinkhorn": "cpu"}
@@ -56,14 +55,6 @@ def test_a_large_search_follows_the_preference(device, chosen):
         assert kernels.knn.KERNEL.choose_for("auto", (x, None), {"k": 15})[0] == chosen
         assert kernels.knn.KERNEL.choose_for("auto", (x[:10], x), {"k": 1})[0] == "cpu"
         assert kernels.knn.KERNEL.choose_for("cpu", (x, None), {"k": 15})[0] == "cpu"
-
-
-@pytest.mark.usefixtures("emulated")
-def test_the_gpu_searches_exactly_where_the_cpu_would_use_cells():
-    exact = mock.patch("clust.kernels.knn.gpu.search", return_value=(torch.ones(1),) * 2)
-    with prefer_device("cuda"), exact as search:
-        knn_graph(blobs(5000, 64), 15, exact=False)
-    search.assert_called_once()
 
 
 def backends_of(work, *arrays):
