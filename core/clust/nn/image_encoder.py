@@ -1,25 +1,21 @@
-"""The base of encoders that learn a network and a clustering head from the images themselves.
-
-Torch is imported only once there is work for it.
-"""
-
-from __future__ import annotations
+"""The base of encoders that learn a network and a clustering head from the images themselves."""
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, ClassVar, Literal, Self
+from typing import ClassVar, Literal, Self
 
 import numpy as np
+import torch
+from torch import nn
 
 from clust.api.components import Encoder
 from clust.api.context import Context
 from clust.api.items import Images
 from clust.api.options import option
 from clust.errors import InputError
+from clust.nn.augment import as_images
 from clust.nn.pixels import is_grey, read_pixels, to_grey
+from clust.nn.state import in_batches
 from clust.threads import thread_count, torch_threads
-
-if TYPE_CHECKING:
-    from torch import nn
 
 SMALLEST_SIDE = 8
 _BATCH = 64
@@ -94,11 +90,6 @@ class TrainedImageEncoder(Encoder):
         )
 
     def _embed(self, pixels: np.ndarray, context: Context) -> np.ndarray:
-        import torch
-
-        from clust.nn.augment import as_images
-        from clust.nn.state import in_batches
-
         network = self.trained_network().to(context.device)
 
         def embed(batch: torch.Tensor) -> torch.Tensor:

@@ -30,8 +30,6 @@ class Recipe:
     learning_rate: float
     betas: tuple[float, float] = (0.9, 0.999)
     weight_decay: float = 0.0
-    #: AdamW's decay, in place of an L2 term in the gradient.
-    decoupled_decay: bool = False
     #: Leave out each epoch's last batch if it is short, unless it is the only one.
     drop_last: bool = False
 
@@ -99,7 +97,6 @@ class _Adam:
             beta1=self._recipe.betas[0],
             beta2=self._recipe.betas[1],
             weight_decay=self._recipe.weight_decay,
-            decoupled_weight_decay=self._recipe.decoupled_decay,
             eps=1e-8,
             amsgrad=False,
             maximize=False,

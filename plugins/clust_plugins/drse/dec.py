@@ -6,6 +6,7 @@ import numpy as np
 
 from clust import Assigner, Assignment, Context, Features, Projection, option
 from clust.algorithms.kmeans import kmeans
+from clust_plugins.drse.student import probabilities, self_trained
 
 
 class Dec(Assigner):
@@ -29,8 +30,6 @@ class Dec(Assigner):
         return type(self)(epochs=0, alpha=self.alpha, restarts=1)
 
     def fit_predict(self, features: Features, context: Context) -> Assignment:
-        from clust_plugins.drse.student import self_trained
-
         vectors = features.space.vectors
         labels, centers = kmeans(vectors, context.n_clusters, context.rng(), restarts=self.restarts)
         self.projection_ = vars(features.space.projection)
@@ -51,7 +50,5 @@ class Dec(Assigner):
         return self._assign(Projection(**self.projection_)(features.values))
 
     def _assign(self, vectors: np.ndarray) -> Assignment:
-        from clust_plugins.drse.student import probabilities
-
         q = probabilities(self.centers_, self.alpha, vectors / self.unit_)
         return Assignment(q.argmax(axis=1), q.max(axis=1))

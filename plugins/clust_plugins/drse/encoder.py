@@ -1,18 +1,20 @@
 """The `drse` encoder: the order of its training, and what it keeps."""
 
-from __future__ import annotations
-
 from functools import partial
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
+import torch
 
 from clust import Context, Head, InputError
+from clust.nn.seeding import seeded
+from clust.nn.state import from_arrays, to_arrays
+from clust.nn.training import Recipe, train
 from clust.threads import thread_count
+from clust_plugins.drse.network import Autoencoder
+from clust_plugins.drse.objectives import Clustering, Reconstruction
 from clust_plugins.drse.options import DrseOptions
-
-if TYPE_CHECKING:
-    from clust_plugins.drse.network import Autoencoder
+from clust_plugins.drse.student import probabilities
 
 #: Centres that lie this close together, in the head's own unit, have all but merged.
 _COLLAPSED_SPREAD = 1e-3
@@ -54,12 +56,6 @@ class Drse(DrseOptions):
         assigner.check(context)
 
     def train(self, pixels: np.ndarray, context: Context) -> None:
-        import torch
-
-        from clust.nn.state import to_arrays
-        from clust.nn.training import Recipe, train
-        from clust_plugins.drse.objectives import Clustering, Reconstruction
-
         if len(pixels) <= self.n_neighbors:
             raise InputError(
                 f"drse needs more images than its {self.n_neighbors} neighbours, not "
@@ -91,19 +87,12 @@ class Drse(DrseOptions):
         self._report(latent, context)
 
     def trained_network(self) -> Autoencoder:
-        from clust.nn.state import from_arrays
-
         return from_arrays(self._untrained(self.centers_.shape[1]), self.weights_)
 
     def trained_head(self) -> Head:
-        from clust_plugins.drse.student import probabilities
-
         return partial(probabilities, self.centers_, self.alpha)
 
     def _untrained(self, latent_dim: int, seed: int = 0) -> Autoencoder:
-        from clust.nn.seeding import seeded
-        from clust_plugins.drse.network import Autoencoder
-
         height, width, channels = self.shape_
         return seeded(lambda: Autoencoder(height, width, channels, latent_dim), seed)
 

@@ -1,17 +1,18 @@
 """The `fsac` encoder."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
+import torch
 
 from clust import Context, Images, InputError, Table, Vectors
+from clust.nn.seeding import seeded
+from clust.nn.state import from_arrays, in_batches, to_arrays
+from clust.nn.training import Recipe, train
 from clust.threads import torch_threads
+from clust_plugins.fsac.network import Network
 from clust_plugins.fsac.options import FsacOptions
-
-if TYPE_CHECKING:
-    from clust_plugins.fsac.network import Network
+from clust_plugins.fsac.self_training import SelfTraining
 
 
 class Fsac(FsacOptions):
@@ -31,12 +32,6 @@ class Fsac(FsacOptions):
         return self.replace(epochs=3, warmup_epochs=1)
 
     def fit_transform(self, items: Table | Vectors | Images, context: Context) -> np.ndarray:
-        import torch
-
-        from clust.nn.state import to_arrays
-        from clust.nn.training import Recipe, train
-        from clust_plugins.fsac.self_training import SelfTraining
-
         self.is_images_ = isinstance(items, Images)
         reader = self._reader(context)
         rows = reader.fit_transform(items, context)
@@ -67,8 +62,6 @@ class Fsac(FsacOptions):
         return _embed(network, distinct, context)[of_item]
 
     def transform(self, items: Table | Vectors | Images, context: Context) -> np.ndarray:
-        from clust.nn.state import from_arrays
-
         if isinstance(items, Images) != self.is_images_:
             fitted = "images" if self.is_images_ else "a table or an array of vectors"
             raise InputError(f"The model was fitted on {fitted}; give it the same kind of input.")
@@ -99,9 +92,6 @@ class Fsac(FsacOptions):
         return np.ascontiguousarray(np.moveaxis(scaled.reshape(-1, *self.shape_), -1, 1))
 
     def _network(self, context: Context) -> Network:
-        from clust.nn.seeding import seeded
-        from clust_plugins.fsac.network import Network
-
         shape = self.shape_[-1], *self.shape_[:-1]
         network = seeded(
             lambda: Network(shape, self.width, self.n_centers, self.dropout, self.ablation),
@@ -111,10 +101,6 @@ class Fsac(FsacOptions):
 
 
 def _embed(network: Network, inputs: np.ndarray, context: Context) -> np.ndarray:
-    import torch
-
-    from clust.nn.state import in_batches
-
     # Worked in float64 and then rounded, a row gives the same vector in whatever batch.
     network, data = network.double(), torch.tensor(inputs, device=context.device)
     with torch_threads(1):

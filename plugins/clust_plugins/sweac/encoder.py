@@ -1,19 +1,19 @@
 """The `sweac` encoder: its training, and what it keeps."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
+import torch
+from torch import nn
 
 from clust import Context, Head, InputError
+from clust.nn.seeding import seeded, torch_generator
+from clust.nn.state import from_arrays, in_batches, to_arrays
+from clust.nn.training import Recipe, train
 from clust.threads import thread_count, torch_threads
+from clust_plugins.sweac.network import Backbone, cluster_head
+from clust_plugins.sweac.objective import Swapping
 from clust_plugins.sweac.options import SweacOptions
-
-if TYPE_CHECKING:
-    from torch import nn
-
-    from clust_plugins.sweac.network import Backbone
 
 
 class Sweac(SweacOptions):
@@ -48,13 +48,6 @@ class Sweac(SweacOptions):
             raise InputError("sweac.head_items needs sweac.detach_head=true.")
 
     def train(self, pixels: np.ndarray, context: Context) -> None:
-        import torch
-
-        from clust.nn.seeding import seeded, torch_generator
-        from clust.nn.state import to_arrays
-        from clust.nn.training import Recipe, train
-        from clust_plugins.sweac.objective import Swapping
-
         if context.n_clusters > self.n_prototypes:
             raise InputError(
                 f"Cannot make {context.n_clusters} clusters of {self.n_prototypes} prototypes. "
@@ -89,32 +82,20 @@ class Sweac(SweacOptions):
         self.weights_, self.head_ = to_arrays(objective.backbone), to_arrays(objective.head)
 
     def trained_network(self) -> nn.Module:
-        from clust.nn.seeding import seeded
-        from clust.nn.state import from_arrays
-
         return from_arrays(seeded(self._backbone), self.weights_)
 
     def trained_head(self) -> Head:
         return self._probabilities
 
     def _probabilities(self, features: np.ndarray) -> np.ndarray:
-        import torch
-
-        from clust.nn.seeding import seeded
-        from clust.nn.state import from_arrays, in_batches
-
         head = from_arrays(seeded(self._head), self.head_)
         with torch_threads(thread_count()):
             return in_batches(head, torch.tensor(features)).softmax(dim=1).numpy()
 
     def _backbone(self) -> Backbone:
-        from clust_plugins.sweac.network import Backbone
-
         *sides, channels = self.shape_
         groups = self.groups if self.ear else None
         return Backbone(min(sides), channels, self.width, self.blocks, groups)
 
     def _head(self) -> nn.Module:
-        from clust_plugins.sweac.network import cluster_head
-
         return cluster_head(8 * self.width, self.head_width, self.n_clusters_)
