@@ -200,7 +200,7 @@ def test_whole_numbers_are_a_scale_and_not_groups(seed):
 def test_unscaled_columns_get_a_note_and_no_splinters():
     model = fit(load_wine().data)
     assert model.n_clusters_ <= 4
-    assert "--encoder table" in model.run_.notes[0]
+    assert "--encoder table" in model.run_.record()["notes"][0]
 
 
 def test_four_far_items_that_keep_together_are_a_group():

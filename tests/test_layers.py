@@ -1,6 +1,7 @@
 """Imports point inwards, and light commands stay light."""
 
 import ast
+import graphlib
 import subprocess
 import sys
 from pathlib import Path
@@ -8,43 +9,67 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-OUTER = ("io", "report", "cli", "estimator", "testing", "__main__", "__init__")
+#: Each part of the core may import only those before it.
+ORDER = [
+    *("errors", "escaping", "threads", "workers", "linalg", "kernels", "partitions", "vectors"),
+    *("api", "algorithms", "analysis", "runtime", "inputs", "nn", "engine", "io", "report", "jobs"),
+    *("estimator", "__init__", "testing", "cli", "__main__"),
+]
 OPEN_TO_PLUGINS = ("algorithms", "errors", "kernels", "linalg", "nn", "partitions", "threads")
+PACKAGES = ["core/clust", "plugins/clust_plugins", "bench/clust_bench", "examples/*/clust_*"]
+FILES = {
+    ".".join(path.relative_to(package.parent).with_suffix("").parts).removesuffix(".__init__"): path
+    for pattern in PACKAGES
+    for package in ROOT.glob(pattern)
+    for path in package.rglob("*.py")
+    if "scaffold" not in path.parent.name or path.stem == "__init__"
+}
 
 
-def imports(path):
-    for node in ast.walk(ast.parse(path.read_text())):
+def imports(module):
+    """Every dotted name that it imports, in functions and for type checkers too."""
+    for node in ast.walk(ast.parse(FILES[module].read_text())):
         if isinstance(node, ast.Import):
-            yield from (alias.name.split(".") for alias in node.names)
+            yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            assert not node.level, f"{path} has a relative import"
-            yield from ([*node.module.split("."), alias.name] for alias in node.names)
+            assert not node.level, f"{module} has a relative import"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-def modules(package):
-    for path in (ROOT / package).rglob("*.py"):
-        yield path, Path(path.relative_to(ROOT / package).parts[0]).stem
+def home(name):
+    """The module of ours that holds this name, or None."""
+    return name if name in FILES else home(name.rpartition(".")[0]) if name else None
 
 
-def test_the_core_imports_no_plugin_and_no_outer_layer():
-    for path, part in modules("core/clust"):
-        for top, *rest in imports(path):
-            assert top not in ("clust_plugins", "clust_bench"), path
-            if top == "clust" and rest and part not in OUTER:
-                assert rest[0] not in OUTER, f"{path} imports clust.{rest[0]}"
+def test_the_core_imports_in_one_order():
+    def place(module):
+        return ORDER.index([*module.split("."), "__init__"][1])
+
+    for module in FILES:
+        if module.partition(".")[0] == "clust":
+            for other in filter(None, map(home, imports(module))):
+                assert other.partition(".")[0] == "clust", f"{module} imports {other}"
+                assert place(other) <= place(module), f"{module} imports {other}"
+
+
+def test_no_imports_form_a_cycle():
+    graph = {module: set(map(home, imports(module))) - {None, module} for module in FILES}
+    assert set(graphlib.TopologicalSorter(graph).static_order()) == set(FILES)
 
 
 def test_plugins_import_the_public_core_and_no_other_plugin():
     import clust
 
-    for path, plugin in modules("plugins/clust_plugins"):
-        for top, *rest in imports(path):
-            assert top != "clust_bench", path
+    for module in FILES:
+        if module.partition(".")[0] in ("clust", "clust_bench"):
+            continue
+        for top, *rest in (name.split(".") for name in imports(module)):
+            assert top != "clust_bench", module
             if top == "clust_plugins":
-                assert rest[0] == plugin, f"{path} imports the plugin {rest[0]}"
+                assert rest[0] == module.split(".")[1], f"{module} imports the plugin {rest[0]}"
             if top == "clust" and rest:
-                assert rest[0] in (*clust.__all__, *OPEN_TO_PLUGINS), f"{path}: clust.{rest[0]}"
-                assert not any(name.startswith("_") for name in rest), path
+                assert rest[0] in (*clust.__all__, *OPEN_TO_PLUGINS), f"{module}: clust.{rest[0]}"
+                assert not any(name.startswith("_") for name in rest), module
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from clust import Context, Vectors
 from clust.engine.config import Config
 from clust.inputs.images.sample import sample_dataset
 from clust.inputs.reading import read_input
+from clust.jobs.applying import embed
 from clust.jobs.job import Job
 from clust_bench.measure import Settings
 
@@ -55,7 +56,7 @@ def labelled_sets(settings: Settings) -> Iterator[LabelledSet]:
     for name, column in _TABLES.items():
         for path in settings.data.rglob(name) if settings.data else ():
             table = read_input(path, labels=column)
-            scaled = Job().embed(table, Config())[0].values
+            scaled = embed(Job(), table, Config())[0].values
             yield LabelledSet(path.stem, "tables", scaled, np.asarray(table.truth))
 
 
@@ -73,7 +74,7 @@ def _files(settings: Settings) -> list[Path]:
 
 def _sample() -> LabelledSet:
     sample = sample_dataset()
-    vectors = Job().embed(sample, Config())[0].values
+    vectors = embed(Job(), sample, Config())[0].values
     return LabelledSet("sample", "images", vectors, np.asarray(sample.truth))
 
 
@@ -84,7 +85,7 @@ def _read(path: Path) -> LabelledSet:
         return LabelledSet(path.stem, "embeddings", stored.items.values.astype(np.float32), y)
     rows = np.sort(np.random.default_rng(0).permutation(len(y))[:_MOST_IMAGES])
     some = type(stored)(stored.items.take(rows), [str(row) for row in rows])
-    return LabelledSet(path.stem, "images", Job().embed(some, Config())[0].values, y[rows])
+    return LabelledSet(path.stem, "images", embed(Job(), some, Config())[0].values, y[rows])
 
 
 def _parts(whole: LabelledSet, quick: bool) -> Iterator[LabelledSet]:

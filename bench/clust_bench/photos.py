@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from clust.errors import InputError
-from clust.inputs.images.items import ImageFiles
+from clust.inputs.images.files import ImageFiles
 from clust.inputs.images.sample import write_sample
 from clust.inputs.reading import read_input
 from clust_bench.measure import Settings
@@ -26,9 +26,10 @@ class Photos:
         files = read_input(root).items
         if not isinstance(files, ImageFiles):
             raise InputError(f"{root} is no folder of photographs.")
-        if not sum(files.read(lambda picture: 1, min_side=1)):
+        unreadable: dict[int, str] = {}
+        if not sum(files.reporting_to(unreadable).read(lambda picture: 1, min_side=1)):
             raise InputError(f"No picture in {root} can be read.")
-        self._files = files.take(np.delete(np.arange(len(files)), list(files.unreadable)))
+        self._files = files.take(np.delete(np.arange(len(files)), list(unreadable)))
         self._scratch = scratch
 
     def __len__(self) -> int:

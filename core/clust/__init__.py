@@ -11,7 +11,6 @@ if TYPE_CHECKING:
         Assigner,
         Assignment,
         Encoder,
-        Head,
         Metric,
         Optimizer,
         PopulationMetric,
@@ -19,14 +18,17 @@ if TYPE_CHECKING:
         Refiner,
     )
     from clust.api.context import Context
-    from clust.api.features import Features
+    from clust.api.features import Features, Head
     from clust.api.hooks import Descriptor, hookimpl
-    from clust.api.items import Images, Table, Vectors
+    from clust.api.items import Files, Items
     from clust.api.options import option
     from clust.api.search_space import Axis, Choice, Float, Int, SearchSpace
     from clust.api.truth import Truth
-    from clust.errors import ClustWarning, InputError
+    from clust.errors import ClustNote, ClustWarning, InputError, UnreadableItemError
     from clust.estimator import Pipeline, load
+    from clust.inputs.images.items import Images
+    from clust.inputs.tables.items import Table
+    from clust.inputs.vectors import Vectors
     from clust.vectors.space import Projection, Space
 
 __all__ = [
@@ -34,16 +36,19 @@ __all__ = [
     "Assignment",
     "Axis",
     "Choice",
+    "ClustNote",
     "ClustWarning",
     "Context",
     "Descriptor",
     "Encoder",
     "Features",
+    "Files",
     "Float",
     "Head",
     "Images",
     "InputError",
     "Int",
+    "Items",
     "Metric",
     "Optimizer",
     "Pipeline",
@@ -55,6 +60,7 @@ __all__ = [
     "Space",
     "Table",
     "Truth",
+    "UnreadableItemError",
     "Vectors",
     "hookimpl",
     "load",
@@ -73,6 +79,9 @@ _HOMES = (
     "api.context",
     "vectors.space",
     "api.features",
+    "inputs.vectors",
+    "inputs.tables.items",
+    "inputs.images.items",
     "estimator",
 )
 

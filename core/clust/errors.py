@@ -12,6 +12,14 @@ class ClustWarning(UserWarning):
     """The result stands, but deserves a second look."""
 
 
+class ClustNote(UserWarning):
+    """What was done with the input, such as the columns that were left out."""
+
+
+class UnreadableItemError(Exception):
+    """One item cannot be read, and is skipped. The message is the reason."""
+
+
 def unknown_name(what: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a misspelt name, with the nearest match and the valid choices."""
     choices = sorted(known)

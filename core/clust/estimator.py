@@ -15,19 +15,22 @@ from sklearn.base import BaseEstimator, ClusterMixin, clone
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from clust.api.components import BASES, Component
-from clust.api.dataset import Dataset, label_codes
-from clust.api.items import Vectors
-from clust.api.registry import Registry, installed, unnumbered
+from clust.api.components import Component
+from clust.api.messages import Message
+from clust.api.registry import Registry, installed, is_of_kind, unnumbered
 from clust.engine.config import KIND_OF, Config
 from clust.engine.sklearn_adapters import Adapter, adapt
-from clust.errors import ClustWarning, InputError
+from clust.errors import ClustNote, ClustWarning, InputError
+from clust.inputs.dataset import Dataset, label_codes
 from clust.inputs.reading import read_input
+from clust.inputs.vectors import Vectors
 from clust.io.model_files import among, load_model
 from clust.io.run import Run
 from clust.io.run_folder import claim_run_folder
-from clust.jobs.encoding import Encoded
+from clust.jobs import applying
 from clust.jobs.job import Job
+from clust.jobs.pipeline import run_pipeline
+from clust.jobs.saving import save_run
 
 _PARAMETER_OF = {"k": "n_clusters", "seed": "random_state"}
 
@@ -80,6 +83,8 @@ class Pipeline(ClusterMixin, BaseEstimator):
         The other strong cluster counts; see `recut`.
     scores_ : dict
     skipped_ : list of (item, reason)
+    messages_ : list of (severity, text)
+        The notes and warnings that `fit` showed.
     run_ : Run
         All that a run folder holds.
 
@@ -140,13 +145,12 @@ class Pipeline(ClusterMixin, BaseEstimator):
         config, registry = self._setup()
         job = Job(cache=self.cache, scheduler=self.scheduler, registry=registry)
         config = dataclasses.replace(config, labels=y if isinstance(y, str) else None)
-        with job.watch.stage("read"):
-            dataset = read_input(X, labels=config.labels, columns=config.columns)
+        dataset = job.read(X, config)
         if y is not None and not isinstance(y, str):
             dataset = _with_truth(dataset, y)
-        run, encoded = job.cluster(dataset, config)
-        _warn(run.warnings, encoded)
-        return self._show(run, dataset.names, encoded.kept)
+        run = run_pipeline(job, dataset, config, typed_options=self.options or ())
+        _tell(run.told())
+        return self._show(run, dataset.names)
 
     def fit_predict(self, X: Any, y: Any = None) -> np.ndarray:
         return self.fit(X, y).labels_
@@ -154,7 +158,7 @@ class Pipeline(ClusterMixin, BaseEstimator):
     def predict(self, X: Any) -> np.ndarray:
         """The cluster of each new item. An item that was fitted gets its fitted label."""
         check_is_fitted(self)
-        dataset = read_input(X)
+        dataset = read_input(X, prefer=[self.run_.input_kind])
         if isinstance(dataset.items, Vectors):
             width = dataset.items.values.shape[1]
             if width != (expected := getattr(self, "n_features_in_", width)):
@@ -165,8 +169,8 @@ class Pipeline(ClusterMixin, BaseEstimator):
         # A model outlives the client that it was fitted with.
         has_closed = getattr(self.scheduler, "status", "running") != "running"
         job = Job(cache=self.cache, scheduler=None if has_closed else self.scheduler)
-        labelling, encoded, context = job.predict(self.run_, dataset, self._machine())
-        _warn(context.warnings, encoded)
+        labelling, encoded, messages = applying.predict(job, self.run_, dataset, self._machine())
+        _tell(messages)
         return _padded(labelling.cluster, encoded.kept, len(dataset.names), -1)
 
     def recut(self, n_clusters: int) -> Self:
@@ -175,24 +179,22 @@ class Pipeline(ClusterMixin, BaseEstimator):
         other = type(self)(**{**self.get_params(deep=False), "n_clusters": n_clusters})
         count = Config.parse({"k": (n_clusters, n_clusters)}).k
         assert count
-        run = Job().recut(self.run_, count[0], self._machine())
-        _warn(run.warnings)
-        return other._show(run, self.items_, self._kept)
+        run = applying.recut(Job(), self.run_, count[0], self._machine())
+        _tell(run.told())
+        return other._show(run, self.items_)
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the run folder that `clust.load` and the command line read."""
         check_is_fitted(self)
         with claim_run_folder(folder, overwrite) as claimed:
-            known = len(self.run_.warnings)
-            claimed.write(self.run_)
-        messages = self.run_.warnings[known:]
+            messages = save_run(self.run_, claimed).messages[len(self.run_.messages) :]
         if isinstance((encoder := self.run_.model.plan.encoder).component, Adapter):
-            messages.append(
+            text = (
                 f"The saved run cannot predict, as a run folder cannot hold {encoder.name}. To "
                 "predict later, keep this Pipeline with joblib."
             )
-        for message in messages:
-            warnings.warn(message, ClustWarning, stacklevel=2)
+            messages.append(Message("warning", text))
+        _tell(messages)
 
     def __getstate__(self) -> dict[str, Any]:
         """An open connection can be neither copied nor pickled, and decides no result."""
@@ -219,8 +221,9 @@ class Pipeline(ClusterMixin, BaseEstimator):
             config = config.over(Config.preset(self.preset, installed()))
         return config, installed().including(objects)
 
-    def _show(self, run: Run, names: Sequence[str], kept: np.ndarray) -> Self:
-        self.run_, self.items_, self._kept = run, names, kept
+    def _show(self, run: Run, names: Sequence[str]) -> Self:
+        self.run_, self.items_ = run, names
+        kept = np.arange(len(names)) if run.kept is None else run.kept
         self.labels_ = _padded(run.labelling.cluster, kept, len(names), -1)
         self.confidence_ = _padded(run.labelling.confidence, kept, len(names), np.nan)
         self.outlier_ = _padded(run.labelling.outlier, kept, len(names), np.nan)
@@ -230,6 +233,7 @@ class Pipeline(ClusterMixin, BaseEstimator):
         self.levels_ = [level.n_clusters for level in run.model.levels]
         self.scores_ = run.scores
         self.skipped_ = run.skipped
+        self.messages_ = run.told()
         self.__dict__.pop("n_features_in_", None)
         if isinstance(run.items, Vectors):
             self.n_features_in_ = run.items.values.shape[1]
@@ -259,7 +263,7 @@ def _name_objects(parameters: dict[str, Any]) -> dict[str, Component]:
 def _as_component(key: str, part: Any, sets_k: bool) -> tuple[str, Component]:
     kind, part = KIND_OF[key], part() if isinstance(part, type) else part
     name = type(part).__name__
-    if isinstance(part, BASES[kind]):
+    if is_of_kind(part, kind):
         # Under its plugin's name, a saved run loads wherever the plugin is installed.
         names = {entry.descriptor.target: entry.descriptor.name for entry in installed()}
         if known := names.get(f"{type(part).__module__}:{type(part).__qualname__}"):
@@ -303,7 +307,7 @@ def load(
         else:
             settings[key] = [among(given, kind, name) or name for name in names]
     pipeline = Pipeline(**{_PARAMETER_OF.get(key, key): value for key, value in settings.items()})
-    return pipeline._show(run, run.names, np.arange(len(run.names)))
+    return pipeline._show(run, run.names)
 
 
 def _with_truth(dataset: Dataset, y: Any) -> Dataset:
@@ -324,9 +328,9 @@ def _padded(values: np.ndarray, kept: np.ndarray, length: int, gap: float) -> np
     return padded
 
 
-def _warn(messages: list[str], encoded: Encoded | None = None) -> None:
-    if encoded and encoded.skipped:
-        item, reason = encoded.skipped[0]
-        messages = [*messages, f"Skipped {len(encoded.skipped)} file(s), such as {item}: {reason}."]
-    for message in messages:
-        warnings.warn(message, ClustWarning, stacklevel=3)
+def _tell(messages: list[Message]) -> None:
+    if notes := [text for severity, text in messages if severity == "note"]:
+        warnings.warn("\n".join(notes), ClustNote, stacklevel=3)
+    for severity, text in messages:
+        if severity == "warning":
+            warnings.warn(text, ClustWarning, stacklevel=3)

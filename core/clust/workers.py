@@ -1,4 +1,4 @@
-"""Where a job's tasks run: in this process, unless the user names a cluster."""
+"""Where a job's tasks run: in this process, unless the user names a Dask scheduler."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -14,7 +14,7 @@ class Workers:
 
     #: How many tasks can run side by side. No result may depend on it.
     count = 1
-    is_cluster = False
+    is_remote = False
 
     @contextmanager
     def sharing(self, state: Any) -> Iterator[Run]:

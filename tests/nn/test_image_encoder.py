@@ -10,8 +10,9 @@ from tests.fixtures.shapes import noisy_shapes
 
 import clust
 from clust import Context, InputError, Pipeline
+from clust.api.messages import Journal
 from clust.api.progress import Progress
-from clust.inputs.images.items import ImageArray
+from clust.inputs.images.in_memory import ImageArray
 from clust.nn import training
 from clust.threads import limit_threads
 
@@ -87,9 +88,9 @@ def test_a_stopped_training_resumes_to_the_same_vectors(name, steps, tmp_path, m
     monkeypatch.setattr(training, "SAVE_SECONDS", 0)
     with pytest.raises(KeyboardInterrupt):
         embed(name, workspace=tmp_path, progress=Stopping(steps))
-    notes = []
-    resumed = embed(name, workspace=tmp_path, notes=notes)[1]
-    assert any("checkpoint" in note for note in notes)
+    journal = Journal()
+    resumed = embed(name, workspace=tmp_path, journal=journal)[1]
+    assert any("checkpoint" in text for _, text in journal.messages)
     np.testing.assert_array_equal(resumed, embed(name)[1])
 
 

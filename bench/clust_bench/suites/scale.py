@@ -19,6 +19,8 @@ from clust.engine.search.sample import WHOLE
 from clust.inputs.reading import read_input
 from clust.io.run_folder import claim_run_folder
 from clust.jobs.job import Job
+from clust.jobs.pipeline import run_pipeline
+from clust.jobs.saving import save_run
 from clust.runtime.timing import Stopwatch
 from clust_bench.contest import Contender, pipeline
 from clust_bench.generated import write_embeddings
@@ -136,9 +138,9 @@ def _by_stage(case: _Case) -> list[Measurement]:
         job = Job(watch=(watch := _PeakWatch()))
         with watch.stage("read"):
             dataset = read_input(np.load(case.vectors, mmap_mode="r")[:rows])
-        result = job.cluster(dataset, Config())[0]
+        result = run_pipeline(job, dataset, Config())
         with watch.stage("write"), claim_run_folder(case.vectors.with_name("run"), True) as folder:
-            folder.write(result)
+            save_run(result, folder)
     case.check(result.labelling.cluster)
     return [
         Measurement(

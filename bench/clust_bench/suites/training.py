@@ -10,7 +10,7 @@ import numpy as np
 from clust import Context, Features
 from clust.api.context import resolve_device
 from clust.engine.config import Config
-from clust.inputs.images.items import ImageArray
+from clust.inputs.images.in_memory import ImageArray
 from clust_bench.measure import Measurement, Quality, Settings, measure, missing_modules, require
 from clust_bench.suites.papers._figures import absent, load
 

@@ -2,15 +2,31 @@
 
 import numpy as np
 
-from clust.linalg import spaced_rows
+from clust.linalg import map_rows, spaced_rows
 from clust.vectors.distinct import distinct_rows, row_hashes, scrambled
+from clust.vectors.space import WIDTH, Space
 
 _MOST_VALUES = 24
 #: The noise's deviation, in steps. Two neighbouring values then hardly form two peaks.
 _BLUR = 0.4
 
 
-def column_steps(rows: np.ndarray) -> np.ndarray:
+def blurred(space: Space) -> Space:
+    """The space in which to look for groups: `space` itself, unless it has such columns."""
+
+    def build() -> Space | None:
+        if space.distance == "cosine" or space.values.shape[1] > WIDTH:
+            return None
+        steps = _column_steps(space.projection.scaled(spaced_rows(space.values)))
+        if not steps.any():
+            return None
+        rows = map_rows(lambda v: space.projection.scaled(v) + _noise(v, steps), space.values)
+        return Space.fit(rows.astype(np.float32), "euclidean")
+
+    return space.shared("blurred", build) or space
+
+
+def _column_steps(rows: np.ndarray) -> np.ndarray:
     """For each column of these distinct rows that needs blurring, its usual gap; else 0.
 
     None does unless rows often agree in all such columns, as only then do they form islands.
@@ -26,7 +42,7 @@ def column_steps(rows: np.ndarray) -> np.ndarray:
     return steps
 
 
-def noise(rows: np.ndarray, steps: np.ndarray) -> np.ndarray:
+def _noise(rows: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """Bell-shaped, and decided by each row's content, so that equal rows stay equal."""
     bits = scrambled(row_hashes(rows)[:, None] + np.arange(len(steps), dtype=np.uint64))
     uniform = bits.view(np.uint16).reshape(*bits.shape, 4).sum(axis=2) / 2**16

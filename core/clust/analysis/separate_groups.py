@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from clust.algorithms.blur import blurred
 from clust.partitions import neighbor_graph
 from clust.vectors.space import NEIGHBORS, Space
 
@@ -19,7 +20,7 @@ _LEAST_SURPLUS = 0.25
 
 def set_apart(space: Space) -> tuple[np.ndarray, np.ndarray]:
     """For each row, a number for its group and that group's size. A row in none is alone."""
-    return space.shared("set apart", lambda: _set_apart(*space.neighbors()))
+    return space.shared("set apart", lambda: _set_apart(*blurred(space).neighbors()))
 
 
 def _set_apart(neighbors: np.ndarray, distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -4,24 +4,21 @@ from __future__ import annotations
 
 import dataclasses
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from typing import TYPE_CHECKING, Any, ClassVar, Self, dataclass_transform
 
 import numpy as np
 
+from clust.api.features import Features, Head
 from clust.api.search_space import Axis, SearchSpace
 
 if TYPE_CHECKING:
     from clust.api.context import Context
-    from clust.api.features import Features
-    from clust.api.items import ItemKind
     from clust.api.truth import Truth
     from clust.vectors.space import Distance
 
 #: Yields points in the unit cube, one row per candidate, and is sent their scores.
 Proposals = Generator[np.ndarray, np.ndarray, None]
-#: Turns a stage's output (N, d) into cluster probabilities (N, K).
-Head = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
@@ -31,6 +28,9 @@ class Component:
     What a component learns goes into attributes that end in an underscore. Those are saved with
     the run, so each must be a NumPy array, JSON data, or a dict of them.
     """
+
+    #: The hook that may announce it.
+    _hook: ClassVar[str]
 
     def __init_subclass__(cls) -> None:
         dataclasses.dataclass(cls, kw_only=True, eq=False)
@@ -136,7 +136,9 @@ class VectorStage(Stage):
 class Encoder(VectorStage, ABC):
     """Turns items into vectors. One that learns nothing needs only `transform`."""
 
-    accepts: ClassVar[tuple[ItemKind, ...]]
+    _hook = "encoder"
+    #: The kinds of item that it takes.
+    accepts: ClassVar[tuple[str, ...]]
 
     @property
     def generalises(self) -> bool:
@@ -144,7 +146,7 @@ class Encoder(VectorStage, ABC):
 
     @abstractmethod
     def transform(self, items: Any, context: Context) -> np.ndarray:
-        """One row per item; for images, one per picture that `items.read` yields."""
+        """One row per item; for lazy items, one for each that `items.read` yields."""
 
     def fit_transform(self, items: Any, context: Context) -> np.ndarray:
         return self.transform(items, context)
@@ -154,12 +156,14 @@ class Encoder(VectorStage, ABC):
         return None
 
     def cache_key(self, context: Context) -> str | None:
-        """All but the picture that decides its vector. None, the default, turns caching off."""
+        """All but the item that decides its vector. None, the default, turns caching off."""
         return None
 
 
 class Refiner(VectorStage, ABC):
     """Turns vectors into vectors. Override `transform` if it can take new items."""
+
+    _hook = "refiner"
 
     @property
     def generalises(self) -> bool:
@@ -191,8 +195,11 @@ class Assignment:
 class Assigner(Stage, ABC):
     """Turns vectors into labels. Override `predict` if it can take new items."""
 
+    _hook = "assigner"
     #: Whether it needs `features.head`, trained by the stage before it.
     reads_head: ClassVar[bool] = False
+    #: Whether each burst of near copies may be shown to it as one row.
+    merges_bursts: ClassVar[bool] = False
 
     @property
     def needs_n_clusters(self) -> bool:
@@ -208,10 +215,15 @@ class Assigner(Stage, ABC):
     def predict(self, features: Features, context: Context) -> Assignment:
         raise NotImplementedError
 
+    def mend(self, labels: np.ndarray, context: Context) -> np.ndarray:
+        """Improve the labels that all rows have taken from their nearest in a sample."""
+        return labels
+
 
 class Optimizer(Component, ABC):
     """Proposes whole populations of settings and is told their scores. It sees no data."""
 
+    _hook = "optimizer"
     #: False for an optimizer that leaves every option at its default.
     searches: ClassVar[bool] = True
 
@@ -223,6 +235,7 @@ class Optimizer(Component, ABC):
 class Metric(Component, ABC):
     """Scores a partition. NaN means that the score is undefined for it."""
 
+    _hook = "metric"
     higher_is_better: ClassVar[bool] = True
     #: Only such a metric is handed the true labels; every other gets None.
     needs_labels: ClassVar[bool] = False
@@ -236,6 +249,10 @@ class Metric(Component, ABC):
         """The scores of the partitions (P, N), each numbered from 0 without gaps."""
         return np.array([self.score(labels, context, truth) for labels in population])
 
+    def evident_clusters(self, context: Context) -> int | None:
+        """As the fitness: the number of clusters, if it is plain without a search."""
+        return None
+
 
 class PopulationMetric(Metric, ABC):
     """A metric that is written for many partitions at once."""
@@ -247,8 +264,3 @@ class PopulationMetric(Metric, ABC):
     def score_population(
         self, population: np.ndarray, context: Context, truth: Truth | None
     ) -> np.ndarray: ...
-
-
-BASES: dict[str, type[Component]] = {
-    base.__name__.lower(): base for base in (Encoder, Refiner, Assigner, Optimizer, Metric)
-}

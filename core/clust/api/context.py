@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from functools import cache
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -11,12 +11,14 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from clust.api.hooks import Kind
+from clust.api.messages import Journal, Message
 from clust.api.progress import Progress
 from clust.api.registry import Registry, installed
 from clust.errors import InputError
 
 if TYPE_CHECKING:
     from clust.api.items import Items
+    from clust.vectors.distinct import DistinctRows
     from clust.vectors.space import Space
 
 Device = Literal["cpu", "cuda"]
@@ -28,11 +30,10 @@ class Context:
 
     seed: int = 0
     device: Device = "cpu"
-    #: The raw items; after encoding, those that the rows stand for.
-    items: Items | None = None
-    #: After encoding: every raw item, each one's distinct row, and each row's number of items.
+    #: Every raw item; None in a loaded run.
     all_items: Items | None = None
-    row_of_item: np.ndarray | None = None
+    #: After encoding: the items' distinct rows, and how many items each row stands for.
+    rows: DistinctRows | None = None
     counts: np.ndarray | None = None
     #: The encoder's output, prepared for scoring. None until the encoder has run.
     reference_space: Space | None = None
@@ -48,12 +49,18 @@ class Context:
     registry: Registry = field(default_factory=installed)
     #: Options that the user set, by component name.
     settings: dict[str, dict[str, Any]] = field(default_factory=dict)
-    #: The names that `build` has been asked for.
-    built: set[str] = field(default_factory=set)
-    #: What the summary and run.json tell the user; add to it with `note`.
-    notes: list[str] = field(default_factory=list)
-    #: The same for doubts about the result; add to it with `warn`.
-    warnings: list[str] = field(default_factory=list)
+    journal: Journal = field(default_factory=Journal)
+
+    @cached_property
+    def items(self) -> Items | None:
+        """A raw item for each row. Until the encoder has run, every item is a row."""
+        if self.all_items is None or self.rows is None:
+            return self.all_items
+        return self.all_items.take(self.rows.first)
+
+    @property
+    def row_of_item(self) -> np.ndarray | None:
+        return self.rows.of_item if self.rows else None
 
     @property
     def n_clusters(self) -> int:
@@ -73,16 +80,18 @@ class Context:
 
     def build(self, kind: Kind, name: str, **options: Any) -> Any:
         """Another component, by name. The user's settings for it win over `options`."""
-        self.built.add(name)
+        self.journal.built.add(name)
         return self.registry.build(kind, name, {**options, **self.settings.get(name, {})})
 
-    def note(self, message: str) -> None:
-        if message not in self.notes:
-            self.notes.append(message)
+    def note(self, text: str) -> None:
+        self.journal.add([Message("note", text)])
 
-    def warn(self, message: str) -> None:
-        if message not in self.warnings:
-            self.warnings.append(message)
+    def warn(self, text: str) -> None:
+        self.journal.add([Message("warning", text)])
+
+    def aside(self) -> Context:
+        """For work whose messages may not reach the user, such as a candidate that loses."""
+        return replace(self, journal=Journal(built=self.journal.built))
 
 
 def resolve_device(requested: str) -> Device:

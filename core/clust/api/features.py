@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
-from clust.api.components import Head
 from clust.vectors.memo import Sharing
 from clust.vectors.space import Distance, Space, choose_distance
+
+#: Turns a stage's output (N, d) into cluster probabilities (N, K).
+Head = Callable[[np.ndarray], np.ndarray]
 
 
 class Features(Sharing):

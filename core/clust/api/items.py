@@ -1,30 +1,46 @@
-"""What an encoder is given: vectors, a table or images."""
+"""What an encoder is given. A kind of input is a subclass, which says all that is special to it."""
 
 from __future__ import annotations
 
-import re
+import copy
+import hashlib
+import shutil
+import stat
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, Literal, Self, TypeVar
+from contextlib import contextmanager
+from io import BufferedReader
+from pathlib import Path, PurePath
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
-from clust.threads import map_ordered
+from clust.errors import InputError, UnreadableItemError
+from clust.threads import map_blocks, map_ordered
+from clust.vectors.copies import Lookalikes
 
 if TYPE_CHECKING:
     import pandas as pd
-    from PIL.Image import Image
 
-ItemKind = Literal["vectors", "table", "images"]
 T = TypeVar("T")
 
 
 class Items(ABC):
     """The things to be clustered, in input order."""
 
-    kind: ClassVar[ItemKind]
+    #: What `Encoder.accepts` names, and the name of its entry point in ``clust.inputs``.
+    kind: ClassVar[str]
+    #: One of them in a word, as in "3 clusters in 40 clips".
+    noun: ClassVar[str] = "item"
+    #: The encoder that runs unless the user or the preset ``default`` names one.
+    encoder: ClassVar[str | None] = None
+    #: Whether `preview` or `cells` gives the report anything to show.
+    can_be_shown: ClassVar[bool] = True
+    #: The ending of the files that `export` writes.
+    exported_as: ClassVar[str] = ""
+    #: How close two vectors must lie for `same` to be asked, as a share of the distance to the
+    #: 15th neighbour. At 0, only equal vectors count.
+    copy_distance: ClassVar[float] = 0.0
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -33,92 +49,173 @@ class Items(ABC):
     def take(self, rows: np.ndarray) -> Self:
         """The items at these positions."""
 
+    @abstractmethod
+    def digest(self, row: int) -> bytes:
+        """A hash of one item's content: the cache's key. May raise `UnreadableItemError`."""
 
-class Vectors(Items):
-    """Finite numbers, one row per item. What `take` picks is copied only once it is read."""
+    @classmethod
+    def described(cls) -> str:
+        """As in "the model was fitted on ..."."""
+        return f"{cls.noun}s"
 
-    kind = "vectors"
+    @classmethod
+    def from_source(cls, source: Any) -> Items | None:
+        """The items of a file (a `Path`) or an object that no built-in reader takes, or None."""
+        return None
 
-    def __init__(self, values: np.ndarray, rows: np.ndarray | None = None) -> None:
-        self._source, self._rows = values, rows
+    def check(self) -> None:  # noqa: B027
+        """Raise `InputError` if these cannot be fitted."""
 
-    @cached_property
-    def values(self) -> np.ndarray:
-        return self._source if self._rows is None else self._source[self._rows]
+    def remember(self) -> Any:
+        """JSON data that is saved with the run, for `as_fitted`."""
+        return None
 
-    def __len__(self) -> int:
-        return len(self._source if self._rows is None else self._rows)
+    def as_fitted(self, remembered: Any) -> Self:
+        """These new items, read as the fitted ones were."""
+        return self
 
-    def take(self, rows: np.ndarray) -> Self:
-        own = np.arange(len(self._source)) if self._rows is None else self._rows
-        return type(self)(self._source, own[rows])
+    def preview(self, row: int) -> bytes | None:
+        """A JPEG of at most 128 pixels a side, for the report."""
+        return None
 
-    def __reduce__(self) -> tuple[type[Self], tuple[np.ndarray]]:
-        return type(self), (self.values,)
+    def has_quick_preview(self, row: int) -> bool:
+        """If not, the report asks for it only where it features the item."""
+        return True
+
+    def cells(self) -> pd.DataFrame | None:
+        """A row for each item, by which the report shows it and describes its cluster."""
+        return None
+
+    def export(self, path: Path) -> None:
+        """Write these items to one file."""
+        raise InputError(f"{self.noun.capitalize()}s cannot be exported. Use labels.csv.")
+
+    def same(self, one: int, other: int) -> bool:
+        """Whether an item with a close vector repeats another. In doubt, it does not."""
+        return self.digest(one) == self.digest(other)
+
+    def originals(self, lookalikes: Lookalikes) -> np.ndarray:
+        """For each item, the first that it repeats, or -1."""
+        return lookalikes.confirmed(self.copy_distance, self.same)
+
+    def digests(self) -> list[bytes | UnreadableItemError]:
+        """Every item's `digest`, or why it has none."""
+
+        def attempt(row: int) -> bytes | UnreadableItemError:
+            try:
+                return self.digest(row)
+            except UnreadableItemError as error:
+                return error
+
+        blocks = map_blocks(lambda start, stop: [*map(attempt, range(start, stop))], len(self), 16)
+        return [digest for block in blocks for digest in block]
+
+    def content(self) -> list[Any]:
+        """Arrays or plain values that are equal for equal items: the checkpoints' key."""
+        return self.digests()
+
+    def reporting_to(self, unreadable: dict[int, str]) -> Self:
+        """A view that enters the position of each item that it passes over, with the reason."""
+        return self
 
 
-@dataclass(frozen=True, eq=False)
-class Table(Items):
-    """Named columns of numbers, dates and text, which may have gaps."""
-
-    kind = "table"
-    frame: pd.DataFrame
-
-    def __len__(self) -> int:
-        return len(self.frame)
-
-    def take(self, rows: np.ndarray) -> Self:
-        return type(self)(self.frame.iloc[rows])
-
-    @staticmethod
-    def column_key(name: str) -> str:
-        """Equal for names that differ only in letter case, spaces and underscores."""
-        return re.sub(r"[\s_]+", "", name.casefold())
-
-    def arranged(self, names: Sequence[str]) -> Self:
-        """Just these columns, in this order, if it has them all under some spelling."""
-        own = {self.column_key(str(name)): name for name in self.frame}
-        found = [name if name in self.frame else own.get(self.column_key(name)) for name in names]
-        return self if None in found else type(self)(self.frame[found])
-
-
-class UnreadableImageError(Exception):
-    """A picture cannot be decoded; the message is the reason."""
-
-
-class Images(Items):
-    """Pictures that are decoded only when read. Each comes upright, as 8-bit RGB."""
-
-    kind = "images"
+class LazyItems(Items):
+    """Items that are opened one by one, so that any may turn out to be unreadable."""
 
     def __init__(self, names: Sequence[str]) -> None:
         self.names = names
-        #: Position -> reason, for each picture that `read` has passed over.
-        self.unreadable: dict[int, str] = {}
+        self._unreadable: dict[int, str] | None = None
 
     def __len__(self) -> int:
         return len(self.names)
 
     @abstractmethod
-    def open(self, row: int, min_side: int | None = None) -> Image:
-        """Decode one picture, perhaps reduced, but never to a short side under `min_side`."""
+    def open(self, row: int) -> Any:
+        """One item's content. May raise `UnreadableItemError`."""
 
-    @abstractmethod
-    def digest(self, row: int) -> bytes:
-        """A hash of the picture's content. Like `open`, it may raise `UnreadableImageError`."""
+    def glimpse(self, row: int) -> Any:
+        """`open`, or a part of it that is quicker to have and fails alike."""
+        return self.open(row)
 
-    def read(self, prepare: Callable[[Image], T], min_side: int | None = None) -> Iterator[T]:
-        """Yield `prepare(picture)` for every readable picture, in order, working on all threads."""
+    def take(self, rows: np.ndarray) -> Self:
+        part = copy.copy(self)
+        LazyItems.__init__(part, [self.names[row] for row in np.arange(len(self))[rows].tolist()])
+        return part
 
-        def attempt(row: int) -> T | UnreadableImageError:
+    def read(self, prepare: Callable[[Any], T], *hints: Any, **named: Any) -> Iterator[T]:
+        """Yield `prepare(open(row, ...))` for every readable item, in order, on all threads."""
+
+        def attempt(row: int) -> T | UnreadableItemError:
             try:
-                picture = self.open(row, min_side)
-            except UnreadableImageError as error:
+                content = self.open(row, *hints, **named)
+            except UnreadableItemError as error:
                 return error
-            return prepare(picture)
+            return prepare(content)
 
         for row, result in enumerate(map_ordered(attempt, range(len(self)), ahead=16)):
-            if isinstance(result, UnreadableImageError):
-                self.unreadable[row] = str(result)
-            else:
+            if not isinstance(result, UnreadableItemError):
                 yield result
+            elif self._unreadable is not None:
+                self._unreadable[row] = str(result)
+
+    def reporting_to(self, unreadable: dict[int, str]) -> Self:
+        view = copy.copy(self)
+        view._unreadable = unreadable
+        return view
+
+    def export_name(self, row: int) -> str:
+        return PurePath(self.names[row]).stem + self.exported_as
+
+    def export_one(self, row: int, path: Path) -> None:
+        """Such items are exported to a folder for each cluster."""
+        self.take(np.array([row])).export(path)
+
+
+class Files(LazyItems):
+    """A file for each item. Give `suffixes` and `open`, and folders of them can be clustered."""
+
+    #: In lower case, with the dot.
+    suffixes: ClassVar[tuple[str, ...]]
+
+    def __init__(self, root: Path, names: Sequence[str]) -> None:
+        super().__init__(names)
+        self.root = root
+        self._digests: dict[int, bytes] = {}
+
+    @classmethod
+    def claims(cls, path: Path) -> bool:
+        """Whether this file is one of them. May raise `UnreadableItemError` to have it listed."""
+        return path.suffix.lower() in cls.suffixes
+
+    def path(self, row: int) -> Path:
+        return self.root / self.names[row]
+
+    def take(self, rows: np.ndarray) -> Self:
+        part = super().take(rows)
+        part._digests = {}
+        return part
+
+    def digest(self, row: int) -> bytes:
+        """Of the file when it was first asked for. What `take` gives looks again."""
+        if row not in self._digests:
+            with open_regular(self.path(row)) as file:
+                self._digests[row] = hashlib.file_digest(file, "sha256").digest()
+        return self._digests[row]
+
+    def export_name(self, row: int) -> str:
+        return self.path(row).name
+
+    def export_one(self, row: int, path: Path) -> None:
+        shutil.copy2(self.path(row), path)
+
+
+@contextmanager
+def open_regular(path: Path) -> Iterator[BufferedReader]:
+    """Open a plain file; a pipe or a device could block for ever."""
+    try:
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise UnreadableItemError("not a regular file")
+        with path.open("rb") as file:
+            yield file
+    except OSError as error:
+        raise UnreadableItemError(f"cannot be opened: {error.strerror}") from error

@@ -3,13 +3,13 @@
 import re
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import redirect_stdout
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from functools import cache
 from importlib import metadata
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import pluggy
 
@@ -18,9 +18,10 @@ from clust.api.hooks import API_VERSION, KINDS, Descriptor, Kind
 from clust.api.options import checked_options
 from clust.errors import InputError, unknown_name
 
+if TYPE_CHECKING:
+    from clust.api.items import Items
+
 DISTRIBUTION = "clust-framework"
-#: What importing a stranger's code may end in.
-_FAILURES = (Exception, SystemExit)
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Registry:
         self._objects: dict[str, Any] = {}
         self.plugins: dict[str, object] = {}
         self.presets: dict[str, Path] = {}
+        self._inputs: dict[str, metadata.EntryPoint] = {}
         #: One message for each plugin or component that could not be taken.
         self.faults: list[str] = []
 
@@ -74,11 +76,35 @@ class Registry:
 
     def add_entry_point(self, point: metadata.EntryPoint) -> None:
         try:
-            # Standard output is for results, whatever a plugin prints as it loads.
-            with redirect_stdout(sys.stderr):
+            with _loading(f"Plugin {point.name}"):
                 self.add(point.name, point.load())
-        except _FAILURES as error:
-            self.faults.append(f"Plugin {point.name} failed to load: {_explain(error)}")
+        except InputError as error:
+            self.faults.append(str(error))
+
+    def add_input_kind(self, point: metadata.EntryPoint) -> None:
+        if self._inputs.setdefault(point.name, point) is not point:
+            self.faults.append(f"The input kind {point.value} is left out: {point.name} is taken.")
+
+    def input_kind(self, name: str) -> "type[Items]":
+        from clust.api.items import Items
+
+        if name not in self._inputs:
+            raise InputError(f"No installed plugin reads {name!r}. Install the one that does.")
+        with _loading(f"The input kind {name!r}"):
+            kind = self._inputs[name].load()
+            if not (isinstance(kind, type) and issubclass(kind, Items) and kind.kind == name):
+                raise InputError(f"it must subclass clust.Items, with kind = {name!r}.")
+        return kind
+
+    def input_kinds(self) -> "list[type[Items]]":
+        """All that load, the bundled ones first. The others join `faults`."""
+        kinds = []
+        for name in self._inputs:
+            try:
+                kinds.append(self.input_kind(name))
+            except InputError as error:
+                self.faults += {str(error)} - {*self.faults}
+        return kinds
 
     def including(self, objects: Mapping[str, Any]) -> Self:
         """A copy that also builds these components, which belong to no plugin."""
@@ -102,21 +128,14 @@ class Registry:
         raise self._unknown(kind, name, [e.descriptor.name for e in self if e.kind == kind])
 
     def load(self, kind: Kind, name: str) -> type:
-        from clust.api.components import BASES
-
-        if isinstance(self._objects.get(name), BASES[kind]):
+        if is_of_kind(self._objects.get(name), kind):
             return type(self._objects[name])
         entry = self.entry(kind, name)
-        try:
-            with redirect_stdout(sys.stderr):
-                component = resolve_name(entry.descriptor.target)
-            if not (isinstance(component, type) and issubclass(component, BASES[kind])):
+        with _loading(f"The {kind} {name!r} of plugin {entry.plugin}"):
+            component = resolve_name(entry.descriptor.target)
+            if not (isinstance(component, type) and is_of_kind(component, kind)):
                 raise InputError(f"{entry.descriptor.target} must subclass clust.{kind.title()}.")
             component()
-        except _FAILURES as error:
-            raise InputError(
-                f"The {kind} {name!r} of plugin {entry.plugin} failed to load: {_explain(error)}"
-            ) from error
         return component
 
     def build(self, kind: Kind, name: str, options: dict[str, Any] | None = None) -> Any:
@@ -137,6 +156,11 @@ class Registry:
 
     def _unknown(self, what: str, name: str, known: list[str]) -> InputError:
         return InputError(" ".join([str(unknown_name(what, name, set(known))), *self.faults]))
+
+
+def is_of_kind(component: object, kind: Kind) -> bool:
+    """For a component or its class."""
+    return getattr(component, "_hook", None) == kind
 
 
 def unnumbered(name: str) -> str:
@@ -163,6 +187,16 @@ def _announced(plugin: object) -> list[tuple[Kind, Descriptor]]:
     return found
 
 
+@contextmanager
+def _loading(what: str) -> Iterator[None]:
+    """A stranger's code may end in anything, and standard output is for results."""
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{what} failed to load: {_explain(error)}") from error
+
+
 def _explain(error: BaseException) -> str:
     if isinstance(error, InputError):
         return str(error)
@@ -173,14 +207,16 @@ def _explain(error: BaseException) -> str:
 
 @cache
 def installed() -> Registry:
-    """The registry of every plugin with an entry point in the group ``clust``."""
-    registry = Registry()
-    # Our own distribution goes first, so that installing a plugin never changes an existing name.
-    for point in sorted(
-        metadata.entry_points(group="clust"),
-        key=lambda p: (p.dist is None or p.dist.name != DISTRIBUTION, p.name),
-    ):
-        registry.add_entry_point(point)
+    """The registry of every entry point in the groups ``clust`` and ``clust.inputs``."""
+    registry, points = Registry(), metadata.entry_points()
+    adders = {"clust": registry.add_entry_point, "clust.inputs": registry.add_input_kind}
+    for group, add in adders.items():
+        # Our own go first, so that installing a plugin never changes an existing name.
+        for point in sorted(
+            points.select(group=group),
+            key=lambda p: (p.dist is None or p.dist.name != DISTRIBUTION, p.name),
+        ):
+            add(point)
     return registry
 
 

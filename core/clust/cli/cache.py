@@ -13,7 +13,7 @@ def info() -> None:
     entries = cache_entries()
     typer.echo(f"Folder: {typer.format_filename(cache_folder())}")
     for entry in entries:
-        typer.echo(f"{entry.pictures:>10,} pictures {entry.size / 1e6:>9.1f} MB  {entry.settings}")
+        typer.echo(f"{entry.items:>10,} items {entry.size / 1e6:>9.1f} MB  {entry.settings}")
     if not entries:
         typer.echo("The cache is empty.")
 

@@ -11,8 +11,8 @@ from clust.cli.pipeline import merged_config
 from clust.errors import InputError
 
 if TYPE_CHECKING:
-    from clust.api.dataset import Dataset
     from clust.engine.config import Config
+    from clust.inputs.dataset import Dataset
     from clust.jobs.job import Job
 
 Row = dict[str, Any]
@@ -44,11 +44,10 @@ def compare(
     asked = [name for c in configs.values() for name in c.metric or () if name not in usual]
     asked += metric or ()
     from clust.cli.terminal import terminal_progress
-    from clust.inputs.reading import read_input
     from clust.jobs.job import Job
     from clust.runtime.timing import Stopwatch
 
-    dataset = read_input(source, labels=given.labels, columns=given.columns)
+    dataset = Job().read(source, given)
     for name, config in configs.items():
         configs[name] = dataclasses.replace(config, metric=tuple(dict.fromkeys(asked)))
         _refuse_early(name, configs[name], given, dataset)
@@ -73,25 +72,22 @@ def _refuse_early(name: str, config: "Config", given: "Config", dataset: "Datase
     try:
         if (config.labels, config.columns) != (given.labels, given.columns):
             raise InputError("It names labels or columns. Give those for all, as options.")
-        Job().check(dataset, config)
+        Job().checked_plan(dataset, config)
     except InputError as error:
         raise InputError(f"Preset {name}: {error}") from error
 
 
 def _row(name: str, config: "Config", dataset: "Dataset", job: "Job") -> Row:
-    from clust.cli.terminal import say
+    from clust.cli.terminal import tell
+    from clust.jobs.pipeline import run_pipeline
 
     encodings = len(job.encodings)
     try:
-        run, _ = job.cluster(dataset, config)
+        run = run_pipeline(job, dataset, config)
     except InputError as error:
         return {"preset": name, "error": str(error)}
     record = run.record()
-    for warning in run.warnings:
-        say(f"Warning: {name}: {warning}")
-    if run.skipped:
-        item, reason = run.skipped[0]
-        say(f"Warning: {name}: skipped {len(run.skipped):,} file(s), such as {item}: {reason}")
+    tell((message for message in run.told() if message.severity == "warning"), f"{name}: ")
     plan = run.model.plan
     return {
         "preset": name,
@@ -119,7 +115,7 @@ def _show(rows: list[Row]) -> None:
         cells = enumerate(zip(line, widths, strict=True))
         typer.echo("  ".join(cell.ljust(w) if at < 2 else cell.rjust(w) for at, (cell, w) in cells))
     if any(row["label_tuned"] for row in rows):
-        typer.echo("* label_tuned: the true labels steered this search, so its scores flatter it.")
+        typer.echo("* label_tuned")
     if len(rows) > 1:
         typer.echo(
             "\nSilhouette and modularity are comparable only under one encoder and distance."

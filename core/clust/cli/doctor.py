@@ -32,6 +32,7 @@ def doctor() -> None:
         line(f"no {need}", remedy)
     typer.secho("\nPlugins", bold=True)
     line("loaded", ", ".join(registry.plugins))
+    line("kinds of input", ", ".join(kind.kind for kind in registry.input_kinds()))
     for fault in (*registry.faults, *missing_requirements()):
         line("fault", fault)
     for entry in registry:

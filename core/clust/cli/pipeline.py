@@ -1,6 +1,5 @@
 """``clust pipeline`` and ``clust embed``"""
 
-import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -78,27 +77,21 @@ def pipeline(
     from clust.cli.summary import show_run
     from clust.cli.terminal import say, terminal_progress
     from clust.engine.config import parse_settings
-    from clust.inputs.reading import read_input
     from clust.io.run_folder import claim_run_folder
     from clust.jobs.job import Job
+    from clust.jobs.pipeline import run_pipeline
 
-    with terminal_progress() as progress:
+    items: Any = source
+    if source is None:
+        from clust.inputs.images.sample import sample_dataset
+
+        if config.columns or config.labels not in (None, "folders"):
+            raise InputError("The built-in sample has no columns. Name an INPUT.")
+        say("No INPUT was given, so this run clusters the built-in sample.")
+        items = sample_dataset()
+    with terminal_progress() as progress, claim_run_folder(out, overwrite) as folder:
         job = Job(progress, cache=not no_cache, scheduler=scheduler)
-        with job.watch.stage("read"):
-            if source is None:
-                from clust.inputs.images.sample import sample_dataset
-
-                if config.columns or config.labels not in (None, "folders"):
-                    raise InputError("The built-in sample has no columns. Name an INPUT.")
-                say("No INPUT was given, so this run clusters the built-in sample.")
-                dataset = sample_dataset()
-            else:
-                dataset = read_input(source, labels=config.labels, columns=config.columns)
-        with claim_run_folder(out, overwrite) as folder:
-            run, _ = dataclasses.replace(job, workspace=folder.workspace).cluster(dataset, config)
-            folder.write(run)
-    for name in sorted(parse_settings(settings or ()).keys() - run.used):
-        say(f"Warning: --set {name}.* had no effect, as this run does not use {name}.")
+        run = run_pipeline(job, items, config, folder, parse_settings(settings or ()))
     show_run(run, folder.path, as_json)
 
 
@@ -127,29 +120,28 @@ def embed(
         raise InputError(f"--out must end in .npy, which {out} does not.")
     import numpy as np
 
-    from clust.cli.summary import show_written
-    from clust.cli.terminal import terminal_progress
+    from clust.cli.terminal import harmless, tell, terminal_progress
     from clust.escaping import item_cell
-    from clust.inputs.reading import read_input
     from clust.io.new_files import new_file
     from clust.io.run_folder import write_csv
+    from clust.jobs import applying
     from clust.jobs.job import Job
 
-    dataset = read_input(source, labels=config.labels, columns=config.columns)
+    dataset = Job().read(source, config)
     listing = out.with_suffix(".items.csv")
     with (
         terminal_progress() as progress,
         new_file(out, overwrite, dataset.path) as array_file,
         new_file(listing, overwrite, dataset.path) as listing_file,
     ):
-        encoded, context = Job(progress, cache=not no_cache, scheduler=scheduler).embed(
-            dataset, config
-        )
+        job = Job(progress, cache=not no_cache, scheduler=scheduler)
+        encoded, messages = applying.embed(job, dataset, config)
         np.save(array_file, encoded.values)
         write_csv(listing_file, ["item"], ([item_cell(name)] for name in encoded.names))
     rows, width = encoded.values.shape
-    show_written(
-        f"{rows:,} x {width} vectors to {out}, and their items to {listing}", encoded, context
+    tell(messages)
+    typer.echo(
+        harmless(f"Wrote {rows:,} x {width} vectors to {out}, and their items to {listing}.")
     )
 
 

@@ -1,5 +1,6 @@
 """The commands that use a saved run: ``predict``, ``export``, ``report`` and ``recut``."""
 
+import dataclasses
 import itertools
 import os
 import shutil
@@ -34,15 +35,14 @@ def predict(
     no_cache: p.NoCache = False,
 ) -> None:
     """Sort new items into the clusters of a run."""
-    from clust.cli.summary import show_written
-    from clust.cli.terminal import terminal_progress
+    from clust.cli.terminal import harmless, tell, terminal_progress
     from clust.engine.config import Config, parse_settings
     from clust.inputs.reading import read_input
     from clust.io.model_files import load_model
     from clust.io.new_files import new_file
     from clust.io.run import FILES
     from clust.io.run_folder import holds_run, write_labels
-    from clust.io.source import watched
+    from clust.jobs import applying
     from clust.jobs.job import Job
 
     if out.name.lower() in FILES and holds_run(out.parent):
@@ -51,13 +51,14 @@ def predict(
         raise InputError(f"predict writes CSV, so --out must end in .csv, unlike {out}.")
     overrides = Config.parse({"device": device, "threads": threads})
     run = load_model(run_folder, parse_settings(settings or ()))
-    dataset = watched(read_input(source))
+    dataset = read_input(source, prefer=[run.input_kind])
     with terminal_progress() as progress, new_file(out, overwrite, dataset.path) as file:
         job = Job(progress, cache=not no_cache, scheduler=scheduler)
-        labelling, encoded, context = job.predict(run, dataset, overrides)
-        write_labels(file, encoded.names, labelling, job.duplicates(run, encoded, overrides))
+        labelling, encoded, messages = applying.predict(job, run, dataset, overrides)
+        write_labels(file, encoded.names, labelling, applying.duplicates(run, encoded, overrides))
     count = len(encoded.names)
-    show_written(f"{count:,} label{'s' * (count != 1)} to {out}", encoded, context)
+    tell(messages)
+    typer.echo(harmless(f"Wrote {count:,} label{'s' * (count != 1)} to {out}."))
 
 
 def export(
@@ -88,9 +89,9 @@ def report(run_folder: p.RunArgument, moved: Moved = None) -> None:
     from clust.report import build_report, shows_items
 
     run, page = _load(run_folder), run_folder / REPORT
-    if run.input_kind != "vectors":
+    if run.kind.can_be_shown:
         try:
-            run.items = find_input(run, moved).items
+            run = dataclasses.replace(run, items=find_input(run, moved).items)
         except InputError as error:
             if moved:
                 raise
@@ -119,7 +120,9 @@ def recut(
     from clust.cli.terminal import terminal_progress
     from clust.engine.config import Config
     from clust.io.run_folder import claim_run_folder
+    from clust.jobs import applying
     from clust.jobs.job import Job
+    from clust.jobs.saving import save_run
 
     if not k.isdecimal() or not int(k):
         raise InputError(
@@ -129,8 +132,7 @@ def recut(
     overrides = Config.parse({"device": device, "threads": threads})
     run = _load(run_folder)
     with terminal_progress() as progress, claim_run_folder(out, overwrite) as folder:
-        run = Job(progress).recut(run, int(k), overrides)
-        folder.write(run)
+        run = save_run(applying.recut(Job(progress), run, int(k), overrides), folder)
     show_run(run, folder.path, as_json)
 
 

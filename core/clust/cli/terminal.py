@@ -3,11 +3,12 @@
 import re
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 import typer
 
+from clust.api.messages import Message
 from clust.api.progress import Progress
 from clust.escaping import printable
 
@@ -22,6 +23,11 @@ def harmless(text: str) -> str:
 
 def say(message: str) -> None:
     typer.echo(harmless(message), err=True)
+
+
+def tell(messages: Iterable[Message], about: str = "") -> None:
+    for severity, text in messages:
+        say(f"{severity.title()}: {about}{text}")
 
 
 class _Bars(Progress):

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from clust.analysis import outliers as diagnostics
+from clust.analysis.confidence import confidence
+from clust.analysis.outliers import Crowding, discount_copies
 from clust.api.components import Metric
 from clust.api.context import Context
 from clust.api.features import Features
@@ -44,10 +45,11 @@ def fit_model(
     truth = truth_for(plan.fitness.component, classes, rows)
     checkpoints = _checkpoints(plan, encoded, context, truth)
     with watch.stage("graph"), context.progress.task("Finding neighbours"):
-        encoded.space.neighbors(checkpoints=checkpoints)
+        encoded.space.neighbors(keep=checkpoints.keep)
     searched = search_in_scope(plan, Scope(encoded, context, truth), watch, checkpoints)
     scope, log, winner = searched.scope, searched.log, searched.winner
-    context.notes.extend(scope.notes)
+    for note in scope.notes:
+        context.note(note)
     with watch.stage("search"):
         outcome = log.outcome(winner)
         levels = other_levels(log.trials, winner, scope.encoded.space)
@@ -55,7 +57,7 @@ def fit_model(
         outcome = scope.extend(outcome)
         levels = list(map_ordered(lambda one: Level(scope.spread(one.labels), one.score), levels))
         model = built_model(plan, winner.settings, rows, encoded, outcome, winner.score, levels)
-    context.warnings.extend(outcome.warnings)
+    context.journal.add(outcome.messages)
     has_room = (model.n_clusters + 1) * (plan.config.min_size or 0) <= len(values)
     if has_room and (
         warning := _bound_warning(model.n_clusters, searched.bounds, len(scope.encoded))
@@ -94,12 +96,9 @@ def truth_for(metric: Metric, classes: np.ndarray | None, rows: DistinctRows) ->
 
 def fitted_context(context: Context, plan: Plan, rows: DistinctRows, encoded: Features) -> Context:
     """`context` as the stages after the encoder see it."""
-    items = context.items and context.items.take(rows.first)
     return dataclasses.replace(
         context,
-        items=items,
-        all_items=context.items,
-        row_of_item=rows.of_item,
+        rows=rows,
         counts=rows.counts,
         reference_space=encoded.space,
         asked_clusters=plan.config.k,
@@ -118,10 +117,12 @@ def built_model(
     cluster_of_label = size_ranks(outcome.labels, rows.counts)
     labels = cluster_of_label[outcome.labels]
     space = encoded.space
-    near = diagnostics.Surroundings(space.vectors, *space.neighbors())
-    distances = diagnostics.fitted_distances(space, encoded.values)
-    crowding = diagnostics.Crowding.fit(near.neighbors, distances)
-    outlier = crowding.outlier_scores(near.neighbors, distances)
+    neighbors, distances = space.neighbors()[0], space.full_distances()
+    crowding = Crowding.fit(neighbors, distances)
+    outlier = crowding.outlier_scores(neighbors, distances)
+    sure = confidence(
+        space.vectors, *space.neighbors(), labels, space.vectors, labels, outcome.confidence
+    )
     return Model(
         plan=plan,
         settings=settings,
@@ -133,8 +134,8 @@ def built_model(
         labels=labels,
         score=score,
         cluster_of_label=cluster_of_label,
-        confidence=diagnostics.confidence(near, labels, space.vectors, labels, outcome.confidence),
-        outlier=diagnostics.discount_copies(outlier, rows.counts),
+        confidence=sure,
+        outlier=discount_copies(outlier, rows.counts),
         crowding=crowding,
         levels=[level.by_size(rows.counts) for level in levels],
     )

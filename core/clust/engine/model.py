@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from clust.analysis import outliers as diagnostics
+from clust.algorithms.graph import fuzzy_weights
+from clust.analysis import outliers
+from clust.analysis.confidence import confidence
 from clust.api.components import Assigner, Refiner
 from clust.api.context import Context
 from clust.api.features import Features
@@ -60,7 +62,7 @@ class Model:
     cluster_of_label: np.ndarray
     confidence: np.ndarray
     outlier: np.ndarray
-    crowding: diagnostics.Crowding
+    crowding: outliers.Crowding
     levels: list[Level]
 
     @property
@@ -101,20 +103,18 @@ class Model:
         """The columns of a `Labelling`, and how familiar each row is."""
         space = self.reference
         vectors = space.projection(values)
-        near = diagnostics.Surroundings(vectors, *space.nearest(vectors))
-        labels = vote(self.labels[near.neighbors], diagnostics.neighbor_weights(near.distances))[0]
+        neighbors, gaps = space.nearest(vectors)
+        labels = vote(self.labels[neighbors], fuzzy_weights(gaps))[0]
         stated = None
         if self.assigner and generalise(self.refiners, self.assigner):
             labels, stated = self._label_by_stages(values, context, labels)
-        confidence = diagnostics.confidence(near, labels, space.vectors, self.labels, stated)
-        distances = diagnostics.full_distances(
-            space.projection, self.encoded.values, near.neighbors, values
-        )
-        outlier = self.crowding.outlier_scores(near.neighbors, distances)
-        familiarity = diagnostics.familiarity(outlier, self.outlier)
-        nearest = near.neighbors[np.arange(len(values)), distances.argmin(axis=1)]
+        sure = confidence(vectors, neighbors, gaps, labels, space.vectors, self.labels, stated)
+        distances = space.distances_to(neighbors, values)
+        outlier = self.crowding.outlier_scores(neighbors, distances)
+        familiarity = outliers.familiarity(outlier, self.outlier)
+        nearest = neighbors[np.arange(len(values)), distances.argmin(axis=1)]
         is_twin = distances.min(axis=1) <= _SAME_ROW * self.crowding.usual
-        own = labels, confidence * familiarity, outlier
+        own = labels, sure * familiarity, outlier
         fitted = self.labels, self.confidence, self.outlier
         columns = [np.where(is_twin, b[nearest], a) for a, b in zip(own, fitted, strict=True)]
         return columns, np.where(is_twin, 1, familiarity)

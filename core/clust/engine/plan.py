@@ -10,7 +10,6 @@ from typing import Any, Generic, TypeVar
 from clust.api.components import Assigner, Component, Encoder, Metric, Optimizer, Refiner, Stage
 from clust.api.context import Context
 from clust.api.hooks import Kind
-from clust.api.items import ItemKind
 from clust.api.options import checked_options, plain_options
 from clust.api.registry import Registry
 from clust.api.search_space import Axis
@@ -19,8 +18,6 @@ from clust.errors import InputError
 
 C = TypeVar("C", bound=Component, covariant=True)
 S = TypeVar("S", bound=Stage)
-
-_INPUTS = {"vectors": "an array of vectors", "table": "a table", "images": "images"}
 
 
 @dataclass(frozen=True)
@@ -90,7 +87,7 @@ class Plan:
         }
 
     def check(self, context: Context) -> None:
-        """Raise `InputError` unless the plan can run on `context.items`."""
+        """Raise `InputError` unless the plan can run on `context.all_items`."""
         unsearched = self.needs_k and not self.optimizer.component.searches
         # An encoder that needs K has its own message.
         if unsearched and self.fixed_k is None and not self.encoder.component.needs_n_clusters:
@@ -98,8 +95,8 @@ class Plan:
                 f"The optimizer {self.optimizer.name} does not search for the number of "
                 "clusters. Give -k K, or choose another optimizer."
             )
-        if context.items is not None:
-            self.check_size(len(context.items), len(context.items))
+        if context.all_items is not None:
+            self.check_size(len(context.all_items), len(context.all_items))
         for part in self.steps[1:]:
             part.component.check(dataclasses.replace(context, asked_clusters=self.config.k))
         self.check_encoder(context)
@@ -108,10 +105,6 @@ class Plan:
         if self.encoder.component.needs_n_clusters and self.fixed_k is None:
             raise InputError(f"The encoder {self.encoder.name} trains for one K. Give -k K.")
         self.encoder.component.check(context)
-
-    def check_input(self, kind: ItemKind, *, fitted_on: ItemKind) -> None:
-        if kind not in self.encoder.component.accepts:
-            raise InputError(f"The model was fitted on {_INPUTS[fitted_on]}, not {_INPUTS[kind]}.")
 
     def check_size(self, n_items: int, n_distinct: int) -> None:
         least, min_size = self.config.k[0] if self.config.k else 1, self.config.min_size or 1
@@ -125,7 +118,7 @@ class Plan:
             )
 
 
-def make_plan(given: Config, input_kind: ItemKind, registry: Registry, *, has_labels: bool) -> Plan:
+def make_plan(given: Config, input_kind: str, registry: Registry, *, has_labels: bool) -> Plan:
     """Fill the gaps in `given` from the preset ``default``, and build every component."""
     defaults = Config.preset("default", registry)
     # Options may be meant for a component that another builds by name, so check them all.
@@ -137,15 +130,7 @@ def make_plan(given: Config, input_kind: ItemKind, registry: Registry, *, has_la
     def step(kind: Kind, name: Any, prefix: str | None = None) -> Step[Any]:
         return Step(name, registry.build(kind, name, options.get(name)), f"{prefix or name}.")
 
-    named = [given.encoder, defaults.encoder]
-    names = [each.get(input_kind) if isinstance(each, dict) else each for each in named]
-    encoder = step("encoder", names[0] or names[1])
-    if input_kind not in encoder.component.accepts:
-        takes = " or ".join(_INPUTS[kind] for kind in encoder.component.accepts)
-        raise InputError(
-            f"The encoder {encoder.name} takes {takes}, not {_INPUTS[input_kind]}. "
-            f"Use --encoder {names[1]}."
-        )
+    encoder = step("encoder", _encoder_name(given, defaults, input_kind, registry))
     usual = defaults
     if encoder.component.with_head() and not given.refiner:
         defaults = Config.preset("own-head", registry).over(defaults)
@@ -190,3 +175,19 @@ def make_plan(given: Config, input_kind: ItemKind, registry: Registry, *, has_la
         fitness,
         tuple(metrics.values()),
     )
+
+
+def _encoder_name(given: Config, defaults: Config, kind: str, registry: Registry) -> str:
+    named = [given.encoder, defaults.encoder]
+    asked, usual = [each.get(kind) if isinstance(each, dict) else each for each in named]
+    usual = usual or registry.input_kind(kind).encoder
+    if not (name := asked or usual):
+        raise InputError(f"The input kind {kind!r} has no encoder of its own. Give --encoder.")
+    if kind not in (accepts := registry.build("encoder", name).accepts):
+        described = {each.kind: each.described() for each in registry.input_kinds()}
+        takes = " or ".join(described.get(each, each) for each in accepts)
+        remedy = f" Use --encoder {usual}." if usual and usual != name else ""
+        raise InputError(
+            f"The encoder {name} takes {takes}, not {described.get(kind, kind)}.{remedy}"
+        )
+    return name

@@ -52,7 +52,7 @@ def recut_model(
         outcome = runner.assign(steps[-1], refined, n_clusters, refiners)
     else:
         outcome = scope.extend(runner.run(steps, n_clusters))
-    context.warnings.extend(outcome.warnings)
+    context.journal.add(outcome.messages)
     settings = model.settings | {K: n_clusters}
     # All scored again, as a fitness may have another scale now that K is fixed.
     partitions = [compact(outcome.labels), *(levels[count].labels for count in sorted(levels))]

@@ -17,8 +17,9 @@ from clust.api.components import Assigner, Assignment, Encoder, Refiner, Stage
 from clust.api.context import Context
 from clust.api.features import Features
 from clust.api.hooks import Kind
-from clust.api.items import Table, Vectors
 from clust.errors import InputError
+from clust.inputs.tables.items import Table
+from clust.inputs.vectors import Vectors
 
 _MOST_DENSE_CELLS = 250_000_000
 _PAIR_BYTES = {

@@ -13,12 +13,12 @@ import numpy as np
 from clust.api.components import Assigner, Assignment, Refiner, Stage, VectorStage
 from clust.api.context import Context
 from clust.api.features import Features
+from clust.api.messages import Message
 from clust.engine.plan import Plan, Step, configured
 from clust.errors import InputError
 from clust.partitions import absorb
 from clust.runtime.checkpoints import Checkpoints
 from clust.runtime.timing import Stopwatch
-from clust.vectors.distinct import repeated_rows
 
 #: The axis of the cluster count.
 K = "n_clusters"
@@ -36,19 +36,19 @@ class Outcome:
     labels: np.ndarray
     confidence: np.ndarray | None = None
     refiners: tuple[Step[Refiner], ...] = ()
-    #: None where the partition needed no stage: one cluster, or one for each (repeated) row.
+    #: None where only one partition has that many clusters: one, or one for each row.
     assigner: Step[Assigner] | None = None
     #: What the assigner was given.
     refined: Features | None = None
     #: From its stages. The user hears only the winner's.
-    warnings: tuple[str, ...] = ()
+    messages: tuple[Message, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
 class _Refined:
     step: Step[Refiner]
     output: Features
-    warnings: list[str]
+    messages: list[Message]
 
 
 def checked_rows(values: Any, count: int, name: str) -> np.ndarray:
@@ -133,11 +133,6 @@ class StageRunner:
         self._kept: OrderedDict[Hashable, _Refined] = OrderedDict()
         self._failed: dict[Hashable, Exception] = {}
         self._n_refined = 0
-        # Not `context.counts`, as a sampled row also stands for rows that differ from it.
-        rows = np.arange(len(encoded)) if context.row_of_item is None else context.row_of_item
-        self._repeated = repeated_rows(np.bincount(rows), encoded.values.shape[1])
-        #: At this K, each often repeated row is a cluster.
-        self.n_repeated = int(self._repeated.sum())
 
     def steps(self, settings: Mapping[str, Any], *, quick: bool) -> list[Step[Any]]:
         """The unfitted refiners and assigner of a candidate."""
@@ -150,10 +145,7 @@ class StageRunner:
             return Outcome(np.zeros(count, np.int32))
         if n_clusters == count:
             return Outcome(settled(np.arange(count, dtype=np.int32), self._context))
-        if n_clusters == self.n_repeated:
-            own = np.where(self._repeated, np.arange(count, dtype=np.int32), -1)
-            return Outcome(settled(own, self._context))
-        features, refiners, warnings = self._encoded, [], []
+        features, refiners, messages = self._encoded, [], []
         for at in range(len(steps) - 1):
             key = identity(steps[: at + 1], n_clusters)
             if key in self._failed:
@@ -167,9 +159,9 @@ class StageRunner:
             self._kept.move_to_end(key)
             features = self._kept[key].output
             refiners.append(self._kept[key].step)
-            warnings += self._kept[key].warnings
+            messages += self._kept[key].messages
         outcome = self.assign(steps[-1], features, n_clusters, tuple(refiners))
-        return dataclasses.replace(outcome, warnings=(*warnings, *outcome.warnings))
+        return dataclasses.replace(outcome, messages=(*messages, *outcome.messages))
 
     def assign(
         self,
@@ -192,24 +184,24 @@ class StageRunner:
             context.warn(f"{step.name} called {noise} of {len(labels)} distinct items noise.")
         if confidence is not None or noise:
             confidence = np.where(whole == labels, 1 if confidence is None else confidence, 0)
-        return Outcome(whole, confidence, refiners, step, features, tuple(context.warnings))
+        return Outcome(whole, confidence, refiners, step, features, tuple(context.journal.messages))
 
     def _refine(
         self, key: Hashable, step: Step[Refiner], features: Features, n_clusters: int | None
     ) -> _Refined:
         context = self._context_for(step, n_clusters)
 
-        def fit() -> tuple[np.ndarray, dict[str, Any], list[str]]:
+        def fit() -> tuple[np.ndarray, dict[str, Any], list[Message]]:
             values = checked_rows(
                 step.component.fit_transform(features, context), len(features), step.name
             )
-            return values, step.component.learned(), context.warnings
+            return values, step.component.learned(), context.journal.messages
 
         with self._watch.stage("refine"):
             self._n_refined += 1
             keeper = self._checkpoints if self._n_refined <= _SAVED_OUTPUTS else Checkpoints()
-            values, state, warnings = keeper.keep(["refine", key], fit)
-        return _Refined(step, output_of(step.component.restore(state), values, features), warnings)
+            values, state, messages = keeper.keep(["refine", key], fit)
+        return _Refined(step, output_of(step.component.restore(state), values, features), messages)
 
     def _keep(self, key: Hashable, refined: _Refined) -> None:
         self._kept[key] = refined
@@ -221,4 +213,4 @@ class StageRunner:
 
     def _context_for(self, step: Step[Stage], n_clusters: int | None) -> Context:
         wanted = n_clusters if step.component.needs_n_clusters else None
-        return dataclasses.replace(self._context, requested_clusters=wanted, warnings=[])
+        return dataclasses.replace(self._context.aside(), requested_clusters=wanted)

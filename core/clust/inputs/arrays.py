@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from clust.api.dataset import Dataset, RowNumbers, label_codes
-from clust.api.items import Items, Vectors
-from clust.engine.memory_needs import check_room
+from clust.api.items import Items
 from clust.errors import InputError, unknown_name
+from clust.inputs.dataset import Dataset, RowNumbers, label_codes
+from clust.inputs.vectors import Vectors
+from clust.runtime.memory import check_room
 
 #: Distances square the values in float32, which ends at 3e38.
 MAX_MAGNITUDE = 1e15
@@ -92,7 +93,7 @@ def array_items(values: np.ndarray, name: str = "The array") -> Items:
     if values.dtype.kind == "f":
         _check_finite(values, name)
     if values.ndim > 2:
-        from clust.inputs.images.items import ImageArray
+        from clust.inputs.images.in_memory import ImageArray
 
         return ImageArray(values)
     return Vectors(values.astype(values.dtype.newbyteorder("="), copy=False))

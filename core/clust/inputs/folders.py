@@ -1,7 +1,8 @@
-"""Finds the pictures in a folder or a list of paths."""
+"""Finds the items in a folder or a list of paths, for any kind that has a file for each."""
 
 from __future__ import annotations
 
+import json
 import os
 from collections import Counter, deque
 from collections.abc import Sequence
@@ -9,72 +10,88 @@ from pathlib import Path
 
 import numpy as np
 
-from clust.api.dataset import Dataset, label_codes
-from clust.api.items import UnreadableImageError
-from clust.errors import InputError
-from clust.inputs.images.decoding import FORMATS, SIGNATURE_BYTES, decoder_name
-from clust.inputs.images.items import ImageFiles, open_regular
-from clust.io.run import RECORD, WORKSPACE, is_record
+from clust.api.items import Files
+from clust.errors import InputError, UnreadableItemError
+from clust.inputs.dataset import Dataset, label_codes
 
-_SUFFIXES = {
-    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".gif", ".bmp"),
-    *(".tif", ".tiff", ".heic", ".heif", ".hif", ".avif"),
-}
-# Camera raw files begin like TIFF, but decode to a thumbnail or to sensor noise.
-_UNSUPPORTED_SUFFIXES = {
-    *(".arw", ".cr2", ".cr3", ".dng", ".nef", ".nrw", ".orf", ".pef", ".raf", ".rw2", ".srw"),
-    *(".dcm", ".exr", ".ico", ".jp2", ".jxl", ".pbm", ".pgm", ".ppm", ".psd", ".svg", ".tga"),
-}
+#: What marks a run folder or an export, and the only visible entry of an unfinished run.
+RECORD, WORKSPACE = "run.json", "checkpoints"
 _CLUTTER = {
     *("thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "__macosx", "__pycache__"),
     *("@eadir", "#recycle", "$recycle.bin", "system volume information", "lost+found"),
 }
+#: The first kind with this share of the commonest kind's files wins, as photos have sidecars.
+_LEAST_SHARE = 1 / 3
 
 
-def is_picture(path: Path) -> bool:
-    """Whether the file is named as a supported picture, or begins like one."""
-    if (suffix := path.suffix.lower()) in _SUFFIXES | _UNSUPPORTED_SUFFIXES:
-        return suffix in _SUFFIXES
-    try:
-        with open_regular(path) as file:
-            return decoder_name(file.read(SIGNATURE_BYTES)) is not None
-    except UnreadableImageError:
-        return False
-
-
-def read_folder(root: Path, labels: str | None) -> Dataset:
-    """Every picture under `root`, in the order of the relative paths."""
+def read_folder(root: Path, kinds: Sequence[type[Files]], labels: str | None) -> Dataset:
+    """The files of one of `kinds` under `root`, in the order of the relative paths."""
     listing = _Listing(root)
-    skipped, notes = sorted(listing.skipped), listing.notes()
-    if not listing.names:
+    kind, names, refused = _main_kind(root, sorted(listing.files), kinds)
+    skipped, notes = sorted(listing.skipped + refused), []
+    others = set(listing.files).difference(names, dict(refused))
+    if others:
+        suffixes = Counter(Path(name).suffix.lower() for name in sorted(others))
+        counts = [f"{n} {ending or 'without an extension'}" for ending, n in suffixes.most_common()]
+        notes.append(f"Files that are not {kind.noun}s were left out: {_some(counts, 5)}.")
+    if listing.runs:
+        notes.append(f"Run folders were left out: {_some(sorted(listing.runs), 3)}.")
+    if not names:
+        wanted = " or ".join(f"{kind.noun}s ({', '.join(kind.suffixes)})" for kind in kinds)
         found = [f"{item}: {reason}." for item, reason in skipped[:1]] + notes
-        raise InputError(" ".join([f"{root} holds no {FORMATS} pictures.", *found]))
-    names = sorted(listing.names)
-    truth, classes = _folder_labels(names, labels)
-    return Dataset(ImageFiles(root, names), names, truth, classes, skipped, notes, root)
+        raise InputError(" ".join([f"{root} holds no {wanted}.", *found]))
+    return Dataset(kind(root, names), names, *_folder_labels(names, labels), skipped, notes, root)
 
 
-def read_files(paths: Sequence[str | os.PathLike[str]], labels: str | None) -> Dataset:
-    """The given pictures, in the given order, named from the deepest folder that holds them all."""
+def read_files(
+    paths: Sequence[str | os.PathLike[str]], kinds: Sequence[type[Files]], labels: str | None
+) -> Dataset:
+    """The given files, in the given order, named from the deepest folder that holds them all."""
     files = [Path(path).expanduser().absolute() for path in paths]
     if absent := next((file for file in files if not os.path.lexists(file)), None):
-        raise InputError(f"A list of text is read as paths of pictures, but {absent} is missing.")
+        raise InputError(f"A list of text is read as paths of files, but {absent} is missing.")
     if folder := next((file for file in files if file.is_dir()), None):
         raise InputError(
-            f"A list of text is read as paths of pictures, but {folder} is a folder. Give one "
+            f"A list of text is read as paths of files, but {folder} is a folder. Give one "
             "folder that holds them all, or list the files."
         )
     root = Path(os.path.commonpath([file.parent for file in files]))
     names = [file.relative_to(root).as_posix() for file in files]
-    return Dataset(ImageFiles(root, names), names, *_folder_labels(names, labels), path=root)
+    kind = _main_kind(root, names, kinds)[0]
+    return Dataset(kind(root, names), names, *_folder_labels(names, labels), path=root)
+
+
+def claimed(
+    root: Path, files: Sequence[str], kind: type[Files]
+) -> tuple[list[str], list[tuple[str, str]]]:
+    """Those of `files` that are of this kind, and those that it refuses, with the reason."""
+    names, refused = [], []
+    for name in files:
+        try:
+            names += [name] * kind.claims(root / name)
+        except UnreadableItemError as error:
+            refused.append((name, str(error)))
+    return names, refused
+
+
+def _main_kind(
+    root: Path, files: Sequence[str], kinds: Sequence[type[Files]]
+) -> tuple[type[Files], list[str], list[tuple[str, str]]]:
+    found = [(kind, *claimed(root, files, kind)) for kind in kinds]
+    most = max(len(names) for _, names, _ in found)
+    return next(each for each in found if len(each[1]) >= _LEAST_SHARE * most)
+
+
+def _some(entries: list[str], most: int) -> str:
+    return ", ".join(entries[:most]) + f" and {len(entries) - most} more" * (len(entries) > most)
 
 
 def _folder_labels(names: list[str], labels: str | None) -> tuple[np.ndarray | None, list[str]]:
-    """Each picture's folder, at the first level where the pictures' folders differ."""
+    """Each file's folder, at the first level where the files' folders differ."""
     if labels is None:
         return None, []
     if labels != "folders":
-        raise InputError(f"Pictures take their labels from 'folders', not from {labels!r}.")
+        raise InputError(f"Files take their labels from 'folders', not from {labels!r}.")
     folders = [name.split("/")[:-1] for name in names]
     if not any(folders):
         raise InputError("Labels from 'folders' need a subfolder per class, and there are none.")
@@ -84,14 +101,21 @@ def _folder_labels(names: list[str], labels: str | None) -> tuple[np.ndarray | N
     return label_codes(classes, classes == "")
 
 
+def _is_record(path: Path) -> bool:
+    """Whether this is the record of a run or an export, and not another program's file."""
+    try:
+        return path.is_file() and "clust-framework" in json.loads(path.read_bytes())["versions"]
+    except (OSError, ValueError, LookupError, TypeError, RecursionError):
+        return False
+
+
 class _Listing:
-    """One walk over a folder. Links are followed last, so a picture keeps its real path."""
+    """One walk over a folder. Links are followed last, so a file keeps its real path."""
 
     def __init__(self, root: Path) -> None:
-        self.names: list[str] = []
+        self.files: list[str] = []
         self.skipped: list[tuple[str, str]] = []
-        self._others: Counter[str] = Counter()
-        self._runs: list[str] = []
+        self.runs: list[str] = []
         self._root = root
         self._folders = deque([""])
         seen = set(root.resolve().parents)
@@ -106,40 +130,23 @@ class _Listing:
             except OSError as error:
                 self.skipped.append((folder or ".", f"cannot be opened: {error.strerror}"))
 
-    def notes(self) -> list[str]:
-        notes = []
-        if self._others:
-            kinds = ", ".join(f"{count} {kind}" for kind, count in self._others.most_common(5))
-            more = ", and others" if len(self._others) > 5 else ""
-            notes.append(f"Files that are not pictures were left out: {kinds}{more}.")
-        if self._runs:
-            more = f" and {len(self._runs) - 3} more" if len(self._runs) > 3 else ""
-            notes.append(f"Run folders were left out: {', '.join(sorted(self._runs)[:3])}{more}.")
-        return notes
-
     def _visit(self, folder: str) -> None:
         with os.scandir(self._root / folder) as scan:
             entries = sorted(scan, key=lambda entry: entry.name)
         entries = [e for e in entries if e.name[0] != "." and e.name.lower() not in _CLUTTER]
         is_unfinished = folder.endswith(".partial") and all(e.name == WORKSPACE for e in entries)
-        if folder and (is_unfinished or is_record(self._root / folder / RECORD)):
-            self._runs.append(folder)
+        if folder and (is_unfinished or _is_record(self._root / folder / RECORD)):
+            self.runs.append(folder)
             return
         for entry in entries:
             self._add(entry, f"{folder}/{entry.name}" if folder else entry.name)
 
     def _add(self, entry: os.DirEntry[str], name: str) -> None:
-        _, dot, ending = entry.name.lower().rpartition(".")
-        suffix = dot and dot + ending
         if entry.is_symlink() and not Path(entry).exists():
             self.skipped.append((name, "a broken link"))
         elif entry.is_dir():
             (self._folders.append if entry.is_symlink() else self._folders.appendleft)(name)
-        elif not entry.is_file():
-            self.skipped.append((name, "not a regular file"))
-        elif suffix in _UNSUPPORTED_SUFFIXES:
-            self.skipped.append((name, f"{suffix} pictures are not supported"))
-        elif suffix in _SUFFIXES or is_picture(Path(entry)):
-            self.names.append(name)
+        elif entry.is_file():
+            self.files.append(name)
         else:
-            self._others[suffix or "without an extension"] += 1
+            self.skipped.append((name, "not a regular file"))

@@ -5,16 +5,18 @@ from __future__ import annotations
 import dataclasses
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
-from clust.api.dataset import Dataset, RowNumbers
-from clust.api.items import Items
+import numpy as np
+
+from clust.api.items import Files, Items
+from clust.api.registry import installed
 from clust.errors import InputError
 from clust.inputs.arrays import array_items, as_array, read_array_file
-
-__all__ = ["Dataset", "read_input"]
+from clust.inputs.dataset import Dataset, RowNumbers
+from clust.inputs.folders import claimed, read_files, read_folder
 
 _ARRAY_SUFFIXES = (".npy", ".npz")
 _TABLE_SUFFIXES = (
@@ -24,50 +26,59 @@ _TABLE_SUFFIXES = (
 
 
 def read_input(
-    source: Any, *, labels: str | None = None, columns: Sequence[str] | None = None
+    source: Any,
+    *,
+    labels: str | None = None,
+    columns: Sequence[str] | None = None,
+    prefer: Collection[str] = (),
 ) -> Dataset:
     """Read the items to be clustered.
 
     Parameters
     ----------
     source
-        The path of a folder of pictures, a picture, a table or an array; an array or anything
-        like one; a list of pictures, as paths or Pillow images; or a pandas data frame.
+        The path of a folder, a table, an array or one item; an array or anything like one; a list
+        of paths or of Pillow images; a pandas data frame; or whatever a plugin's kind reads.
     labels
         Where the true labels are: ``folders``, a column or an .npz key. They are never a feature.
     columns
         The columns of a table to use. Without it, the encoder chooses.
+    prefer
+        The kinds to look for, in a folder that may hold several.
     """
     if isinstance(source, str | os.PathLike):
-        return _read_path(source, labels, columns)
+        return _read_path(source, labels, columns, prefer)
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(source, pandas.DataFrame):
-        from clust.inputs.tables import read_frame
+        from clust.inputs.tables.reading import read_frame
 
         return read_frame(source, labels, columns)
     _refuse_columns(columns)
-    if _is_list_of(source, str | os.PathLike):
-        from clust.inputs.folders import read_files
-
-        return read_files(list(source), labels)
-    if labels is not None:
-        raise InputError(f"An array in memory has no labels {labels!r}.")
     items = _items_in_memory(source)
-    return Dataset(items, RowNumbers(len(items)))
+    if items is None and _is_list_of(source, str | os.PathLike):
+        return read_files(list(source), _file_kinds(prefer), labels)
+    return _unlabelled(array_items(as_array(source)) if items is None else items, labels)
 
 
-def _items_in_memory(source: Any) -> Items:
+def _items_in_memory(source: Any) -> Items | None:
+    if isinstance(source, Items):
+        return source
+    if isinstance(source, np.ndarray) and source.dtype.kind in "biuf":
+        return array_items(as_array(source))
     if pillow := sys.modules.get("PIL.Image"):
         pictures = [source] if isinstance(source, pillow.Image) else source
         if _is_list_of(pictures, pillow.Image):
-            from clust.inputs.images.items import ImageList
+            from clust.inputs.images.in_memory import ImageList
 
             return ImageList(list(pictures))
-    return array_items(as_array(source))
+    return _from_plugins(source)
 
 
 def _read_path(
-    source: str | os.PathLike[str], labels: str | None, columns: Sequence[str] | None
+    source: str | os.PathLike[str],
+    labels: str | None,
+    columns: Sequence[str] | None,
+    prefer: Collection[str],
 ) -> Dataset:
     path = Path(source).expanduser().absolute()
     try:
@@ -76,28 +87,47 @@ def _read_path(
         if not (path.is_dir() or path.is_file()):
             raise InputError(f"{path} is a pipe or a device. Save its content as a file first.")
         if path.is_file() and path.suffix.lower() in _TABLE_SUFFIXES:
-            from clust.inputs.tables import read_table
+            from clust.inputs.tables.reading import read_table
 
             return read_table(path, labels, columns)
         _refuse_columns(columns)
-        if path.is_file() and path.suffix.lower() in _ARRAY_SUFFIXES:
+        if path.is_dir():
+            return read_folder(path, _file_kinds(prefer), labels)
+        if path.suffix.lower() in _ARRAY_SUFFIXES:
             return read_array_file(path, labels)
-        return _read_pictures(path, labels)
+        return dataclasses.replace(_read_other_file(path, labels, _file_kinds(prefer)), path=path)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror or error}.") from error
 
 
-def _read_pictures(path: Path, labels: str | None) -> Dataset:
-    from clust.inputs.folders import is_picture, read_files, read_folder
-
-    if path.is_dir():
-        return read_folder(path, labels)
-    if is_picture(path):
-        return dataclasses.replace(read_files([path], labels), path=path)
+def _read_other_file(path: Path, labels: str | None, kinds: list[type[Files]]) -> Dataset:
+    if any(claimed(path.parent, [path.name], kind)[0] for kind in kinds):
+        return read_files([path], kinds, labels)
+    if (items := _from_plugins(path)) is not None:
+        return _unlabelled(items, labels)
     raise InputError(
-        f"{path.name} is not a kind of file that can be read. Give a folder of pictures, a table "
+        f"{path.name} is not a kind of file that can be read. Give a folder of "
+        f"{' or '.join(f'{kind.noun}s' for kind in kinds)}, a table "
         f"({', '.join(_TABLE_SUFFIXES)}) or an array ({', '.join(_ARRAY_SUFFIXES)})."
     )
+
+
+def _file_kinds(prefer: Collection[str]) -> list[type[Files]]:
+    kinds = [kind for kind in installed().input_kinds() if issubclass(kind, Files)]
+    return [kind for kind in kinds if kind.kind in prefer] or kinds
+
+
+def _from_plugins(source: Any) -> Items | None:
+    offers = (kind.from_source(source) for kind in installed().input_kinds())
+    return next((items for items in offers if items is not None), None)
+
+
+def _unlabelled(items: Items, labels: str | None) -> Dataset:
+    if labels is not None:
+        raise InputError(f"These {items.noun}s come with no labels {labels!r}.")
+    if not len(items):
+        raise InputError(f"The input holds no {items.noun}s.")
+    return Dataset(items, RowNumbers(len(items)))
 
 
 def _is_list_of(source: Any, kind: Any) -> bool:

@@ -1,4 +1,4 @@
-"""Encodes only the pictures whose vectors are not in the cache yet."""
+"""Encodes only the items whose vectors are not in the cache yet."""
 
 from __future__ import annotations
 
@@ -13,11 +13,12 @@ import numpy as np
 
 from clust.api.components import Encoder
 from clust.api.context import Context
-from clust.api.items import Images, UnreadableImageError
+from clust.api.items import Items, LazyItems
+from clust.api.messages import Journal
 from clust.api.progress import Progress
-from clust.errors import InputError
+from clust.errors import InputError, UnreadableItemError
 from clust.io.cache_store import Store
-from clust.threads import map_blocks, thread_count
+from clust.threads import thread_count
 from clust.workers import current_workers
 
 #: About the most work that a kill can lose.
@@ -25,34 +26,33 @@ _CHUNK_SECONDS = 4.0
 
 
 def encode_cached(
-    encoder: Encoder, images: Images, context: Context, folder: Path | None
-) -> np.ndarray:
-    """`encoder.transform(images, context)`, in chunks, but for the pictures stored in `folder`."""
+    encoder: Encoder, items: Items, context: Context, folder: Path | None
+) -> tuple[np.ndarray, dict[int, str]]:
+    """`encoder.transform` in chunks, but for what `folder` holds; and the unreadable items."""
     key = encoder.cache_key(context)
     assert key is not None
     with (
         closing(Store(encoder, key, context, folder)) as store,
-        context.progress.task("Encoding", len(images)) as advance,
+        context.progress.task("Encoding", len(items)) as advance,
     ):
-        result = _Result(images)
+        result = _Result(items)
         for digest, vector in store.find(result.pending()):
             result.keep(digest, vector)
         # Broken files are never stored, and on their own must not cause a model to be loaded.
         pending = list(dropwhile(result.is_broken, result.pending()))
-        advance(len(images) - len(pending))
+        advance(len(items) - len(pending))
         if not pending:
-            return result.rows()
+            return result.rows(), result.unreadable
         workers, bar = current_workers(), _Forwarded(advance)
         chunks = _Chunks([result.copies[digest][0] for digest in pending], workers.count)
         digests = iter(pending)
-        with workers.sharing(
-            _Encoding(encoder, key, images, replace(context, progress=bar))
-        ) as run:
+        with workers.sharing(_Encoding(encoder, key, items, replace(context, progress=bar))) as run:
             for chunk in run(_Encoding.encode, chunks):
                 chunks.adjust(len(chunk.digests), chunk.seconds)
+                context.journal.add(chunk.journal.messages, chunk.journal.built)
                 bar.count(len(chunk.digests))
                 store.add(result.take_in(list(islice(digests, len(chunk.digests))), chunk))
-    return result.rows()
+    return result.rows(), result.unreadable
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,15 +60,16 @@ class _Chunk:
     vectors: np.ndarray
     unreadable: dict[int, str]
     #: Of the files as the encoder left them.
-    digests: list[bytes | UnreadableImageError]
+    digests: list[bytes | UnreadableItemError]
     seconds: float
+    journal: Journal
 
 
 @dataclass(frozen=True, eq=False)
 class _Encoding:
     encoder: Encoder
     key: str
-    images: Images
+    items: Items
     context: Context
 
     def encode(self, rows: np.ndarray) -> _Chunk:
@@ -78,9 +79,19 @@ class _Encoding:
                 f"A worker's vectors would differ: it has {own}, and this machine {self.key}. "
                 "Use the same weights and kind of processor on both."
             )
-        start, images = time.monotonic(), self.images.take(rows)
-        vectors = self.encoder.transform(images, self.context)
-        return _Chunk(vectors, images.unreadable, _digests(images), time.monotonic() - start)
+        start, items = time.monotonic(), self.items.take(rows)
+        context, unreadable = self.context.aside(), dict[int, str]()
+        vectors = self.encoder.transform(items.reporting_to(unreadable), context)
+        if len(vectors) + len(unreadable) != len(rows):
+            raise InputError(f"The encoder returned {len(vectors)} rows for {len(rows)} items.")
+        seconds = time.monotonic() - start
+        return _Chunk(
+            vectors,
+            unreadable,
+            items.take(np.arange(len(rows))).digests(),
+            seconds,
+            context.journal,
+        )
 
 
 class _Chunks:
@@ -101,28 +112,18 @@ class _Chunks:
             self._size = max(self._size, 2 * size)
 
 
-def _digests(images: Images) -> list[bytes | UnreadableImageError]:
-    def attempt(row: int) -> bytes | UnreadableImageError:
-        try:
-            return images.digest(row)
-        except UnreadableImageError as error:
-            return error
-
-    blocks = map_blocks(lambda start, stop: [*map(attempt, range(start, stop))], len(images), 8)
-    return [digest for block in blocks for digest in block]
-
-
 class _Result:
     """The vectors of a job, filled in by content, so that identical files share one."""
 
-    def __init__(self, images: Images) -> None:
-        self._images = images
+    def __init__(self, items: Items) -> None:
+        self._items = items
         self._vectors = np.empty((0, 0), np.float32)
-        self._filled = np.zeros(len(images), bool)
+        self._filled = np.zeros(len(items), bool)
+        self.unreadable: dict[int, str] = {}
         self.copies: dict[bytes, list[int]] = {}
-        for row, digest in enumerate(_digests(images)):
-            if isinstance(digest, UnreadableImageError):
-                images.unreadable[row] = str(digest)
+        for row, digest in enumerate(items.digests()):
+            if isinstance(digest, UnreadableItemError):
+                self.unreadable[row] = str(digest)
             else:
                 self.copies.setdefault(digest, []).append(row)
 
@@ -136,12 +137,12 @@ class _Result:
             self._vectors[row], self._filled[row] = vector, True
 
     def take_in(self, digests: list[bytes], chunk: _Chunk) -> dict[bytes, np.ndarray]:
-        """Keep what was found for the pictures of these digests, and return what may be stored."""
+        """Keep what was found for the items of these digests, and return what may be stored."""
         vectors, fresh = iter(chunk.vectors), {}
         for position, (digest, seen) in enumerate(zip(digests, chunk.digests, strict=True)):
             row = self.copies[digest][0]
-            if seen != digest and _digests(self._images.take(np.array([row]))) == [digest]:
-                name = self._images.names[row]
+            if seen != digest and self._items.take(np.array([row])).digests() == [digest]:
+                name = self._items.names[row] if isinstance(self._items, LazyItems) else row
                 raise InputError(f"A worker cannot see {name}, or has another file of that name.")
             if position in chunk.unreadable:
                 self.fail(digest, chunk.unreadable[position])
@@ -153,12 +154,13 @@ class _Result:
         return fresh
 
     def fail(self, digest: bytes, reason: str) -> None:
-        self._images.unreadable.update(dict.fromkeys(self.copies[digest], reason))
+        self.unreadable.update(dict.fromkeys(self.copies[digest], reason))
 
     def is_broken(self, digest: bytes) -> bool:
         try:
-            self._images.open(self.copies[digest][0], min_side=1)
-        except UnreadableImageError as error:
+            if isinstance(self._items, LazyItems):
+                self._items.glimpse(self.copies[digest][0])
+        except UnreadableItemError as error:
             self.fail(digest, str(error))
             return True
         return False

@@ -46,7 +46,7 @@ class Store:
         if folder is None:
             return
         with self._guard():
-            # Vectors say what the pictures show, so only their owner may read them.
+            # Vectors say what the items hold, so only their owner may read them.
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not self._path.exists():
                 self._path.touch(mode=0o600)
@@ -88,7 +88,9 @@ class Store:
             yield
         except (OSError, sqlite3.Error) as error:
             self.close()
-            self._context.note(f"The cache {self._path} could not be used: {error}.")
+            # Not its path, as the report gets passed on. clust cache info shows it.
+            cause = getattr(error, "strerror", None) or error
+            self._context.note(f"The embedding cache could not be used: {cause}.")
             damaged = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
             if getattr(error, "sqlite_errorcode", None) in damaged:
                 with suppress(OSError):
@@ -100,7 +102,7 @@ class CacheEntry:
     """What the cache holds for one encoder and its settings."""
 
     settings: str
-    pictures: int
+    items: int
     size: int
 
 
@@ -110,10 +112,10 @@ def cache_entries() -> list[CacheEntry]:
         try:
             with closing(sqlite3.connect(path, timeout=_LOCK_SECONDS)) as db:
                 query = "SELECT key, (SELECT count(*) FROM vectors) FROM settings"
-                settings, pictures = db.execute(query).fetchone()
+                settings, items = db.execute(query).fetchone()
         except sqlite3.Error as error:
-            settings, pictures = f"{path.name}: {error}", 0
-        entries.append(CacheEntry(settings, pictures, path.stat().st_size))
+            settings, items = f"{path.name}: {error}", 0
+        entries.append(CacheEntry(settings, items, path.stat().st_size))
     return entries
 
 

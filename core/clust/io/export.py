@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import os
-import shutil
 import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -14,11 +13,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from clust.api.items import Images, Vectors
+from clust.api.items import Files, Items, LazyItems
 from clust.api.progress import Progress
 from clust.errors import InputError
 from clust.escaping import item_cell, text_cell
-from clust.inputs.images.items import ImageFiles
 from clust.io.new_files import cannot_write
 from clust.io.run import RECORD, Run
 from clust.io.run_folder import write_csv
@@ -35,22 +33,20 @@ _LONGEST_STEM = 200
 def export_run(
     run: Run, target: Path, link: bool, moved: str | None, progress: Progress
 ) -> list[str]:
-    """Fill the new or empty folder `target`. Returns the pictures that are gone or changed."""
+    """Fill the new or empty folder `target`. Returns the items that are gone or changed."""
     dataset, left_out = find_input(run, moved), []
-    if link and not isinstance(dataset.items, ImageFiles):
-        raise InputError("--link needs a run made from picture files. Leave it out.")
+    if link and not isinstance(dataset.items, Files):
+        raise InputError("--link needs a run made from a folder of files. Leave it out.")
     with _empty_folder(target) as claim:
         # First, as it keeps a second export out. It also hides the copies from a later run.
         claim(RECORD).write_text(run.record_text(), encoding="utf-8")
-        if isinstance(dataset.items, Images):
-            with progress.task("Exporting", len(run.names)) as advance:
-                left_out = _export_pictures(run, dataset.items, link, claim, advance)
-        elif isinstance(dataset.items, Vectors):
-            _export_vectors(run, dataset.items.values, claim)
-        else:
-            assert dataset.original is not None
-            assert dataset.path is not None
+        if dataset.original is not None and dataset.path:
             _export_table(run, dataset.original, dataset.path.suffix.lower(), claim)
+        elif isinstance(dataset.items, LazyItems):
+            with progress.task("Exporting", len(run.names)) as advance:
+                left_out = _export_each(run, dataset.items, link, claim, advance)
+        else:
+            _export_together(run, dataset.items, claim)
     return left_out
 
 
@@ -87,8 +83,12 @@ def _cluster_names(run: Run) -> list[str]:
     return [f"cluster_{cluster:0{digits}}" for cluster in range(run.model.n_clusters)]
 
 
-def _export_pictures(
-    run: Run, images: Images, link: bool, claim: Callable[..., Path], advance: Callable[[int], None]
+def _export_each(
+    run: Run,
+    items: LazyItems,
+    link: bool,
+    claim: Callable[..., Path],
+    advance: Callable[[int], None],
 ) -> list[str]:
     folders, listing, left_out = _cluster_names(run), [], []
     taken: dict[str, int] = {}
@@ -96,17 +96,14 @@ def _export_pictures(
         claim(folder, Path.mkdir)
     for row, (item, cluster) in enumerate(zip(run.names, run.labelling.cluster, strict=True)):
         file = ""
-        if not is_unchanged(run, images, row):
+        if not is_unchanged(run, items, row):
             left_out.append(item)
-        elif isinstance(images, ImageFiles):
-            file, source = _free_name(folders[cluster], item, taken), images.path(row)
-            if link:
-                claim(file, partial(Path.symlink_to, target=source))
-            else:
-                shutil.copy2(source, claim(file))
         else:
-            file = _free_name(folders[cluster], f"{PurePath(item).stem}.png", taken)
-            images.open(row).save(claim(file), compress_level=1)
+            file = _free_name(folders[cluster], items.export_name(row), taken)
+            if link and isinstance(items, Files):
+                claim(file, partial(Path.symlink_to, target=items.path(row)))
+            else:
+                items.export_one(row, claim(file))
         listing.append((item_cell(item), cluster, item_cell(file)))
         advance(1)
     write_csv(claim(_LISTING), ("item", "cluster", "file"), listing)
@@ -129,10 +126,13 @@ def _folded(name: str) -> str:
     return unicodedata.normalize("NFD", name.casefold())
 
 
-def _export_vectors(run: Run, values: np.ndarray, claim: Callable[..., Path]) -> None:
-    files, clusters = [f"{name}.npy" for name in _cluster_names(run)], run.labelling.cluster
+def _export_together(run: Run, items: Items, claim: Callable[..., Path]) -> None:
+    files, clusters = (
+        [name + items.exported_as for name in _cluster_names(run)],
+        run.labelling.cluster,
+    )
     for cluster, file in enumerate(files):
-        np.save(claim(file), values[clusters == cluster])
+        items.take(np.flatnonzero(clusters == cluster)).export(claim(file))
     rows = ((row, cluster, files[cluster]) for row, cluster in enumerate(clusters.tolist()))
     write_csv(claim(_LISTING), ("item", "cluster", "file"), rows)
 

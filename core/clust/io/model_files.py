@@ -16,18 +16,20 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
 from clust.analysis.outliers import Crowding
-from clust.api.components import BASES, Component, Stage
-from clust.api.dataset import RowNumbers
+from clust.api.components import Component, Stage
 from clust.api.features import Features
 from clust.api.hooks import Kind
+from clust.api.messages import Message
 from clust.api.options import path_options, plain_options
-from clust.api.registry import Registry, installed, unnumbered
+from clust.api.registry import Registry, installed, is_of_kind, unnumbered
 from clust.engine.config import Config
 from clust.engine.model import Model
 from clust.engine.plan import Plan, Step, make_plan
 from clust.engine.search.levels import Level
 from clust.engine.sklearn_adapters import ADAPTERS, Adapter
 from clust.errors import InputError
+from clust.inputs.dataset import RowNumbers
+from clust.io.migrations import migrated
 from clust.io.new_files import finish_moving_in
 from clust.io.run import ARRAYS, FILES, FORMAT, RECORD, STRUCTURE, Run
 from clust.runtime.packing import pack, unpack
@@ -39,8 +41,8 @@ _SKLEARN = "(scikit-learn)"
 _PLAIN_MODEL = ("settings", "labels", "score", "cluster_of_label", "confidence", "outlier")
 _PLAIN_RUN = (
     *("input_kind", "truth", "class_names", "scores", "trials", "device"),
-    *("columns", "fingerprints", "duplicate_of"),
-    *("timings", "backends", "notes", "warnings", "versions"),
+    *("remembered", "fingerprints", "duplicate_of"),
+    *("timings", "backends", "versions"),
 )
 
 
@@ -53,7 +55,7 @@ def save_model(run: Run, folder: Path) -> None:
         "input": run.input_path and str(run.input_path),
         "names": None if isinstance(run.names, RowNumbers) else list(run.names),
         "skipped": run.skipped,
-        "pixel_scale": run.pixel_scale,
+        "messages": run.messages,
         "encoder": _describe(model.plan.encoder),
         "refiners": [_describe(step) for step in model.refiners],
         "assigner": model.assigner and _describe(model.assigner),
@@ -122,7 +124,7 @@ def _read(folder: Path) -> dict[str, Any]:
         raise _damaged(folder, f"{ARRAYS} is cut short or not a safetensors file") from error
     if checksum != _checksum(structure, arrays):
         raise _damaged(folder, f"{STRUCTURE} and {ARRAYS} were changed or come from two runs")
-    return unpack(text, arrays)
+    return migrated(unpack(text, arrays))
 
 
 def _checksum(structure: dict[str, Any], arrays: dict[str, np.ndarray]) -> str:
@@ -188,7 +190,7 @@ def _registry(
 
 def among(components: Sequence[Component], kind: Kind, name: str) -> Component | None:
     """The one that a run knows by this name, which is that of its class."""
-    of_kind = (component for component in components if isinstance(component, BASES[kind]))
+    of_kind = (component for component in components if is_of_kind(component, kind))
     return next((c for c in of_kind if type(c).__name__ == unnumbered(name)), None)
 
 
@@ -247,7 +249,7 @@ def _run(saved: dict[str, Any], registry: Registry) -> Run:
         model=model,
         input_path=saved["input"] and Path(saved["input"]),
         names=saved["names"] or RowNumbers(len(model.rows.of_item)),
-        pixel_scale=saved.get("pixel_scale"),
+        messages=list(map(Message._make, saved["messages"])),
         skipped=[(item, reason) for item, reason in saved["skipped"]],
         **{name: saved[name] for name in _PLAIN_RUN},
     )

@@ -14,26 +14,28 @@ from typing import Any
 
 import numpy as np
 
-from clust.api.items import ItemKind, Items
+from clust.api.items import Items
+from clust.api.messages import Message
+from clust.api.registry import installed
 from clust.engine.model import Labelling, Model
 from clust.escaping import printable
+from clust.inputs.folders import RECORD
 
 #: Of the run folder. Raise it with any change that an older release could not read.
-FORMAT = 1
-STRUCTURE, ARRAYS, RECORD = "model.json", "model.safetensors", "run.json"
+FORMAT = 2
+STRUCTURE, ARRAYS = "model.json", "model.safetensors"
 LABELS, TRIALS, REPORT = "labels.csv", "trials.csv", "report.html"
-#: The only visible entry of ``OUT.partial``.
-WORKSPACE = "checkpoints"
 #: The record comes last, so that whoever waits for it finds the rest.
 FILES = (ARRAYS, STRUCTURE, LABELS, TRIALS, REPORT, RECORD)
+_SKIPS_TOLD = 5
+_LABEL_TUNED = "label_tuned: the true labels steered this search, so its scores flatter it."
 
 
-def is_record(path: Path) -> bool:
-    """Whether this is the record of a run or an export, and not another program's file."""
-    try:
-        return path.is_file() and "clust-framework" in json.loads(path.read_bytes())["versions"]
-    except (OSError, ValueError, LookupError, TypeError, RecursionError):
-        return False
+def skip_messages(skipped: Sequence[tuple[str, str]], most: int | None = None) -> list[Message]:
+    texts = [f"Skipped {item}: {reason}." for item, reason in skipped[:most]]
+    if rest := len(skipped) - len(texts):
+        texts.append(f"Skipped {rest:,} more, listed in run.json (in Python, skipped_).")
+    return [Message("warning", text) for text in texts]
 
 
 def installed_versions() -> dict[str, str]:
@@ -41,13 +43,13 @@ def installed_versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {name: metadata.version(name) for name in names}
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Run:
     model: Model
-    input_kind: ItemKind
+    input_kind: str
     input_path: Path | None
-    #: Of a table, as the encoder got them.
-    columns: list[str] | None
+    #: What `Items.remember` gave.
+    remembered: Any
     #: Of the items that were clustered.
     names: Sequence[str]
     #: What tells whether the input has changed; see `clust.io.source`.
@@ -63,15 +65,30 @@ class Run:
     timings: dict[str, float]
     backends: dict[str, str]
     skipped: list[tuple[str, str]]
-    notes: list[str]
-    warnings: list[str]
+    #: What the stages said; `told` is the whole list.
+    messages: list[Message]
     versions: dict[str, str] = field(default_factory=installed_versions)
-    #: Of an array of images; see `clust.inputs.images.items.ImageArray`.
-    pixel_scale: Sequence[Any] | None = None
     #: The clustered items themselves; not saved.
     items: Items | None = None
-    #: The name of every component that took part; not saved.
-    used: set[str] = field(default_factory=set)
+    #: Their positions in the input, which may also hold unreadable ones; not saved.
+    kept: np.ndarray | None = None
+
+    @property
+    def kind(self) -> type[Items]:
+        return installed().input_kind(self.input_kind) if self.items is None else type(self.items)
+
+    def told(self) -> list[Message]:
+        """All that the command line, Python and the report tell the user."""
+        model, found = self.model, []
+        if model.plan.fitness.component.needs_labels:
+            found.append(Message("warning", _LABEL_TUNED))
+        if model.n_clusters == 1 < len(self.names) and not model.plan.config.k:
+            found.append(
+                Message("note", "The items show no groups. To divide them anyway, give -k.")
+            )
+        if repeats := np.count_nonzero(self.duplicate_of >= 0):
+            found.append(Message("note", f"Repeats: {repeats:,}, marked under duplicate_of."))
+        return [*skip_messages(self.skipped, _SKIPS_TOLD), *self.messages, *found]
 
     @cached_property
     def labelling(self) -> Labelling:
@@ -103,8 +120,8 @@ class Run:
             "timings": {stage: round(seconds, 4) for stage, seconds in self.timings.items()},
             "backends": self.backends,
             "skipped": [{"item": printable(i), "reason": printable(r)} for i, r in self.skipped],
-            "notes": [printable(note) for note in self.notes],
-            "warnings": [printable(warning) for warning in self.warnings],
+            "notes": [printable(text) for level, text in self.messages if level == "note"],
+            "warnings": [printable(text) for level, text in self.messages if level == "warning"],
             "versions": self.versions,
         }
 

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import csv
-import html
 import itertools
 import os
 import shutil
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -16,13 +14,14 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
-from clust.api.dataset import RowNumbers
 from clust.engine.model import Labelling
 from clust.errors import InputError
-from clust.escaping import item_cell, printable, text_cell
+from clust.escaping import item_cell, text_cell
+from clust.inputs.dataset import RowNumbers
+from clust.inputs.folders import WORKSPACE
 from clust.io.model_files import save_model
 from clust.io.new_files import ARRIVING, cannot_write, finish_moving_in, move_in
-from clust.io.run import ARRAYS, FILES, LABELS, RECORD, REPORT, STRUCTURE, TRIALS, WORKSPACE, Run
+from clust.io.run import ARRAYS, FILES, LABELS, RECORD, REPORT, STRUCTURE, TRIALS, Run
 
 RUNS = Path("clust-runs")
 _LOCK, _STAGING = ".lock", ".run"
@@ -40,7 +39,7 @@ class RunFolder:
         self.workspace = self._partial / WORKSPACE
         self._overwrite = overwrite
 
-    def write(self, run: Run) -> None:
+    def write(self, run: Run, page: str) -> None:
         staging = self._staging
         shutil.rmtree(staging, ignore_errors=True)
         staging.mkdir()
@@ -49,28 +48,11 @@ class RunFolder:
         columns = list(dict.fromkeys(key for row in reversed(run.trials) for key in row))
         rows = ([_cell(row.get(column, "")) for column in columns] for row in run.trials)
         write_csv(staging / TRIALS, columns, rows)
-        self._write_report(run)
+        (staging / REPORT).write_text(page, encoding="utf-8")
         (staging / RECORD).write_text(run.record_text(), encoding="utf-8")
         self._check_free()
         move_in(staging, self._target, FILES)
         shutil.rmtree(self.workspace, ignore_errors=True)
-
-    def _write_report(self, run: Run) -> None:
-        """A page that fails must not cost the run."""
-        page, start = self._staging / REPORT, time.perf_counter()
-        try:
-            from clust.report import build_report
-
-            page.write_text(build_report(run), encoding="utf-8")
-        except Exception as error:
-            message = (
-                f"The report could not be built ({type(error).__name__}: {error}). "
-                "The rest of the run is whole; try again with clust report."
-            )
-            run.warnings.append(message)
-            notice = f'<!doctype html><meta charset="utf-8"><p>{html.escape(printable(message))}'
-            page.write_text(notice, encoding="utf-8")
-        run.timings["report"] = time.perf_counter() - start
 
     def _check_free(self) -> None:
         if not self._target.exists():

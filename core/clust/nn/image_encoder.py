@@ -9,9 +9,9 @@ from torch import nn
 
 from clust.api.components import Encoder
 from clust.api.context import Context
-from clust.api.items import Images
 from clust.api.options import option
 from clust.errors import InputError
+from clust.inputs.images.items import Images
 from clust.nn.augment import as_images
 from clust.nn.pixels import is_grey, read_pixels, to_grey
 from clust.nn.state import in_batches

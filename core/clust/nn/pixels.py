@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from PIL import Image
 
-from clust.api.items import Images
+from clust.inputs.images.items import Images
 
 #: Pictures of one size, up to this side, are taken as they are.
 LARGEST_KEPT_SIDE = 96

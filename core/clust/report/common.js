@@ -3,7 +3,7 @@
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const { run, items } = data;
-const NOUN = { images: "image", table: "row", vectors: "vector" }[data.kind];
+const NOUN = data.noun;
 const PALETTE = [
   "#4278e0", "#f08a24", "#2ea56b", "#e2504f", "#9867db", "#21b1c6",
   "#e66fb2", "#c2ab1e", "#9c6c4c", "#82b63c", "#6f84a3", "#b3367a",

@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from clust.api.dataset import RowNumbers
-from clust.api.items import Images, Items, Table
+from clust.api.items import Items
 from clust.errors import InputError
 from clust.escaping import printable
+from clust.inputs.dataset import RowNumbers
 from clust.io.run import Run
 from clust.io.source import find_input
 from clust.linalg import spaced_rows
 from clust.report.highlights import Highlights, members
 from clust.report.positions import map_positions
+from clust.report.thumbnails import thumbnails
 
 #: A larger run shows an even sample, and every featured item.
 _MOST_ITEMS, _MOST_NAME_BYTES = 100_000, 6_000_000
@@ -37,13 +38,18 @@ def page_content(run: Run) -> dict[str, Any]:
     clusters = run.labelling.cluster
     by_cluster = members(clusters, np.arange(len(clusters)))
     copies = np.bincount(run.duplicate_of + 1, minlength=len(clusters) + 1)[1:]
-    content = {
+    content: dict[str, Any] = {
         # A page gets passed on, so it names no folder above the input.
-        "run": {key: value for key, value in record.items() if key not in ("input", "skipped")}
+        "run": {
+            key: value
+            for key, value in record.items()
+            if key not in ("input", "skipped", "notes", "warnings")
+        }
         | {"config": {k: v for k, v in record["config"].items() if k != "options"}},
         "source": run.input_path and printable(run.input_path.name),
-        "kind": run.input_kind,
-        "lacksInput": items is None and run.input_kind != "vectors",
+        "noun": run.kind.noun,
+        "messages": [(severity, printable(text)) for severity, text in run.told()],
+        "lacksInput": items is None and run.kind.can_be_shown,
         "items": _item_columns(run, shown),
         "cards": [
             {"typical": places(typical), "borderline": places(borderline), **_card(run, rows)}
@@ -62,14 +68,13 @@ def page_content(run: Run) -> dict[str, Any]:
         "trials": _trials(run),
         "matrix": _confusion(run),
     }
-    if isinstance(items, Images):
-        from clust.report.thumbnails import thumbnails
-
-        content["thumbnails"] = by_place(thumbnails(run, items, featured, shown))
-    elif isinstance(items, Table):
+    if items is None or not items.can_be_shown:
+        return content
+    content["thumbnails"] = by_place(thumbnails(run, items, featured, shown))
+    if (frame := items.cells()) is not None:
         from clust.report.traits import table_content
 
-        content |= table_content(items.frame, clusters, featured, shown)
+        content |= table_content(frame, clusters, featured, shown)
         content["cells"] = by_place(content["cells"])
     return content
 
@@ -87,7 +92,7 @@ def _class_name(run: Run, at: Any) -> str:
 
 
 def _items(run: Run) -> Items | None:
-    if run.items is None and run.input_kind != "vectors":
+    if run.items is None and run.kind.can_be_shown:
         with suppress(InputError, OSError):
             return find_input(run).items
     return run.items

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from clust.algorithms.graph import fuzzy_graph
+from clust.algorithms.blur import blurred
+from clust.algorithms.graph import fuzzy_graph, fuzzy_weights
 from clust.algorithms.layout import layout
-from clust.analysis.outliers import neighbor_weights
 from clust.engine.model import Model
 from clust.linalg import principal_axes
 from clust.report.highlights import members
@@ -20,13 +20,17 @@ GRID = 65_535
 
 def map_positions(model: Model, rows: np.ndarray) -> np.ndarray:
     """Whole numbers (len(rows), 2) up to `GRID`. Flat data is drawn as it is."""
-    space, values = model.reference, model.encoded.values
+    space, values = blurred(model.reference), model.encoded.values
     if values.shape[1] <= 2:
         points = values[rows].astype(np.float64)
     elif len(space) < _FEW:
         points = space.vectors[rows, :2].astype(np.float64)
     else:
-        points = _laid_out(space)[rows] if len(space) <= _MOST_LAID_OUT else _placed(model, rows)
+        points = (
+            _laid_out(space)[rows]
+            if len(space) <= _MOST_LAID_OUT
+            else _placed(space, model.labels, rows)
+        )
         points -= points.mean(axis=0)
         # Neither a layout's direction nor its proportions mean anything, and screens are wide.
         points = points @ principal_axes(points, 2)
@@ -39,15 +43,15 @@ def _laid_out(space: Space) -> np.ndarray:
     return layout(fuzzy_graph(space), space.vectors, 2, np.random.default_rng(0), epochs=_EPOCHS)
 
 
-def _placed(model: Model, rows: np.ndarray) -> np.ndarray:
+def _placed(whole: Space, labels: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Each row lies among its nearest of the sample, but for any far from the nearest's place."""
     # The distinct rows come in no order, so the first ones are a fair sample.
-    by_cluster = members(model.labels, np.arange(len(model.labels)))
+    by_cluster = members(labels, np.arange(len(labels)))
     firsts = [each[:_LEAST_OF_CLUSTER] for each in by_cluster]
     sample = np.unique(np.concatenate([np.arange(_MOST_LAID_OUT), *firsts]))
-    space = Space(model.encoded.values[sample], model.reference.projection)
-    neighbors, distances = space.nearest(model.reference.vectors[rows], 4)
+    space = whole.part(sample)
+    neighbors, distances = space.nearest(whole.vectors[rows], 4)
     around = _laid_out(space)[neighbors]
     is_near = np.linalg.norm(around - around[:, :1], axis=2) < 1
-    weights = (neighbor_weights(distances) * is_near)[..., None]
+    weights = (fuzzy_weights(distances) * is_near)[..., None]
     return (around * weights).sum(axis=1) / weights.sum(axis=1)

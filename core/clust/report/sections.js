@@ -1,3 +1,5 @@
+const told = (severity) => data.messages.filter(([own]) => own === severity).map(([, text]) => text);
+
 // The page from top to bottom. A part with nothing to show is left out.
 
 function section(title, lead, ...body) {
@@ -13,8 +15,7 @@ function summary() {
   const title = `${counted(run.n_clusters, "cluster")} in ${counted(run.n_items, NOUN)}`;
   const chain = [run.config.encoder, ...run.config.refiner, run.config.assigner].filter((name) => name !== "none");
   const warnings = [
-    ...run.warnings,
-    run.label_tuned && "label_tuned: the true labels steered this search, so its scores flatter it.",
+    ...told("warning"),
     data.lacksInput && "The input was not found unchanged, so this page shows names only. If it has moved, run: clust report RUN --input MOVED",
     items.x.length < run.n_items && `The map and the lists show a sample of ${counted(items.x.length, NOUN)}; labels.csv has them all.`,
   ];
@@ -100,7 +101,7 @@ function outliers() {
 
 function duplicates() {
   const grid = el("div", { class: "grid" });
-  const describe = (item) => (data.kind === "images" ? nameOf(item) : cells[item]?.join(", "));
+  const describe = (item) => (hasPictures ? nameOf(item) : cells[item]?.join(", "));
   const group = ({ items: list, size }) =>
     el("div", { class: "panel" },
       list.map((item) => el("div", { class: "copy" }, tile(item), describe(item))),
@@ -138,7 +139,7 @@ function details() {
   const listed = (entries, show = (value) => value) => entries.map(([key, value]) => `${key} ${show(value)}`).join(", ");
   const timings = Object.entries(run.timings).filter(([, seconds]) => seconds >= 0.005);
   const pairs = [
-    ...run.notes.map((note, at) => [at ? "" : "Notes", note]),
+    ...told("note").map((note, at) => [at ? "" : "Notes", note]),
     ["Settings", listed(Object.entries(run.settings), (value) => (typeof value === "number" ? +value.toPrecision(4) : value))],
     ["Seed", run.config.seed],
     [`Seconds on ${run.device}`, listed(timings, (seconds) => seconds.toFixed(2))],

@@ -12,9 +12,9 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from clust.api.components import BASES, Component
+from clust.api.components import Component
 from clust.api.hooks import KINDS, Kind
-from clust.api.registry import installed
+from clust.api.registry import installed, is_of_kind
 from clust.errors import InputError, unknown_name
 from clust.testing import declarations, metrics, optimizers, plugins, stages
 from clust.testing.rules import Check, ContractError, Rule
@@ -58,7 +58,7 @@ def checks(
 
     if not isinstance(target, str):
         cls = target if isinstance(target, type) else type(target)
-        kind = next((kind for kind in KINDS if issubclass(cls, BASES[kind])), None)
+        kind = next((kind for kind in KINDS if is_of_kind(cls, kind)), None)
         if kind is None:
             raise InputError(f"{cls.__name__} subclasses none of the five kinds of component.")
         return of(kind, cls.__name__, cls if target is cls else lambda: target)

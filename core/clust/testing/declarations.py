@@ -3,7 +3,6 @@
 from typing import get_args
 
 from clust.api.components import Stage
-from clust.api.items import ItemKind
 from clust.api.options import checked_options
 from clust.api.registry import installed
 from clust.api.search_space import Choice
@@ -43,10 +42,11 @@ def declares_valid_settings(subject: Subject) -> None:
     component = subject.component
     if subject.kind == "encoder":
         kinds = getattr(component, "accepts", None)
+        known = tuple(kind.kind for kind in installed().input_kinds())
         require(
-            isinstance(kinds, tuple | list) and kinds and set(kinds) <= set(get_args(ItemKind)),
+            isinstance(kinds, tuple | list) and kinds and set(kinds) <= set(known),
             f"Its accepts is {kinds!r}.",
-            f"Set accepts to a tuple of any of {get_args(ItemKind)}, with no annotation.",
+            f"Set accepts to a tuple of any of {known}, with no annotation.",
         )
         require(
             not (searched := component.search_space()),

@@ -5,11 +5,12 @@ import numbers
 import numpy as np
 
 from clust.api.context import Context
-from clust.api.items import Vectors
 from clust.api.truth import Truth
+from clust.inputs.vectors import Vectors
 from clust.testing.rules import Rule, alike, require
 from clust.testing.samples import GROUPS, K, points
 from clust.testing.subject import Subject
+from clust.vectors.distinct import DistinctRows
 from clust.vectors.space import Space
 
 _RIGHT = GROUPS.astype(np.int32)
@@ -18,10 +19,8 @@ _SHUFFLED = np.random.default_rng(0).permutation(_RIGHT)
 
 def _context() -> Context:
     space, counts = Space.fit(points(), "euclidean"), np.ones(len(GROUPS), int)
-    items, rows = Vectors(points()), np.arange(len(GROUPS))
-    return Context(
-        items=items, all_items=items, row_of_item=rows, reference_space=space, counts=counts
-    )
+    items, rows = Vectors(points()), DistinctRows.each_alone(len(GROUPS))
+    return Context(all_items=items, rows=rows, reference_space=space, counts=counts)
 
 
 def _truth(subject: Subject) -> Truth | None:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from clust.api.items import ItemKind
+from clust.errors import InputError
 
 K = 3
 #: For each item, its group.
@@ -17,13 +17,15 @@ def points() -> np.ndarray:
     return rng.normal(size=(K, 8))[GROUPS] * 6 + rng.normal(size=(len(GROUPS), 8))
 
 
-def sample(kind: ItemKind) -> Any:
+def sample(kind: str) -> Any:
     if kind == "images":
         rng = np.random.default_rng(0)
         patterns = rng.integers(200, size=(K, 4, 4, 3)).repeat(4, axis=1).repeat(4, axis=2)
         return (patterns[GROUPS] + rng.integers(40, size=(len(GROUPS), 16, 16, 3))).astype(np.uint8)
     if kind == "vectors":
         return points()
+    if kind != "table":
+        raise InputError(f"There is no sample of {kind}. Give one with --input (data= in Python).")
     import pandas as pd
 
     return pd.DataFrame(points()[:, :4], columns=list("abcd")).assign(

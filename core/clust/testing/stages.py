@@ -11,17 +11,17 @@ from typing import Any
 import numpy as np
 from safetensors.numpy import save
 
-from clust.api.components import Assigner, Assignment, Head, Refiner
+from clust.api.components import Assigner, Assignment, Refiner
 from clust.api.context import Context
-from clust.api.features import Features
-from clust.api.items import Images, Table
+from clust.api.features import Features, Head
 from clust.api.options import checked_options
 from clust.api.registry import installed
 from clust.api.search_space import SearchSpace
 from clust.engine.config import Config
-from clust.inputs.reading import read_input
 from clust.io.model_files import load_model, save_model
 from clust.jobs.job import Job
+from clust.jobs.pipeline import run_pipeline
+from clust.runtime.checkpoints import digest
 from clust.testing.rules import Rule, alike, require
 from clust.testing.samples import K, points
 from clust.testing.subject import Fit, Subject, fit, sample_head
@@ -31,7 +31,7 @@ _ROUNDING = 1e-4
 
 
 def _require_valid(done: Fit) -> None:
-    count, result = len(done.given) - len(getattr(done.given, "unreadable", ())), done.result
+    count, result = len(done.given), done.result
     if not isinstance(done.stage, Assigner):
         remedy = "Return a NumPy array of finite numbers, with one row for each item."
         require(isinstance(result, np.ndarray), f"It returned a {type(result).__name__}.", remedy)
@@ -79,21 +79,17 @@ def takes_other_dtypes(subject: Subject) -> None:
             _require_valid(fit(subject.component, subject.prepare(values)))
 
 
-def _contents(given: Any) -> bytes:
-    if isinstance(given, Images):
-        return b""
-    if isinstance(given, Table):
-        return given.frame.to_csv().encode()
-    derived = given.space.vectors.tobytes() if isinstance(given, Features) else b""
-    return given.values.tobytes() + derived
+def _contents(given: Any) -> str:
+    return digest(
+        [given.values, given.space.vectors] if isinstance(given, Features) else given.content()
+    )
 
 
 def leaves_its_input_alone(subject: Subject) -> None:
     """The input, with its space, is shared with other stages. Copy it before you change it."""
     for source, done in zip(subject.sources(), subject.fits, strict=True):
-        require(
-            _contents(done.given) == _contents(subject.prepare(source)), "It changed its input."
-        )
+        used = done.context.all_items if subject.kind == "encoder" else done.given
+        require(_contents(used) == _contents(subject.prepare(source)), "It changed its input.")
 
 
 def repeats_for_a_seed(subject: Subject) -> None:
@@ -182,7 +178,7 @@ def has_an_honest_cache_key(subject: Subject) -> None:
     """
     stage = subject.component
     for done in subject.fits:
-        if not (isinstance(done.given, Images) and (key := stage.cache_key(done.context))):
+        if not (key := stage.cache_key(done.context)):
             continue
         few = np.arange(2)
         alone = done.apply(few, stage.replace())
@@ -241,7 +237,7 @@ def survives_saving(subject: Subject) -> None:
     )
     objects = {_WithHead.__name__: _WithHead(), name: stage}
     job = Job(cache=False, registry=installed().including(objects))
-    run, _ = job.cluster(read_input(subject.sources()[0]), config)
+    run = run_pipeline(job, subject.sources()[0], config)
     with TemporaryDirectory() as folder:
         save_model(run, Path(folder))
         loaded = load_model(Path(folder), components=list(objects.values()))

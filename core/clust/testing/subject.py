@@ -17,6 +17,7 @@ from clust.api.hooks import Kind
 from clust.api.options import checked_options
 from clust.inputs.reading import read_input
 from clust.testing.samples import K, points, sample
+from clust.vectors.distinct import DistinctRows
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,18 +52,20 @@ def fit(stage: Any, given: Any, n_clusters: int = K) -> Fit:
     stage = stage.replace()
     context = Context(seed=7, requested_clusters=n_clusters if stage.needs_n_clusters else None)
     if isinstance(stage, Encoder):
-        context = dataclasses.replace(context, items=given)
+        context = dataclasses.replace(context, all_items=given)
         stage.check(context)
-        return Fit(stage, given, context, stage.fit_transform(given, context))
-    context = dataclasses.replace(context, items=read_input(given.values).items)
+        unreadable: dict[int, str] = {}
+        result = stage.fit_transform(given.reporting_to(unreadable), context)
+        readable = given.take(np.delete(np.arange(len(given)), list(unreadable)))
+        return Fit(stage, readable if unreadable else given, context, result)
+    context = dataclasses.replace(context, all_items=read_input(given.values).items)
     stage.check(context)
     counts = np.ones(len(given), int)
     context = dataclasses.replace(
         context,
         reference_space=given.space,
         counts=counts,
-        all_items=context.items,
-        row_of_item=np.arange(len(given)),
+        rows=DistinctRows.each_alone(len(given)),
     )
     work = stage.fit_predict if isinstance(stage, Assigner) else stage.fit_transform
     return Fit(stage, given, context, work(given, context))
@@ -97,7 +100,7 @@ class Subject:
 
     def prepare(self, source: Any) -> Any:
         if self.kind == "encoder":
-            return read_input(source).items
+            return read_input(source, prefer=self.component.accepts).items
         reads_head = self.kind == "assigner" and self.component.reads_head
         return Features(source, "euclidean", sample_head if reads_head else None)
 

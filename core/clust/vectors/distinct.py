@@ -18,6 +18,10 @@ class DistinctRows:
     def counts(self) -> np.ndarray:
         return np.bincount(self.of_item)
 
+    @classmethod
+    def each_alone(cls, count: int) -> "DistinctRows":
+        return cls(np.arange(count), np.arange(count))
+
 
 def distinct_rows(values: np.ndarray) -> DistinctRows:
     """The distinct rows, in an order that depends on their content alone."""
@@ -31,16 +35,6 @@ def equal_rows(known: np.ndarray, values: np.ndarray) -> np.ndarray:
     order = np.argsort(theirs, kind="stable")
     places = order[np.searchsorted(theirs, ours, sorter=order).clip(max=len(order) - 1)]
     return np.where(theirs[places] == ours, places, -1)
-
-
-def repeated_rows(counts: np.ndarray, width: int) -> np.ndarray:
-    """Which rows occur five times or more, if a few such make up nine tenths of the input.
-
-    More of them than there are dimensions are rather the steps of a scale, such as ages.
-    """
-    often = counts >= 5
-    is_few = often.sum() <= min(2 * np.sqrt(counts.sum()), max(width + 1, 5))
-    return often & (is_few and counts[often].sum() >= 0.9 * counts.sum())
 
 
 def row_hashes(rows: np.ndarray) -> np.ndarray:

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Literal
+from typing import Any, Literal
 
 import numpy as np
 
-from clust.algorithms import blur as dither
 from clust.kernels import knn_graph
 from clust.linalg import map_rows, principal_axes, row_lengths, spaced_rows, unit_rows
-from clust.threads import serial_blas
+from clust.threads import map_blocks, serial_blas
 from clust.vectors.memo import Sharing
-
-if TYPE_CHECKING:
-    from clust.runtime.checkpoints import Checkpoints
 
 Distance = Literal["cosine", "euclidean"]
 
@@ -26,6 +23,8 @@ NEIGHBORS = 15
 #: Of the approximate graph of a large input. Fixed, so that its time grows only with the rows.
 _EFFORT = 4
 _NARROWEST_EMBEDDING = 64
+#: The neighbours of this many values fit in the processor's cache.
+_BLOCK_VALUES = 1 << 15
 
 
 def choose_distance(values: np.ndarray) -> Distance:
@@ -59,8 +58,6 @@ class Projection:
     mean: np.ndarray
     scale: float
     axes: np.ndarray
-    #: For each column, the size of its steps if it takes few values; see `clust.algorithms.blur`.
-    steps: np.ndarray
 
     @classmethod
     def fit(cls, values: np.ndarray, distance: Distance) -> Projection:
@@ -69,12 +66,7 @@ class Projection:
         rows -= mean
         scale = float(max(rows.max(), -rows.min())) or 1.0
         rows /= scale
-        steps = np.zeros(len(mean))
-        if distance == "euclidean" and len(mean) <= WIDTH:
-            steps = dither.column_steps(rows)
-        if steps.any():
-            rows += dither.noise(spaced_rows(values), steps)
-        return cls(distance, mean, scale, principal_axes(rows.astype(np.float32), WIDTH), steps)
+        return cls(distance, mean, scale, principal_axes(rows.astype(np.float32), WIDTH))
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         return map_rows(self._apply, values)
@@ -87,10 +79,7 @@ class Projection:
         return rows.astype(np.float32)
 
     def _apply(self, values: np.ndarray) -> np.ndarray:
-        rows = self.scaled(values)
-        if self.steps.any():
-            rows += dither.noise(values, self.steps)
-        turned = rows @ self.axes
+        turned = self.scaled(values) @ self.axes
         return unit_rows(turned) if self.distance == "cosine" else turned
 
 
@@ -113,13 +102,17 @@ class Space(Sharing):
 
     def __init__(self, values: np.ndarray, projection: Projection) -> None:
         super().__init__()
-        self.projection = projection
+        self.values, self.projection = values, projection
         self.vectors = projection(values)
         self.vectors.flags.writeable = False
 
     @classmethod
     def fit(cls, values: np.ndarray, distance: Distance) -> Space:
         return cls(values, Projection.fit(values, distance))
+
+    def part(self, rows: np.ndarray) -> Space:
+        """Some of its rows, with a graph of their own."""
+        return Space(self.values[rows], self.projection)
 
     def __len__(self) -> int:
         return len(self.vectors)
@@ -129,7 +122,7 @@ class Space(Sharing):
         return self.projection.distance
 
     def neighbors(
-        self, k: int = NEIGHBORS, checkpoints: Checkpoints | None = None
+        self, k: int = NEIGHBORS, keep: Callable[[Any, Any], Any] | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Indices and distances (N, k) of each row's nearest others; k is clamped to N - 1."""
         others = len(self) - 1
@@ -139,9 +132,7 @@ class Space(Sharing):
         depth = min(NEIGHBORS if k <= NEIGHBORS else 50 * -(-k // 50), others)
         key = "neighbors", depth
         search = partial(knn_graph, self.vectors, depth, metric="euclidean", effort=_EFFORT)
-        indices, distances = self.shared(
-            key, partial(checkpoints.keep, key, search) if checkpoints else search
-        )
+        indices, distances = self.shared(key, partial(keep, key, search) if keep else search)
         return np.ascontiguousarray(indices[:, :k]), np.ascontiguousarray(distances[:, :k])
 
     def nearest(self, queries: np.ndarray, k: int = NEIGHBORS) -> tuple[np.ndarray, np.ndarray]:
@@ -149,3 +140,35 @@ class Space(Sharing):
         return knn_graph(
             self.vectors, min(k, len(self)), queries=queries, metric="euclidean", exact=True
         )
+
+    def full_distances(self) -> np.ndarray:
+        """`distances_to` along its own graph, which already has them if it dropped nothing."""
+        neighbors, distances = self.neighbors()
+        if self.vectors.shape[1] < self.values.shape[1]:
+            return self.distances_to(neighbors)
+        if self.distance == "euclidean":
+            return distances
+        lengths = map_rows(lambda rows: row_lengths(self.projection.scaled(rows)), self.values)
+
+        def unscaled(rows: np.ndarray) -> np.ndarray:
+            own, other = lengths[rows, None], lengths[neighbors[rows]]
+            return np.sqrt((own - other) ** 2 + own * other * distances[rows] ** 2)
+
+        return map_rows(unscaled, np.arange(len(self)))
+
+    def distances_to(self, neighbors: np.ndarray, new: np.ndarray | None = None) -> np.ndarray:
+        """From `new` values or its own, with every direction kept: oddness lies in minor ones."""
+        values = self.values
+        if new is not None and neighbors.size < len(values):
+            needed, places = np.unique(neighbors, return_inverse=True)
+            values, neighbors = values[needed], places
+        targets = map_rows(self.projection.scaled, values)
+        sources = targets if new is None else map_rows(self.projection.scaled, new)
+
+        def block(start: int, stop: int) -> np.ndarray:
+            offsets = targets[neighbors[start:stop]]
+            offsets -= sources[start:stop, None]
+            return np.sqrt(np.einsum("ijk,ijk->ij", offsets, offsets))
+
+        rows_each = max(1, _BLOCK_VALUES // targets.shape[1])
+        return np.concatenate(map_blocks(block, len(sources), rows_each))

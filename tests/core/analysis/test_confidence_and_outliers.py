@@ -4,10 +4,10 @@ from sklearn.metrics import roc_auc_score
 from tests.fixtures.results import blobs
 
 from clust import Pipeline
-from clust.analysis import outliers as diagnostics
-from clust.analysis.outliers import fitted_distances, full_distances
+from clust.analysis.confidence import confidence
 from clust.engine.config import Config
 from clust.inputs.reading import read_input
+from clust.jobs.applying import predict
 from clust.jobs.job import Job
 from clust.vectors.space import Space
 
@@ -56,9 +56,10 @@ def test_the_distant_row_is_the_top_outlier(stages, width, jitter):
 def test_an_assigner_that_is_always_sure_does_not_hide_a_border():
     points = np.r_[np.linspace(0, 1, 50), np.linspace(1.02, 2, 50)][:, None]
     space, labels = Space.fit(points, "euclidean"), np.repeat([0, 1], 50)
-    near = diagnostics.Surroundings(space.vectors, *space.neighbors(15))
-    confidence = diagnostics.confidence(near, labels, space.vectors, labels, np.ones(100))
-    assert set(np.argsort(confidence)[:2]) == {49, 50}
+    sure = confidence(
+        space.vectors, *space.neighbors(), labels, space.vectors, labels, np.ones(100)
+    )
+    assert set(np.argsort(sure)[:2]) == {49, 50}
 
 
 def test_a_stray_beside_a_tight_cluster_outranks_a_loose_cluster():
@@ -79,7 +80,7 @@ def test_a_new_item_is_odd_in_a_direction_that_the_fit_never_saw():
     run = Pipeline(distance="euclidean").fit(points).run_
     new = points[:2].copy()
     new[1, -1] = 500
-    labelling = Job().predict(run, read_input(new), Config())[0]
+    labelling = predict(Job(), run, read_input(new), Config())[0]
     assert labelling.outlier[0] == run.labelling.outlier[0]
     assert labelling.outlier[1] > 5
 
@@ -88,12 +89,12 @@ def test_a_new_item_is_odd_in_a_direction_that_the_fit_never_saw():
 def test_new_items_far_from_all_fitted_ones_are_doubted(n_clusters):
     points, _ = blobs([100, 100], width=4)
     run = Pipeline(n_clusters=n_clusters).fit(points[::2]).run_
-    near, _, context = Job().predict(run, read_input(points[1::2]), Config())
+    near, _, messages = predict(Job(), run, read_input(points[1::2]), Config())
     assert np.median(near.confidence) > 0.95
-    assert not context.warnings
-    far, _, context = Job().predict(run, read_input(points[1::2] + np.eye(4)[0] * 60), Config())
+    assert not messages
+    far, _, messages = predict(Job(), run, read_input(points[1::2] + np.eye(4)[0] * 60), Config())
     assert far.confidence.max() < 0.2
-    assert "(100 of 100) lie far" in context.warnings[0]
+    assert "(100 of 100) lie far" in messages[0].text
 
 
 def test_a_stray_stands_out_in_a_small_input():
@@ -107,5 +108,5 @@ def test_a_stray_stands_out_in_a_small_input():
 def test_the_graph_gives_the_distances_of_the_whole_rows(distance, width):
     x = np.random.default_rng(0).normal(1, size=(400, width))
     space = Space.fit(x, distance)
-    expected = full_distances(space.projection, x, space.neighbors()[0])
-    assert fitted_distances(space, x) == pytest.approx(expected, rel=1e-4)
+    expected = space.distances_to(space.neighbors()[0])
+    assert space.full_distances() == pytest.approx(expected, rel=1e-4)

@@ -18,7 +18,7 @@ def test_near_copies_change_little(copies):
     counts = np.random.default_rng(0).integers(1, 20, len(x)) if copies == "uneven" else copies
     x, y = with_copies(x, y, counts)
     model = Pipeline().fit(x)
-    assert (model.n_clusters_, "tight groups" in model.run_.notes[0]) == (6, True)
+    assert (model.n_clusters_, "tight groups" in model.run_.record()["notes"][0]) == (6, True)
     assert ari(y, model.labels_) > 0.95
     assert np.bincount(model.recut(4).labels_).min() > len(x) / 10
 

@@ -68,7 +68,7 @@ def test_a_setting_without_effect_is_pointed_out(capsys):
         clust("pipeline", "points.npz", "--set", "kmeans.restarts=2", "--set", "gat.heads=2") == 0
     )
     assert capsys.readouterr().err.splitlines() == [
-        "Warning: --set kmeans.* had no effect, as this run does not use kmeans."
+        "Warning: The options of kmeans had no effect, as this run does not use kmeans."
     ]
 
 

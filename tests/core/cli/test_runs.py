@@ -7,7 +7,6 @@ import pytest
 from tests.fixtures.results import blobs, clust, contents
 
 from clust import Pipeline
-from clust.jobs.job import Job
 
 
 @pytest.fixture
@@ -61,7 +60,7 @@ def test_ctrl_c_in_a_command_prints_one_line(model, monkeypatch, capsys):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Job, "recut", interrupt)
+    monkeypatch.setattr("clust.jobs.applying.recut", interrupt)
     assert clust("recut", "run", "-k", 3) == 130
     assert capsys.readouterr().err == "Interrupted. The same command resumes.\n"
 

@@ -5,13 +5,15 @@ from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score as ari
 
 from clust import Encoder, InputError, Pipeline
-from clust.engine import memory_needs as memory
+from clust.engine import memory_needs
+from clust.runtime import memory
 
 X, Y = make_blobs(20_000, 8, centers=3, random_state=0)
 
 
 def allow(monkeypatch, gigabytes):
-    monkeypatch.setattr(memory, "memory_limit", lambda: int(gigabytes * 1e9))
+    for module in (memory, memory_needs):
+        monkeypatch.setattr(module, "memory_limit", lambda: int(gigabytes * 1e9))
 
 
 class Wide(Encoder):

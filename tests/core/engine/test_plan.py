@@ -52,4 +52,4 @@ def test_an_option_that_is_set_is_typed_and_not_searched():
 )
 def test_what_cannot_work_is_refused_with_a_remedy(given, message):
     with pytest.raises(InputError, match=message):
-        plan(**given).check(Context(items=Vectors(np.eye(10))))
+        plan(**given).check(Context(all_items=Vectors(np.eye(10))))

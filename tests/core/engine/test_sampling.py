@@ -36,7 +36,7 @@ def test_a_bad_size_is_refused(value):
 def test_a_sample_keeps_rare_groups(seed):
     model = Pipeline(sample=400, random_state=seed).fit(X, Y)
     assert ari(Y, model.labels_) == model.scores_["ari"] == 1
-    assert "of the 5,960 distinct items" in model.run_.notes[0]
+    assert "of the 5,960 distinct items" in model.run_.record()["notes"][0]
     for level in model.run_.model.levels:
         assert len(level.labels) == len(X)
         assert (np.diff(np.bincount(level.labels)) <= 0).all()

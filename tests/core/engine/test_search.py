@@ -126,3 +126,13 @@ def test_noise_joins_its_neighbours():
 def test_a_count_that_the_assigner_misses_is_an_error():
     with pytest.raises(InputError, match="3 clusters were asked for, but noisy found 4"):
         Pipeline(refiner="none", assigner="noisy", n_clusters=3).fit(X)
+
+
+def test_a_named_assigner_also_labels_rows_that_are_mostly_copies():
+    class ByRank(Assigner):
+        def fit_predict(self, features, context):
+            return Assignment((features.values[:, 0] > 100).astype(int))
+
+    x = np.array([[0.0]] * 50 + [[10.0]] * 50 + [[200.0], [201.0]])
+    labels = Pipeline(refiner=[], assigner=ByRank, n_clusters=2).fit_predict(x)
+    assert np.bincount(labels).tolist() == [100, 2]

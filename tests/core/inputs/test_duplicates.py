@@ -6,18 +6,21 @@ import pytest
 from PIL import Image, ImageDraw, ImageEnhance, ImageFont
 from tests.fixtures.results import BY_PIXELS, blobs, clust, picture, read_rows, write_pictures
 
-from clust import Pipeline
+from clust import Pipeline, Vectors
 from clust.api.features import Features
-from clust.api.items import Vectors
-from clust.inputs.images.items import ImageFiles
-from clust.inputs.images.same_picture import Likeness
-from clust.vectors.copies import find_duplicates
+from clust.inputs.images.files import ImageFiles
+from clust.inputs.images.same_picture import SamePicture
+from clust.vectors.copies import Lookalikes
 from clust.vectors.distinct import distinct_rows
+
+
+def same_picture(images):
+    return SamePicture(images.digest, images.glimpse, images.open)
 
 
 def repeats(values):
     rows = distinct_rows(values)
-    found = find_duplicates(Vectors(values), Features(values[rows.first]), rows)
+    found = Vectors(values).originals(Lookalikes(Features(values[rows.first]).space, rows))
     return {item: first for item, first in enumerate(found.tolist()) if first >= 0}
 
 
@@ -100,7 +103,7 @@ def test_similar_pictures_are_not_duplicates(tmp_path):
     for pair in pairs:
         for name, image in zip("ab", pair, strict=True):
             image.save(tmp_path / name, "PNG", compress_level=1)
-        assert not Likeness(ImageFiles(tmp_path, "ab")).same(0, 1)
+        assert not same_picture(ImageFiles(tmp_path, "ab"))(0, 1)
 
 
 def test_a_slow_fade_does_not_chain_its_ends(tmp_path):

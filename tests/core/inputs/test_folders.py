@@ -36,7 +36,7 @@ def test_clutter_and_run_folders_are_no_input(tmp_path):
         ("raw.NEF", ".nef pictures are not supported"),
     ]
     assert dataset.notes == [
-        "Files that are not pictures were left out: 1 .txt.",
+        "Files that are not images were left out: 1 .txt.",
         "Run folders were left out: runs/1, runs/2.partial.",
     ]
 
@@ -74,7 +74,7 @@ def test_one_picture_is_an_input(tmp_path):
 
 
 def test_mistakes_name_their_cause(tmp_path):
-    with pytest.raises(InputError, match="holds no JPEG"):
+    with pytest.raises(InputError, match="holds no images"):
         read_input(tmp_path)
     put(tmp_path, "a.png")
     with pytest.raises(InputError, match="subfolder per class"):

@@ -7,7 +7,7 @@ from clust import InputError, Pipeline, load
 from clust.inputs.reading import read_input
 
 
-def test_a_list_of_pillow_pictures_is_clustered(tmp_path):
+def test_a_list_of_pillow_pictures_is_remoteed(tmp_path):
     pictures = [picture(at, (90 + at, 70)).convert("RGBA" if at % 3 else "P") for at in range(10)]
     model = Pipeline(encoder="pixels", n_clusters=2).fit(pictures)
     assert (model.labels_ == (model.labels_[0] + np.arange(10)) % 2).all()

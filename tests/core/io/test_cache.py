@@ -5,6 +5,7 @@ import sys
 from contextlib import contextmanager
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 from typer.testing import CliRunner
@@ -12,7 +13,8 @@ from typer.testing import CliRunner
 from clust import Context, Encoder
 from clust.api.progress import Progress
 from clust.cli.cache import app
-from clust.inputs.images.items import ImageFiles
+from clust.inputs.images.files import ImageFiles
+from clust.inputs.reading import read_input
 from clust.io.cache import encode_cached
 from clust.io.cache_store import cache_entries, cache_folder
 from clust.threads import limit_threads
@@ -45,7 +47,7 @@ def files(folder):
 
 
 def levels(folder, encoder=None, context=None):
-    vectors = encode_cached(
+    vectors, _ = encode_cached(
         encoder or Colour(), files(folder), context or Context(), cache_folder()
     )
     return vectors[:, 0].tolist()
@@ -70,7 +72,7 @@ def test_only_new_content_is_encoded(folder):
 def test_other_settings_get_their_own_vectors(folder):
     levels(folder)
     assert levels(folder, Colour(gain=2)) == [*range(0, 200, 2)]
-    assert {(e.settings, e.pictures) for e in cache_entries()} == {
+    assert {(e.settings, e.items) for e in cache_entries()} == {
         ("colour 1.0", 100),
         ("colour 2", 100),
     }
@@ -82,16 +84,16 @@ def test_unreadable_files_keep_rows_aligned_and_need_no_encoder(folder):
     for is_cached in (False, True):
         images, encoder = files(folder), Colour()
         images.names[70] = "gone.png"
-        vectors = encode_cached(encoder, images, Context(), cache_folder())
-        assert sorted(images.unreadable) == [0, 50, 51, 70]
-        assert vectors[:, 0].tolist() == [n for n in range(100) if n not in images.unreadable]
+        vectors, unreadable = encode_cached(encoder, images, Context(), cache_folder())
+        assert sorted(unreadable) == [0, 50, 51, 70]
+        assert vectors[:, 0].tolist() == [n for n in range(100) if n not in unreadable]
         assert bool(encoder.calls) != is_cached
 
 
 def test_nothing_readable_gives_no_rows(tmp_path):
     (tmp_path / "a.png").touch()
-    assert len(encode_cached(Colour(), images := files(tmp_path), Context(), cache_folder())) == 0
-    assert list(images.unreadable) == [0]
+    vectors, unreadable = encode_cached(Colour(), files(tmp_path), Context(), cache_folder())
+    assert (len(vectors), list(unreadable)) == (0, [0])
 
 
 def test_a_file_rewritten_during_the_run_does_not_poison_the_cache(folder):
@@ -118,8 +120,11 @@ def test_one_bar_covers_the_whole_job(folder):
 
 def test_a_cache_that_cannot_be_written_does_not_end_the_run(folder, monkeypatch):
     monkeypatch.setenv("CLUST_CACHE_DIR", str(folder / "000.png" / "cache"))
-    assert levels(folder, context=(context := Context())) == [*range(100)]
-    assert len(context.notes) == 1
+    context = Context()
+    assert levels(folder, context=context) == [*range(100)]
+    [(_, note)] = context.journal.messages
+    assert "could not be used" in note
+    assert str(folder) not in note
 
 
 def test_a_damaged_cache_is_replaced(folder):
@@ -127,7 +132,7 @@ def test_a_damaged_cache_is_replaced(folder):
     next(cache_folder().iterdir()).write_bytes(b"damaged" * 1000)
     for _ in range(2):
         assert levels(folder) == [*range(100)]
-    assert [entry.pictures for entry in cache_entries()] == [100]
+    assert [entry.items for entry in cache_entries()] == [100]
 
 
 def start(folder, change=""):
@@ -139,7 +144,7 @@ encoder = module["Colour"]()
 context = module["Context"]()
 with module["limit_threads"](1):
     assert module["levels"](pathlib.Path({str(folder)!r}), encoder, context) == [*range(100)]
-assert not context.notes
+assert not context.journal.messages
 """
     return subprocess.Popen([sys.executable, "-c", code])
 
@@ -157,13 +162,34 @@ def test_a_killed_run_is_resumed(folder):
 
 def test_runs_at_once_share_the_cache(folder):
     assert [run.wait() for run in [start(folder) for _ in range(3)]] == [0, 0, 0]
-    assert [entry.pictures for entry in cache_entries()] == [100]
+    assert [entry.items for entry in cache_entries()] == [100]
 
 
 def test_info_and_clear_touch_only_the_cache(folder):
     levels(folder)
     (cache_folder() / "embeddings-mine.sqlite").write_text("keep")
-    assert "100 pictures" in CliRunner().invoke(app, ["info"]).stdout
+    assert "100 items" in CliRunner().invoke(app, ["info"]).stdout
     assert CliRunner().invoke(app, ["clear"]).exit_code == 0
     assert "empty" in CliRunner().invoke(app, ["info"]).stdout
     assert [path.name for path in cache_folder().iterdir()] == ["embeddings-mine.sqlite"]
+
+
+@pytest.mark.parametrize("kind", ["vectors", "table"])
+def test_the_cache_serves_any_kind(kind):
+    class Doubled(Encoder):
+        accepts = (kind,)
+
+        def cache_key(self, context):
+            return "doubled"
+
+        def transform(self, items, context):
+            seen.append(len(items))
+            return 2 * np.asarray(items.values if kind == "vectors" else items.frame)
+
+    seen, rows = [], np.arange(20.0).reshape(10, 2)
+    for count in (7, 10):
+        items = read_input(rows[:count] if kind == "vectors" else pd.DataFrame(rows[:count])).items
+        assert (
+            encode_cached(Doubled(), items, Context(), cache_folder())[0] == 2 * rows[:count]
+        ).all()
+    assert seen == [7, 3]

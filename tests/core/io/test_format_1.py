@@ -1,36 +1,16 @@
-"""A run folder of format 1 must stay usable.
+"""Run folders of format 1, written by release 0.1.0, must stay usable. Never write them anew."""
 
-Until the format is released, write the folder anew from the repository's root with
-``python -m tests.core.io.test_format_1``. After that, never: add one for the next format.
-"""
-
-import dataclasses
 import json
 import shutil
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
-from tests.fixtures.results import blobs, clust, read_rows
+from tests.fixtures.results import clust, read_rows
 
-from clust import Pipeline, load
+from clust import load
 
 FIXTURE = Path(__file__).parents[2] / "fixtures/format_1"
-
-
-def write_fixture():
-    points, group = blobs([12, 10, 8], width=3)
-    table = pd.DataFrame(points.round(2), columns=list("abc"))
-    table["kind"] = np.array(["x", "y", "z"])[group]
-    shutil.rmtree(FIXTURE, ignore_errors=True)
-    FIXTURE.mkdir()
-    table.to_csv(FIXTURE / "table.csv", index=False)
-    model = Pipeline().fit(FIXTURE / "table.csv")
-    model.run_ = dataclasses.replace(model.run_, input_path=Path("table.csv"))
-    model.save(FIXTURE / "run")
-    # The largest file, and never read.
-    (FIXTURE / "run/report.html").unlink()
 
 
 @pytest.fixture(autouse=True)
@@ -45,7 +25,8 @@ def saved_labels():
 def test_it_loads_whole():
     model, record = load("run"), json.loads(Path("run/run.json").read_text())
     assert record["format"] == 1
-    assert json.loads(model.run_.record_text()) | {"timings": record["timings"]} == record
+    now = json.loads(model.run_.record_text()) | {"format": 1, "timings": record["timings"]}
+    assert {key: now[key] for key in record} == record
     assert model.labels_.tolist() == saved_labels() == [0] * 12 + [1] * 10 + [2] * 8
     for name, values in (("confidence", model.confidence_), ("outlier", model.outlier_)):
         assert [f"{value:.4f}" for value in values] == [
@@ -73,5 +54,6 @@ def test_it_reports():
     assert '"lacksInput":false' in page
 
 
-if __name__ == "__main__":
-    write_fixture()
+def test_a_refiner_that_held_a_blurring_projection_still_predicts():
+    labels = [int(row["cluster"]) for row in read_rows("pca-run/labels.csv")]
+    assert load("pca-run").predict(pd.read_csv("table.csv").eval("a = a + 0.05")).tolist() == labels

@@ -15,6 +15,7 @@ from clust import ClustWarning, InputError, Pipeline, load
 from clust.io.new_files import new_file
 from clust.io.run import FILES
 from clust.io.run_folder import claim_run_folder
+from clust.jobs.saving import save_run
 
 
 @pytest.fixture(autouse=True)
@@ -139,8 +140,8 @@ def test_two_runs_at_once_never_share_a_folder(models, tmp_path, monkeypatch):
     with claim_run_folder(None, False) as first, claim_run_folder(None, False) as second:
         with pytest.raises(InputError, match="Another run is writing"):
             models[0].save(first.path, overwrite=True)
-        second.write(models[1].run_)
-        first.write(models[0].run_)
+        save_run(models[1].run_, second)
+        save_run(models[0].run_, first)
     assert sorted(path.name for path in Path("clust-runs").iterdir()) == ["001", "002"]
     assert [whole_run(folder.path) for folder in (first, second)] == [2, 3]
 

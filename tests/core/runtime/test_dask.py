@@ -19,7 +19,7 @@ from clust.workers import use_workers
 distributed = pytest.importorskip("distributed", reason="needs the dask extra")
 psutil = pytest.importorskip("psutil", reason="needs the dask extra")
 
-from clust.runtime.dask import connection, survey, tasks  # noqa: E402
+from clust.runtime.dask import connection, readiness, tasks  # noqa: E402
 from clust.runtime.dask.tasks import DaskWorkers  # noqa: E402
 
 X = make_blobs(600, 12, centers=6, cluster_std=4, random_state=0)[0]
@@ -48,9 +48,9 @@ def on_workers(client, function, *arguments):
 
 def test_the_search_gives_the_same_files(client):
     def held():
-        from clust.runtime.dask import shared_state as parcels
+        from clust.runtime.dask import shared_state
 
-        return len(parcels._held)
+        return len(shared_state._held)
 
     np.save("points.npy", X)
     assert clust("pipeline", "points.npy", "--out", "alone") == 0
@@ -76,9 +76,9 @@ def test_pictures_are_encoded_on_the_workers(client, request, tmp_path):
     write_pictures(tmp_path / "photos", [f"{at:02}.png" for at in range(40)])
     (tmp_path / "photos" / "zz.jpg").write_text("no picture")
     options = {"dinov2": {"weights": request.getfixturevalue("tiny_dinov2")}}
-    with distributed.get_task_stream(client) as stream, pytest.warns(match="Skipped 1 file"):
+    with distributed.get_task_stream(client) as stream, pytest.warns(match="Skipped zz.jpg"):
         spread = Pipeline(options=options, scheduler=client, cache=False).fit("photos")
-    with pytest.warns(match="Skipped 1 file"):
+    with pytest.warns(match="Skipped zz.jpg"):
         alone = Pipeline(options=options, cache=False).fit("photos")
     assert np.array_equal(spread.run_.model.encoded.values, alone.run_.model.encoded.values)
     assert np.array_equal(spread.labels_, alone.labels_)
@@ -141,7 +141,7 @@ def test_a_worker_that_cannot_see_a_file_skips_nothing(client, tmp_path, hidden,
             return np.array(list(items.read(lambda picture: picture.getpixel((0, 0)))), float)
 
     def hide(name):
-        from clust.inputs.images.items import ImageFiles
+        from clust.inputs.images.files import ImageFiles
 
         ImageFiles.path = lambda self, row: self.root / self.names[row].replace(name, "gone")
 
@@ -175,9 +175,9 @@ def test_killing_a_worker_loses_nothing(client, tmp_path):
 
 def test_a_worker_that_missed_the_data_asks_for_it(client):
     def forget():
-        from clust.runtime.dask import shared_state as parcels
+        from clust.runtime.dask import shared_state
 
-        parcels._held.clear()
+        shared_state._held.clear()
 
     with DaskWorkers(client, 2, "cpu").sharing(np.arange(9)) as run:
         client.run(forget)
@@ -214,7 +214,7 @@ def test_a_lost_scheduler_ends_the_job_with_a_message():
 
 def test_an_unreachable_or_empty_scheduler_is_named(monkeypatch, capsys):
     monkeypatch.setattr(connection, "_CONNECT_SECONDS", 0.5)
-    monkeypatch.setattr(survey, "_WAIT_SECONDS", 0.2)
+    monkeypatch.setattr(readiness, "_WAIT_SECONDS", 0.2)
     np.save("points.npy", X)
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))

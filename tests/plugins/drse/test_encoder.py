@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 import torch
 from sklearn.metrics import adjusted_rand_score
+from tests.fixtures.results import said
 from tests.fixtures.shapes import noisy_shapes
 
 import clust_plugins.standard
 from clust import Context, Descriptor, InputError, Pipeline, Refiner, hookimpl
 from clust.api.registry import Registry
 from clust.engine.config import Config
-from clust.inputs.images.items import ImageArray
+from clust.inputs.images.in_memory import ImageArray
 from clust.nn.augment import as_images
 from clust.nn.seeding import seeded, torch_generator
 from clust.nn.training import Step
@@ -132,17 +133,17 @@ def test_chains_build_no_stage_so_that_settings_for_one_count_as_unused():
     encoder = Drse(pretrain_epochs=0, epochs=1)
     encoder.check(context)
     encoder.fit_transform(ImageArray(X), context)
-    assert not context.built
+    assert not context.journal.built
 
 
 def test_a_collapse_is_reported(fit):
-    assert not fit()[1].warnings
+    assert not said(fit()[1], "warning")
     flat = np.zeros((20, 64), np.uint8)
     flat[:, -1] = 255
     flat[np.arange(20), np.arange(20)] = 1
     context = Context(requested_clusters=3)
     Drse(pretrain_epochs=0, epochs=1).fit_transform(ImageArray(flat.reshape(20, 8, 8)), context)
-    assert "collapsed" in context.warnings[0]
+    assert "collapsed" in said(context, "warning")[0]
 
 
 def test_the_loss_is_the_sum_of_the_papers_three():

@@ -4,7 +4,7 @@ from sklearn.datasets import load_digits, make_blobs
 from sklearn.metrics import adjusted_rand_score
 
 from clust import Context, Features, Pipeline
-from clust.inputs.images.items import ImageArray
+from clust.inputs.images.in_memory import ImageArray
 from clust.threads import limit_threads
 from clust_plugins.drse import chains, refresh
 from clust_plugins.drse.encoder import Drse

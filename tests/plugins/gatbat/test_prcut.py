@@ -1,6 +1,7 @@
 import numpy as np
 from sklearn.datasets import load_digits, make_blobs
 from sklearn.metrics import adjusted_rand_score
+from tests.fixtures.results import said
 
 from clust import Context, Features
 from clust_plugins.gatbat.prcut import Prcut
@@ -32,4 +33,4 @@ def test_a_cluster_is_never_lost():
     points, context = np.random.default_rng(0).normal(size=(6, 3)), Context(requested_clusters=5)
     found = Prcut(balance_weight=0, learning_rate=0.5).fit_predict(Features(points), context)
     assert len(set(found.labels)) == 5
-    assert "emptied a cluster" in context.warnings[0]
+    assert "emptied a cluster" in said(context, "warning")[0]

@@ -1,19 +1,21 @@
+from importlib import resources
+
 import pytest
 from PIL import Image
 from tests.fixtures.tiny_weights import tiny_dinov2  # noqa: F401
 
-from clust.inputs.images.items import ImageFiles
+from clust.inputs.images.files import ImageFiles
 
 
 @pytest.fixture(scope="session")
 def photos(tmp_path_factory):
     """Photographs of several shapes, one of them grey and one 32 pixels wide."""
-    from skimage import data
-
+    shipped = resources.files("clust.inputs.images") / "photographs"
     folder = tmp_path_factory.mktemp("photos")
-    pictures = [Image.fromarray(x) for x in (data.astronaut(), data.chelsea(), data.camera())]
+    pictures = [Image.open(shipped / f"{name}.jpg") for name in ("astronaut", "cat", "coins")]
+    pictures[2] = pictures[2].convert("L")
     pictures += [
-        Image.fromarray(data.coffee()).rotate(90, expand=True),
+        Image.open(shipped / "coffee.jpg").rotate(90, expand=True),
         pictures[1].resize((32, 32)),
     ]
     for number, picture in enumerate(pictures):

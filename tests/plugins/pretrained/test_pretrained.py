@@ -9,7 +9,7 @@ from PIL import Image
 from tests.fixtures.tiny_weights import skip_unless_served, write_dinov2
 
 from clust import Context
-from clust.inputs.images.items import ImageFiles
+from clust.inputs.images.files import ImageFiles
 from clust.kernels import dispatch, integer_level
 from clust.threads import limit_threads
 from clust_plugins.pretrained import checkpoint, pretrained
@@ -103,8 +103,8 @@ def test_odd_pictures_are_encoded_and_broken_ones_passed_over(tiny_dinov2, tmp_p
     (tmp_path / "empty.png").touch()
     images = ImageFiles(tmp_path, ["empty.png", *(f"{mode}.png" for mode, _ in shapes)])
     encoder = Dinov2(weights=str(tiny_dinov2))
-    vectors = encoder.transform(images, Context())
-    assert (vectors.shape, vectors.dtype, [*images.unreadable]) == ((4, 48), np.float32, [0])
+    vectors = encoder.transform(images.reporting_to(unreadable := {}), Context())
+    assert (vectors.shape, vectors.dtype, [*unreadable]) == ((4, 48), np.float32, [0])
     assert np.isfinite(vectors).all()
     assert len(encoder.transform(images.take(np.array([0])), Context())) == 0
 

@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 from clust import Context
-from clust.inputs.images.items import ImageArray
+from clust.inputs.images.in_memory import ImageArray
 from clust.inputs.reading import read_input
 from clust_plugins.standard.encoders.pixels import Pixels
 

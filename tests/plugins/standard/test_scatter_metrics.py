@@ -50,4 +50,4 @@ def test_a_loaded_run_says_why_it_has_no_score(tmp_path):
     kmeans(3).fit(load_iris().data).save(tmp_path / "run")
     recut = load(tmp_path / "run").recut(4)
     assert np.isnan(recut.scores_["sse"])
-    assert "does not keep the raw input" in " ".join(recut.run_.warnings)
+    assert "does not keep the raw input" in " ".join(recut.run_.record()["warnings"])

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import pdist
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
+from tests.fixtures.results import said
 
 from clust import Context, InputError, Table, Vectors
 from clust.inputs.reading import read_input
@@ -26,7 +27,7 @@ FRAME = pd.DataFrame(X, columns=["a", "b", "c"]).assign(
 def fit(frame, columns=None, **options):
     encoder, context = TableEncoder(**options), Context()
     vectors = encoder.fit_transform(read_input(frame, columns=columns).items, context)
-    return encoder, vectors, " ".join(context.notes)
+    return encoder, vectors, " ".join(said(context, "note"))
 
 
 def encoded(frame, **options):
@@ -146,7 +147,7 @@ def test_a_new_category_counts_as_a_blank():
     encoder, context = fit(FRAME)[0], Context()
     vectors = encoder.transform(Table(FRAME[:3].assign(kind="pink")), context)
     assert (vectors == apply(encoder, FRAME[:3].assign(kind=None))).all()
-    assert context.notes == ["Blank, rare or new categories count as neutral: kind (3)."]
+    assert said(context, "note") == ["Blank, rare or new categories count as neutral: kind (3)."]
 
 
 def test_categories_that_look_like_numbers_in_new_rows_still_match():

@@ -56,8 +56,8 @@ def missed_count(plan: Plan, asked: object, found: int) -> InputError:
 
 
 class Search:
-    def __init__(self, plan: Plan, log: TrialLog, bounds: tuple[int, int], n_repeated: int) -> None:
-        self._plan, self._log, self._n_repeated = plan, log, n_repeated
+    def __init__(self, plan: Plan, log: TrialLog, bounds: tuple[int, int]) -> None:
+        self._plan, self._log = plan, log
         self._low, self._high = bounds
         self._needs_k = plan.needs_k
 
@@ -65,8 +65,11 @@ class Search:
         """The winning trial."""
         may_be_one = self._high == 1 or (self._low == 1 and self._needs_k)
         whole = self._log.evaluate([{K: 1}] * may_be_one, quick=False)
-        if whole and (self._high == 1 or whole[0].fitness == math.inf):
-            return self._repeats() or whole[0]
+        if self._high == 1:
+            return whole[0]
+        if whole and (count := self._plan.fitness.component.evident_clusters(context)):
+            evident = self._log.evaluate([{K: count}], quick=False)[0]
+            return evident if self._allowed(evident) else whole[0]
         explored = self._explore(context.rng())
         if self._needs_k and self._low < self._high and not self._plan.refiners_need_k:
             # Candidates that differ only in K are one family, which a single scan covers.
@@ -88,13 +91,6 @@ class Search:
                 f"have been missed. The first: {failed[0].as_row()['error']}"
             )
         return best
-
-    def _repeats(self) -> Trial | None:
-        """Where the distinct rows show no groups but a few of them fill the input, those are."""
-        if self._n_repeated < 2:
-            return None
-        trial = self._log.evaluate([{K: self._n_repeated}], quick=False)[0]
-        return trial if self._allowed(trial) else None
 
     def _explore(self, rng: np.random.Generator) -> list[Trial]:
         axes, fixed, least = self._plan.axes(), {}, max(2, self._low)

@@ -10,7 +10,7 @@ from clust.analysis.separate_groups import Bursts
 from clust.engine.plan import Plan
 from clust.engine.search.candidates import Judge
 from clust.engine.search.loop import Search, cluster_bounds, most_clusters, usual_most
-from clust.engine.search.sample import Scope, may_sample, sample_size
+from clust.engine.search.sample import Scope, sample_size
 from clust.engine.search.trials import Trial, TrialLog
 from clust.engine.stages import StageRunner
 from clust.runtime.checkpoints import Checkpoints
@@ -71,7 +71,8 @@ def _is_faint(searched: Searched, bursts: Bursts) -> bool:
 
 def find_bursts(plan: Plan, whole: Scope) -> Bursts | None:
     count = len(whole.encoded)
-    if not may_sample(plan) or whole.is_mostly_copies:
+    may_merge = plan.assigner.component.merges_bursts and plan.config.sample != "all"
+    if not may_merge or whole.is_mostly_copies:
         return None
     bursts = Bursts.find(whole.encoded.space, usual_most(count))
     # A fixed K near their number leaves too few of them to each cluster.
@@ -81,7 +82,8 @@ def find_bursts(plan: Plan, whole: Scope) -> Bursts | None:
 
 def narrowed(plan: Plan, whole: Scope, bursts: Bursts | None, expected_clusters: int = 1) -> Scope:
     scope = whole.without_copies(bursts) if bursts else whole
-    scope = scope.sample(sample_size(plan, len(scope.encoded), expected_clusters))
+    size = sample_size(plan, len(scope.encoded), expected_clusters)
+    scope = scope.sample(size, plan.assigner.component)
     scope.encoded.space.neighbors()
     return scope
 
@@ -100,5 +102,5 @@ def _search(
         current_workers().sharing(judge) as run,
     ):
         log = TrialLog(judge, run, checkpoints, advance)
-        winner = Search(plan, log, bounds, runner.n_repeated).run(context)
+        winner = Search(plan, log, bounds).run(context)
     return Searched(scope, log, winner, bounds)

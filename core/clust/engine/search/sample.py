@@ -6,14 +6,16 @@ import dataclasses
 
 import numpy as np
 
+from clust.algorithms.repeats import repeated_rows
 from clust.analysis.separate_groups import NEAREST_FEW, Bursts, set_apart
+from clust.api.components import Assigner
 from clust.api.context import Context
 from clust.api.features import Features
 from clust.api.truth import Truth
 from clust.engine.plan import Plan
 from clust.engine.stages import Outcome, generalise, settled, through_stages
 from clust.partitions import compact, nearest_row
-from clust.vectors.distinct import repeated_rows
+from clust.vectors.distinct import DistinctRows
 from clust.vectors.space import Space
 
 #: Up to this many rows are searched whole.
@@ -21,11 +23,9 @@ WHOLE = 30_000
 _ROWS_PER_CLUSTER = 60
 #: With fewer rows than the first, even a well separated group may find neighbours outside.
 _ROWS_OF_RARE_GROUP, _FEWEST_OF_RARE_GROUP = 150, 30
-#: Votes among the neighbours, and after those with a linear discriminant.
-_VOTES, _SETTLES = 2, 2
 
 
-def may_sample(plan: Plan) -> bool:
+def _may_sample(plan: Plan) -> bool:
     if plan.config.sample:
         return plan.config.sample != "all"
     return all(step.component.takes_sample for step in plan.searched)
@@ -36,7 +36,7 @@ def sample_size(plan: Plan, n_rows: int, expected_clusters: int = 1) -> int:
     asked, (least, most) = plan.config.sample, plan.config.k or (1, 1)
     if isinstance(asked, int):
         return min(max(asked, 2 * least), n_rows)
-    if n_rows <= WHOLE or not may_sample(plan):
+    if n_rows <= WHOLE or not _may_sample(plan):
         return n_rows
     usual = round(20_000 * max(n_rows / 100_000, 1) ** 0.3)
     return min(max(usual, _ROWS_PER_CLUSTER * max(most, expected_clusters)), n_rows)
@@ -54,9 +54,7 @@ class Scope:
     @property
     def is_mostly_copies(self) -> bool:
         """Whether a few rows fill the input. Their copies then decide, which a part would blur."""
-        assert self.context.row_of_item is not None
-        copies = np.bincount(self.context.row_of_item)
-        return bool(repeated_rows(copies, self.encoded.values.shape[1]).sum() > 1)
+        return bool(repeated_rows(self.context).any())
 
     def without_copies(self, bursts: Bursts) -> Scope:
         """One row of each burst."""
@@ -67,13 +65,13 @@ class Scope:
         )
         return part
 
-    def sample(self, size: int) -> Scope:
+    def sample(self, size: int, assigner: Assigner) -> Scope:
         """Some rows at random, and enough of each rare group."""
         space = self.encoded.space
         if size >= len(space) or self.is_mostly_copies:
             return self
         rows = _draw(space, size, self.context.rng())
-        part = _Sample(self, rows, _owners(space, rows))
+        part = _Sample(self, rows, _owners(space, rows), assigner)
         part.notes.append(
             f"The search saw a sample of {len(rows):,} of the {len(space):,} distinct items."
         )
@@ -102,14 +100,13 @@ class _Part(Scope):
     def __init__(self, parent: Scope, rows: np.ndarray, owner: np.ndarray) -> None:
         self._parent, self._rows, self._owner = parent, rows, owner
         source, context = parent.encoded, parent.context
-        encoded = Features(source.values[rows], source.distance, source.head)
-        encoded.space = Space(encoded.values, source.space.projection)
-        items = context.items and context.items.take(rows)
+        space = source.space.part(rows)
+        encoded = Features(space.values, source.distance, source.head)
+        encoded.space = space
         seen = dataclasses.replace(
             context,
-            items=items,
-            all_items=items,
-            row_of_item=np.arange(len(rows)),
+            all_items=context.items and context.items.take(rows),
+            rows=DistinctRows.each_alone(len(rows)),
             counts=np.bincount(owner, context.counts).astype(np.int64),
             reference_space=encoded.space,
         )
@@ -136,24 +133,15 @@ class _Part(Scope):
 
 
 class _Sample(_Part):
+    def __init__(self, parent: Scope, rows: np.ndarray, owner: np.ndarray, assigner: Assigner):
+        super().__init__(parent, rows, owner)
+        self._assigner = assigner
+
     def is_too_small(self, plan: Plan, n_clusters: int) -> bool:
         return sample_size(plan, len(self._owner), n_clusters) > len(self._rows)
 
     def _mended(self, labels: np.ndarray) -> np.ndarray:
-        """An owner may lie across a border, so the neighbours vote."""
-        from clust.algorithms.graph import one_way_graph
-        from clust.algorithms.polish import settle, vote_once
-
-        if not labels.any():
-            return labels
-        context, space = self._parent.context, self._parent.encoded.space
-        graph = space.shared("one-way graph", lambda: one_way_graph(*space.neighbors()))
-        least = context.min_size or 1, context.counts
-        for _ in range(_VOTES):
-            labels = vote_once(labels, graph, *least)
-        for _ in range(_SETTLES):
-            labels = settle(labels, graph, space, *least)
-        return labels
+        return self._assigner.mend(labels, self._parent.context) if labels.any() else labels
 
 
 def _draw(space: Space, size: int, rng: np.random.Generator) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import ExifTags, Image
 from PIL.ImageFile import ImageFile
 
-from clust.api.items import UnreadableImageError
+from clust.errors import UnreadableItemError
 
 #: Above the 200 megapixels of the largest phone cameras.
 MAX_PIXELS = 250_000_000
@@ -48,11 +48,11 @@ def decoder_name(start: bytes) -> str | None:
 
 
 def decode(file: BinaryIO, min_side: int | None = None) -> Image.Image:
-    """The first frame, upright and on white. Raises `UnreadableImageError` with the reason."""
+    """The first frame, upright and on white. Raises `UnreadableItemError` with the reason."""
     start = file.read(SIGNATURE_BYTES)
     name = decoder_name(start)
     if name is None:
-        raise UnreadableImageError(f"not a {FORMATS} picture" if start else "the file is empty")
+        raise UnreadableItemError(f"not a {FORMATS} picture" if start else "the file is empty")
     module, _, attribute = name.rpartition(".")
 
     def open_file() -> ImageFile:
@@ -71,10 +71,10 @@ def decode(file: BinaryIO, min_side: int | None = None) -> Image.Image:
             picture.draft(None, (min_side, min_side))
         upright = finish(_load_8_bits(picture, open_file), min_side)
         turn = _UPRIGHT.get(_orientation(picture))
-    except (UnreadableImageError, MemoryError):
+    except (UnreadableItemError, MemoryError):
         raise
     except Exception as error:  # Decoders meet damage with almost any type of exception.
-        raise UnreadableImageError(f"cannot be decoded: {str(error).strip()}") from error
+        raise UnreadableItemError(f"cannot be decoded: {str(error).strip()}") from error
     return upright if turn is None else upright.transpose(turn)
 
 
@@ -117,7 +117,7 @@ def to_8_bits(samples: np.ndarray, black: float, white: float) -> np.ndarray:
 
 def _check_size(width: int, height: int) -> None:
     if width * height > MAX_PIXELS:
-        raise UnreadableImageError(
+        raise UnreadableItemError(
             f"{width} x {height} pixels is over the limit of {MAX_PIXELS // 10**6} megapixels"
         )
 
@@ -144,7 +144,7 @@ def _load_scientific_tiff(file: BinaryIO) -> Image.Image:
         page = tiff.pages.first
         _check_size(page.imagewidth, page.imagelength)
         if page.axes not in ("YX", "YXS", "SYX") or page.samplesperpixel > 4:
-            raise UnreadableImageError(f"a volume or a stack of bands, shaped {page.shape}")
+            raise UnreadableItemError(f"a volume or a stack of bands, shaped {page.shape}")
         samples = page.asarray()
         return _scaled(np.moveaxis(samples, 0, 2) if page.axes == "SYX" else np.atleast_3d(samples))
 

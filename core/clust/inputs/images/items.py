@@ -1,157 +1,58 @@
-"""Pictures held in files, in an array or in a list."""
+"""What all pictures have in common. Importing this does not load Pillow."""
 
 from __future__ import annotations
 
-import copy
-import hashlib
-import stat
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from io import BufferedReader
+from abc import abstractmethod
+from io import BytesIO
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING
 
 import numpy as np
-from PIL import Image
 
-from clust.api.dataset import RowNumbers
-from clust.api.items import Images, UnreadableImageError
-from clust.errors import InputError
-from clust.inputs.images.decoding import decode, finish, from_memory, to_8_bits, value_range
-from clust.linalg import spaced_rows
+from clust.api.items import LazyItems
+from clust.vectors.copies import Lookalikes
 
-#: Likeliest first, for pictures so small that either axis could hold the channels.
-_CHANNELS = (3, 1, 4, 2)
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
-
-class ImageFiles(Images):
-    """Picture files. Each name is a path relative to `root`, or an absolute one."""
-
-    def __init__(self, root: Path, names: Sequence[str]) -> None:
-        super().__init__(names)
-        self.root = root
-
-    def path(self, row: int) -> Path:
-        return self.root / self.names[row]
-
-    def open(self, row: int, min_side: int | None = None) -> Image.Image:
-        with open_regular(self.path(row)) as file:
-            return decode(file, min_side)
-
-    def digest(self, row: int) -> bytes:
-        with open_regular(self.path(row)) as file:
-            return hashlib.file_digest(file, "sha256").digest()
-
-    def take(self, rows: np.ndarray) -> Self:
-        return type(self)(self.root, [self.names[row] for row in _positions(self, rows)])
+#: The long side of a preview.
+PREVIEW_SIDE = 128
 
 
-@contextmanager
-def open_regular(path: Path) -> Iterator[BufferedReader]:
-    """Open a plain file; a pipe or a device could block for ever."""
-    try:
-        if not stat.S_ISREG(path.stat().st_mode):
-            raise UnreadableImageError("not a regular file")
-        with path.open("rb") as file:
-            yield file
-    except OSError as error:
-        raise UnreadableImageError(f"cannot be opened: {error.strerror}") from error
+class Images(LazyItems):
+    """Pictures that are decoded only when read. Each comes upright, as 8-bit RGB."""
+
+    kind = "images"
+    noun = "image"
+    exported_as = ".png"
+    copy_distance = 0.3
+
+    @abstractmethod
+    def open(self, row: int, min_side: int | None = None) -> Image:
+        """Decode one picture, perhaps reduced, but never to a short side under `min_side`."""
+
+    def glimpse(self, row: int) -> Image:
+        return self.open(row, 32)
+
+    def preview(self, row: int) -> bytes:
+        return small_jpeg(self.open(row, PREVIEW_SIDE))
+
+    def export_one(self, row: int, path: Path) -> None:
+        self.open(row).save(path, compress_level=1)
+
+    def originals(self, lookalikes: Lookalikes) -> np.ndarray:
+        from clust.inputs.images.same_picture import SamePicture
+
+        same = SamePicture(self.digest, self.glimpse, self.open)
+        return lookalikes.confirmed(self.copy_distance, same)
 
 
-class ImageArray(Images):
-    """Finite pixels shaped (N, H, W), (N, H, W, C) or (N, C, H, W), with 1 to 4 channels.
+def small_jpeg(picture: Image) -> bytes:
+    from PIL.Image import Resampling
 
-    One scale serves the whole array, so that a dark picture stays darker than a bright one.
-    """
-
-    def __init__(self, pixels: np.ndarray, names: Sequence[str] | None = None) -> None:
-        super().__init__(RowNumbers(len(pixels)) if names is None else names)
-        self._pixels = _channels_last(pixels)
-        self._rows = np.arange(len(pixels))
-        self._extremes = low, high = float(pixels.min()), float(pixels.max())
-        kind = "float" if pixels.dtype.kind == "f" else pixels.dtype.name
-        is_8_bit = kind == "uint8" and high > 1
-        #: The type of the samples, and the values that stand for black and white.
-        self.scale: tuple[Any, ...] = kind, *((0, 255) if is_8_bit else value_range(low, high))
-
-    def scaled_as(self, scale: Sequence[Any]) -> Self:
-        """On the scale of the fitted pictures, if of their type, so that none sways another."""
-        other = self.take(np.arange(len(self)))
-        other.scale = tuple(scale) if scale[0] == self.scale[0] else self.scale
-        return other
-
-    def check_contrast(self) -> None:
-        """Raise `InputError` if a far-off value leaves all others the same shade."""
-        values = np.unique(spaced_rows(spaced_rows(self._pixels, 64).reshape(-1), 100_000))
-        (low, high), (_, black, white) = np.quantile(values.astype(float), [0.05, 0.95]), self.scale
-        wild = max(self._extremes, key=lambda value: abs(value - low))
-        if len(values) > 20 and 64 * (high - low) < min(white - black, abs(wild - low)):
-            raise InputError(
-                f"Most pixels lie between {low:g} and {high:g}, and beside the value {wild:g} they "
-                "would all look alike. Replace or clip such values, as with numpy.clip."
-            )
-
-    def open(self, row: int, min_side: int | None = None) -> Image.Image:
-        pixels = self._8_bits(row)
-        return finish(Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels), min_side)
-
-    def digest(self, row: int) -> bytes:
-        return _pixel_digest(self._8_bits(row))
-
-    def take(self, rows: np.ndarray) -> Self:
-        part = copy.copy(self)
-        Images.__init__(part, [self.names[row] for row in _positions(self, rows)])
-        part._rows = self._rows[rows]
-        return part
-
-    def _8_bits(self, row: int) -> np.ndarray:
-        pixels = self._pixels[self._rows[row]]
-        return pixels if self.scale == ("uint8", 0, 255) else to_8_bits(pixels, *self.scale[1:])
-
-
-class ImageList(Images):
-    """Pillow's pictures, of any sizes and modes."""
-
-    def __init__(self, pictures: Sequence[Image.Image], names: Sequence[str] | None = None) -> None:
-        super().__init__(RowNumbers(len(pictures)) if names is None else names)
-        self._pictures = pictures
-        # Now, because Pillow's lazy loading is not safe in threads.
-        for row, picture in enumerate(pictures):
-            try:
-                picture.load()
-            except Exception as error:
-                raise InputError(
-                    f"Picture {row} of the list is damaged, or its file is closed. Pass its path."
-                ) from error
-
-    def open(self, row: int, min_side: int | None = None) -> Image.Image:
-        return from_memory(self._pictures[row], min_side)
-
-    def digest(self, row: int) -> bytes:
-        return _pixel_digest(np.asarray(self.open(row)))
-
-    def take(self, rows: np.ndarray) -> Self:
-        kept = _positions(self, rows)
-        return type(self)([self._pictures[at] for at in kept], [self.names[at] for at in kept])
-
-
-def _pixel_digest(pixels: np.ndarray) -> bytes:
-    return hashlib.sha256(repr(pixels.shape).encode() + pixels.tobytes()).digest()
-
-
-def _positions(images: Images, rows: np.ndarray) -> list[int]:
-    return np.arange(len(images))[rows].tolist()
-
-
-def _channels_last(pixels: np.ndarray) -> np.ndarray:
-    if pixels.ndim == 3:
-        return pixels[..., None]
-    for count in _CHANNELS:
-        if pixels.shape[3] == count:
-            return pixels
-        if pixels.shape[1] == count:
-            return np.moveaxis(pixels, 1, 3)
-    raise InputError(
-        f"A 4-D array holds images, as (N, H, W, C) or (N, C, H, W) with 1 to 4 channels; "
-        f"this one has the shape {pixels.shape}."
-    )
+    if (factor := max(picture.size) / PREVIEW_SIDE) > 1:
+        size = max(1, round(picture.width / factor)), max(1, round(picture.height / factor))
+        picture = picture.resize(size, Resampling.BILINEAR, reducing_gap=1.5)
+    # Pillow would carry a comment over from the original.
+    picture.save(file := BytesIO(), "JPEG", quality=80, comment=b"")
+    return file.getvalue()

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from io import BytesIO
+from collections.abc import Callable
 
 import numpy as np
 from PIL import Image
 
-from clust.api.items import Images, UnreadableImageError
-from clust.inputs.images.items import ImageFiles
-from clust.inputs.images.previews import last_digest, preview
-from clust.threads import map_blocks
+from clust.errors import UnreadableItemError
 
 _COARSE_SIDE, _FINE_SIDE = 32, 512
 #: The largest differences that saving and resizing leave, in levels of 255.
@@ -19,27 +16,24 @@ _COARSE_GREY, _COARSE_COLOR, _FINE_GREY = 11, 24, 32
 _EDGES = 0.16
 
 
-class Likeness:
+class SamePicture:
     """Compares tiny copies first, and decodes again only for the pairs that pass."""
 
-    def __init__(self, images: Images) -> None:
-        self._images = images
+    def __init__(
+        self,
+        digest: Callable[[int], bytes],
+        glimpse: Callable[[int], Image.Image],
+        decode: Callable[[int, int], Image.Image],
+    ) -> None:
+        self._digest, self._glimpse, self._decode = digest, glimpse, decode
         self._coarse: dict[int, tuple[np.ndarray, np.ndarray]] = {}
 
-    def matching(self, pairs: np.ndarray) -> np.ndarray:
-        """Those of `pairs` (M, 2) that show the same picture."""
-
-        def block(start: int, stop: int) -> np.ndarray:
-            return np.array([self.same(*pair) for pair in pairs[start:stop].tolist()], bool)
-
-        return pairs[np.concatenate(map_blocks(block, len(pairs), 16))]
-
-    def same(self, one: int, other: int) -> bool:
+    def __call__(self, one: int, other: int) -> bool:
         try:
-            if last_digest(self._images, one) == last_digest(self._images, other):
+            if self._digest(one) == self._digest(other):
                 return True
             return self._agree_coarsely(one, other) and self._agree_finely(one, other)
-        except UnreadableImageError:
+        except UnreadableItemError:
             return False
 
     def _agree_coarsely(self, one: int, other: int) -> bool:
@@ -52,7 +46,7 @@ class Likeness:
 
     def _agree_finely(self, one: int, other: int) -> bool:
         """Catches two forms that differ in one figure."""
-        pictures = [self._images.open(row, 2 * _FINE_SIDE).convert("L") for row in (one, other)]
+        pictures = [self._decode(row, 2 * _FINE_SIDE).convert("L") for row in (one, other)]
         # At half the smaller one's size, its artefacts have averaged out.
         side = min(_FINE_SIDE, max(1, min(*pictures[0].size, *pictures[1].size) // 2))
         first, second = (_pixels(picture, side) for picture in pictures)
@@ -60,10 +54,7 @@ class Likeness:
 
     def _tiny(self, row: int) -> tuple[np.ndarray, np.ndarray]:
         if row not in self._coarse:
-            if isinstance(self._images, ImageFiles):
-                picture: Image.Image = Image.open(BytesIO(preview(self._images, row)))
-            else:
-                picture = self._images.open(row, _COARSE_SIDE)
+            picture = self._glimpse(row)
             # JPEG keeps colour at a lower resolution than brightness.
             color = _pixels(picture, _COARSE_SIDE // 2)
             self._coarse[row] = _pixels(picture.convert("L"), _COARSE_SIDE), color

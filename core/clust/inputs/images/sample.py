@@ -1,29 +1,18 @@
-"""The built-in sample: varied crops of the photographs that scikit-image ships."""
+"""The built-in sample: varied crops of eight photographs, which are credited beside them."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageEnhance
 
-from clust.api.dataset import Dataset
-from clust.errors import InputError
-from clust.inputs.images.items import ImageArray
+from clust.inputs.dataset import Dataset
+from clust.inputs.images.in_memory import ImageList
 
-_PHOTOGRAPHS = {
-    "astronaut": "astronaut.png",
-    "brick": "brick.png",
-    "cat": "chelsea.png",
-    "coffee": "coffee.png",
-    "coins": "coins.png",
-    "galaxies": "hubble_deep_field.jpg",
-    "motorcycle": "motorcycle_left.png",
-    "rocket": "rocket.jpg",
-}
+_PHOTOGRAPHS = sorted(Path(__file__).with_name("photographs").glob("*.jpg"))
 _CROPS_EACH = 14
 _SIDE = 224
 
@@ -31,13 +20,10 @@ _SIDE = 224
 def sample_dataset() -> Dataset:
     """The sample, in memory. Its true labels are the photographs that the crops come from."""
     names, crops = zip(*_crops(), strict=True)
-    note = (
-        f"This is the built-in sample: {len(names)} crops of {len(_PHOTOGRAPHS)} photographs "
-        "from scikit-image."
-    )
+    note = f"This is the built-in sample: {len(names)} crops of {len(_PHOTOGRAPHS)} photographs."
     truth = np.repeat(np.arange(len(_PHOTOGRAPHS)), _CROPS_EACH)
-    items = ImageArray(np.stack([np.asarray(crop) for crop in crops]), names)
-    return Dataset(items, names, truth, list(_PHOTOGRAPHS), notes=[note])
+    subjects = [file.stem for file in _PHOTOGRAPHS]
+    return Dataset(ImageList(crops, names), names, truth, subjects, notes=[note])
 
 
 def write_sample(folder: str | Path) -> None:
@@ -49,16 +35,12 @@ def write_sample(folder: str | Path) -> None:
 
 
 def _crops() -> Iterator[tuple[str, Image.Image]]:
-    # Finding the package without importing it saves its start-up time.
-    package = find_spec("skimage")
-    if package is None or package.origin is None:
-        raise InputError("The built-in sample needs scikit-image: pip install scikit-image.")
     rng = np.random.default_rng(0)
-    for subject, file in _PHOTOGRAPHS.items():
-        with Image.open(Path(package.origin).parent / "data" / file) as stored:
+    for file in _PHOTOGRAPHS:
+        with Image.open(file) as stored:
             photograph = stored.convert("RGB")
         for number in range(_CROPS_EACH):
-            yield f"{subject}/{number:02}.png", _random_crop(photograph, rng)
+            yield f"{file.stem}/{number:02}.png", _random_crop(photograph, rng)
 
 
 def _random_crop(photograph: Image.Image, rng: np.random.Generator) -> Image.Image:

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from clust.api.dataset import Dataset, RowNumbers, label_codes
-from clust.api.items import Table
 from clust.errors import InputError, unknown_name
+from clust.inputs.dataset import Dataset, RowNumbers, label_codes
 from clust.inputs.tables.cells import Reading, spell
 from clust.inputs.tables.columns import read_column, read_words
 from clust.inputs.tables.frames import Cells, frame_cells, read_parquet
 from clust.inputs.tables.grid import Grid
+from clust.inputs.tables.items import Table
 from clust.inputs.tables.layout import find_layout
 from clust.inputs.tables.numbers import plain_numbers
 from clust.threads import map_ordered
@@ -112,10 +112,8 @@ def _dataset(
         else:
             values[name] = column
         notes += [reading.note] if reading.note else []
-    frame = pd.DataFrame(values)
-    frame.attrs = {"chosen": columns is not None, "guessed": guessed}
-    names = RowNumbers(len(frame))
-    return Dataset(Table(frame), names, truth, classes, [], notes, path, original)
+    table = Table(pd.DataFrame(values), columns is not None, guessed)
+    return Dataset(table, RowNumbers(len(table)), truth, classes, [], notes, path, original)
 
 
 def _settle(reading: Reading, proven: set[str], presumed: frozenset[str]) -> np.ndarray | None:

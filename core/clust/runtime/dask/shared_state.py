@@ -19,18 +19,16 @@ from clust.api.context import Context
 from clust.api.progress import Progress
 from clust.api.registry import DISTRIBUTION
 from clust.errors import InputError
-from clust.inputs.images.items import ImageFiles
-from clust.inputs.images.previews import SeenFiles
 from clust.kernels import prefer_device
 from clust.runtime.checkpoints import Checkpoints
 from clust.threads import limit_threads
 
-#: A killed job cannot take its parcel back, so a worker forgets the oldest.
+#: A killed job cannot take its state back, so a worker forgets the oldest.
 _MOST_HELD = 4
 
 
 @dataclass(eq=False)
-class Parcel:
+class PackedState:
     """A pickle with its arrays kept apart, so that Dask sends them without a copy."""
 
     pickled: bytes
@@ -38,7 +36,7 @@ class Parcel:
     version: str = dataclasses.field(default_factory=lambda: metadata.version(DISTRIBUTION))
 
     @classmethod
-    def of(cls, state: Any) -> Parcel:
+    def of(cls, state: Any) -> PackedState:
         file, buffers = io.BytesIO(), list[pickle.PickleBuffer]()
         try:
             _Packer(file, buffer_callback=buffers.append).dump(state)
@@ -54,14 +52,12 @@ class Parcel:
 
 
 class _Packer(cloudpickle.Pickler):
-    """Leaves behind what belongs to this machine: its bars, its previews and its folders."""
+    """Leaves behind what belongs to this machine: its bars and its folders."""
 
     def reducer_override(self, value: Any) -> Any:
         for own in (Progress, Checkpoints):
             if isinstance(value, own):
                 return own, ()
-        if isinstance(value, SeenFiles):
-            return ImageFiles, (value.root, value.names)
         if isinstance(value, Context) and value.workspace:
             return dataclasses.replace(value, workspace=None).__reduce__()
         return super().reducer_override(value)
@@ -69,7 +65,7 @@ class _Packer(cloudpickle.Pickler):
 
 @dataclass(frozen=True)
 class NotHeld:
-    """The answer of a worker that has joined, or been restarted, since the parcel was sent."""
+    """The answer of a worker that has joined, or been restarted, since the state was sent."""
 
     worker: str
 
@@ -79,7 +75,7 @@ _turn = threading.Lock()
 
 
 def hold(key: str, sent_as: str, dask_worker: Worker) -> None:
-    """Take a parcel out of Dask's hands, which would drop all copies but one."""
+    """Take a state out of Dask's hands, which would drop all copies but one."""
     if sent_as in dask_worker.data:
         _held.setdefault(key, dask_worker.data[sent_as])
     while len(_held) > _MOST_HELD:
@@ -97,7 +93,7 @@ def perform(key: str, device: str, pickled: bytes) -> Any:
         if (state := _held.get(key)) is None:
             return NotHeld(worker.address)
         try:
-            if isinstance(state, Parcel):
+            if isinstance(state, PackedState):
                 _held[key] = state = state.open()
             work, task = pickle.loads(pickled)
         except (ImportError, AttributeError) as error:

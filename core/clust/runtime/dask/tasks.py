@@ -13,7 +13,7 @@ from distributed import Client, Future, KilledWorker
 from distributed.client import ClosedClientError
 from distributed.comm import CommClosedError
 
-from clust.runtime.dask.shared_state import NotHeld, Parcel, hold, perform, release
+from clust.runtime.dask.shared_state import NotHeld, PackedState, hold, perform, release
 from clust.workers import Run, Workers
 
 _TASKS_PER_WORKER, _MOST_DELIVERIES, _POLL_SECONDS = 3, 30, 2
@@ -23,14 +23,14 @@ _RESUMES = "The same command resumes."
 
 
 class DaskWorkers(Workers):
-    is_cluster = True
+    is_remote = True
 
     def __init__(self, client: Client, count: int, device: str) -> None:
         self._client, self.count, self._device = client, count, device
 
     @contextmanager
     def sharing(self, state: Any) -> Iterator[Run]:
-        stage = _Stage(self._client, Parcel.of(state), self._device)
+        stage = _Stage(self._client, PackedState.of(state), self._device)
         try:
             stage.deliver(None)
             yield stage.run
@@ -46,10 +46,10 @@ class _Task(NamedTuple):
 
 
 class _Stage:
-    """Tasks that share one parcel."""
+    """Tasks that share one state."""
 
-    def __init__(self, client: Client, parcel: Parcel, device: str) -> None:
-        self._client, self._parcel, self._device = client, parcel, device
+    def __init__(self, client: Client, state: PackedState, device: str) -> None:
+        self._client, self._state, self._device = client, state, device
         self.key = f"clust-{uuid.uuid4().hex}"
         self._delivered_at: dict[str, float] = {}
         self._count, self._counted_at = 0, -float("inf")
@@ -58,7 +58,7 @@ class _Stage:
         """To one worker, or to all. Whoever misses it says so at its next task."""
         workers, name = [worker] if worker else None, f"clust-{uuid.uuid4().hex}"
         with self._if_possible():
-            sent = self._client.scatter({name: self._parcel}, workers, broadcast=True, timeout=2)
+            sent = self._client.scatter({name: self._state}, workers, broadcast=True, timeout=2)
             self._client.run(hold, self.key, name, workers=workers, on_error="ignore")
             del sent
         if worker:

@@ -14,6 +14,7 @@ class KMeans(Assigner):
     """Lloyd's k-means from greedy k-means++ starts; on unit rows under the cosine distance."""
 
     takes_sample = True
+    merges_bursts = True
 
     restarts: int = option(10, "Runs, of which the tightest is kept", low=1)
     max_iter: int = option(100, "The most steps in a run", low=1)

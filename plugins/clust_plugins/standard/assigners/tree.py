@@ -3,7 +3,12 @@
 import math
 from typing import Self
 
+import numpy as np
+
 from clust import Assigner, Assignment, Choice, Context, Features, InputError, option
+from clust.algorithms.blur import blurred
+from clust.algorithms.repeats import repeated_rows
+from clust.partitions import absorb
 
 #: Leaves are compared all against all.
 _MOST_LEAVES = 6000
@@ -17,6 +22,7 @@ class TreeCut(Assigner):
     """
 
     takes_sample = True
+    merges_bursts = True
 
     graph_weight: float = option(
         0.25,
@@ -54,11 +60,14 @@ class TreeCut(Assigner):
         from clust.algorithms.polish import settle, vote_once
         from clust.algorithms.tree import Leaves, Tree
 
-        n_clusters, graph = context.n_clusters, fuzzy_graph(context.reference)
+        n_clusters, reference = context.n_clusters, blurred(context.reference)
+        if (repeated := repeated_rows(context)).sum() == n_clusters:
+            return Assignment(absorb(np.cumsum(repeated) - 1, repeated, reference.vectors))
+        graph = fuzzy_graph(reference)
         count = _leaf_count(len(features), n_clusters)
         leaves = features.shared(
             ("leaves", count),
-            lambda: Leaves.fit(features.space.vectors, graph, count, context.rng()),
+            lambda: Leaves.fit(blurred(features.space).vectors, graph, count, context.rng()),
         )
         tree = features.shared(
             ("tree", count, self.graph_weight, self.balance),
@@ -72,8 +81,18 @@ class TreeCut(Assigner):
             min_size = min_size * 3 // 4
         labels = vote_once(labels, graph, min_size, counts)
         for _ in range(self.settle):
-            labels = settle(labels, graph, context.reference, min_size, counts)
+            labels = settle(labels, graph, reference, min_size, counts)
         return Assignment(labels)
+
+    def mend(self, labels: np.ndarray, context: Context) -> np.ndarray:
+        """The nearest sampled row may lie across a border, so the neighbours vote."""
+        from clust.algorithms.graph import one_way_graph
+        from clust.algorithms.polish import settle, vote_once
+
+        space, least = blurred(context.reference), (context.min_size or 1, context.counts)
+        graph = space.shared("one-way graph", lambda: one_way_graph(*space.neighbors()))
+        labels = vote_once(vote_once(labels, graph, *least), graph, *least)
+        return settle(settle(labels, graph, space, *least), graph, space, *least)
 
 
 def _leaf_count(n_items: int, n_clusters: int) -> int:

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from clust import Context, Encoder, InputError, Table, Vectors, option
-from clust.threads import map_ordered, serial_blas
+from clust.linalg import principal_axes
+from clust.threads import map_ordered
 from clust_plugins.standard.encoders.table_columns import (
     Column,
     Rule,
@@ -38,10 +39,10 @@ class TableEncoder(Encoder):
     )
 
     def fit_transform(self, items: Table | Vectors, context: Context) -> np.ndarray:
-        frame = _frame(items)
+        frame = (table := _as_table(items)).frame
         columns = [Column.of(str(name), cells) for name, cells in frame.items()]
         is_array = isinstance(items, Vectors)
-        used = _choose(columns, is_array or frame.attrs.get("chosen", False), context)
+        used = _choose(columns, table.chosen, context)
         rules = map_ordered(learn, _distinct([columns[at] for at in used]))
         learned = dict(zip(used, rules, strict=True))
         _report_use(learned.values(), context)
@@ -50,7 +51,7 @@ class TableEncoder(Encoder):
         order = sorted(used, key=lambda at: (_fingerprint(blocks[at]), columns[at].name))
         self.rules_: list[Rule] = [learned[at] | {"position": at} for at in order]
         self.width_, self.is_array_ = len(columns), is_array
-        self.guessed_ = list(frame.attrs.get("guessed", ()))
+        self.guessed_ = list(table.guessed)
         vectors = _join([blocks[at] for at in order], len(frame))
         if self.variance < 1:
             self.mean_, self.axes_ = _principal_axes(vectors, self.variance)
@@ -58,11 +59,11 @@ class TableEncoder(Encoder):
         return self._project(vectors)
 
     def transform(self, items: Table | Vectors, context: Context) -> np.ndarray:
-        frame = _frame(items)
+        frame = (table := _as_table(items)).frame
         columns = []
         for rule, at in zip(self.rules_, self._locate(frame, items), strict=True):
             # A guess that only sets a column's units is harmless until two files must agree.
-            doubt = frame.attrs.get("guessed", {}).get(frame.columns[at])
+            doubt = table.guessed.get(frame.columns[at])
             if doubt and rule["name"] not in self.guessed_:
                 raise InputError(doubt)
             columns.append(Column.of(rule["name"], frame.iloc[:, at]).as_kind(rule["kind"]))
@@ -96,11 +97,11 @@ class TableEncoder(Encoder):
         return rounded(np.einsum("nd,kd->nk", vectors - self.mean_, self.axes_))
 
 
-def _frame(items: Table | Vectors) -> pd.DataFrame:
+def _as_table(items: Table | Vectors) -> Table:
     if isinstance(items, Table):
-        return items.frame
+        return items
     names = [f"column_{at + 1}" for at in range(items.values.shape[1])]
-    return pd.DataFrame(items.values, columns=names, dtype=np.float64)
+    return Table(pd.DataFrame(items.values, columns=names, dtype=np.float64), chosen=True)
 
 
 def _distinct(columns: list[Column]) -> list[Column]:
@@ -175,7 +176,7 @@ def _join(blocks: list[np.ndarray], rows: int) -> np.ndarray:
 def _principal_axes(vectors: np.ndarray, variance: float) -> tuple[np.ndarray, np.ndarray]:
     distinct = np.unique(vectors, axis=0).astype(np.float64)
     mean = distinct.mean(axis=0)
-    with serial_blas:
-        _, spread, axes = np.linalg.svd(np.linalg.qr(distinct - mean, "r"), full_matrices=False)
-    explained = np.cumsum(spread**2)
+    centred = distinct - mean
+    axes = principal_axes(centred, vectors.shape[1]).T
+    explained = np.cumsum(np.square(np.einsum("nd,kd->nk", centred, axes)).sum(axis=0))
     return mean, axes[: np.searchsorted(explained, variance * explained[-1]) + 1]

@@ -1,6 +1,5 @@
 """How far the items lie from their cluster's mean, in the units of the input."""
 
-import dataclasses
 import math
 from typing import ClassVar
 
@@ -56,5 +55,4 @@ class SumDistance(_Scatter):
 def _raw_rows(context: Context) -> np.ndarray:
     name = "pixels" if isinstance(context.all_items, Images) else "columns"
     encoder = context.registry.load("encoder", name)()
-    quiet = dataclasses.replace(context, notes=[])
-    return encoder.fit_transform(context.all_items, quiet).astype(np.float64)
+    return encoder.fit_transform(context.all_items, context.aside()).astype(np.float64)

@@ -5,6 +5,8 @@ import math
 import numpy as np
 
 from clust import Context, PopulationMetric, Truth
+from clust.algorithms.blur import blurred
+from clust.algorithms.repeats import repeated_rows
 from clust.kernels import silhouette_samples
 from clust.threads import map_blocks
 from clust_plugins.standard.metrics.one_group import is_one_group
@@ -28,8 +30,14 @@ class Structure(PopulationMetric):
     With K fixed there is no level to choose. Cohesion is then multiplied by the evenness of the
     sizes and by how few edges run between clusters, so the scale differs.
 
-    One cluster beats everything if the data could be a single Gaussian, and is undefined if not.
+    It is undefined for one cluster, which is the answer if the data could be a single Gaussian.
     """
+
+    def evident_clusters(self, context: Context) -> int | None:
+        """Where the distinct rows show no groups but a few of them fill the input, those are."""
+        if not is_one_group(blurred(context.reference)):
+            return None
+        return int(repeated_rows(context).sum()) or 1
 
     def score_population(
         self, population: np.ndarray, context: Context, truth: Truth | None
@@ -37,13 +45,13 @@ class Structure(PopulationMetric):
         # Loads Numba, which a plan that only embeds should not wait for.
         from clust_plugins.standard.metrics.partition_quality import Partition
 
-        space, asked = context.reference, context.asked_clusters
+        space, asked = blurred(context.reference), context.asked_clusters
         neighbors = space.neighbors()[0]
         silhouettes, rivals = silhouette_samples(space.vectors, population)
 
         def score(at: int, _stop: int) -> float:
             if not population[at].any():
-                return math.inf if is_one_group(space) else math.nan
+                return math.nan
             partition = Partition(population[at], neighbors, silhouettes[at])
             if asked and asked[0] == asked[1]:
                 return partition.among_equal_k()

@@ -9,10 +9,10 @@ import pytest
 import tifffile
 from PIL import Image
 
-from clust.api.items import UnreadableImageError
-from clust.errors import InputError
+from clust.errors import InputError, UnreadableItemError
 from clust.inputs.images.decoding import decode
-from clust.inputs.images.items import ImageArray, ImageFiles
+from clust.inputs.images.files import ImageFiles
+from clust.inputs.images.in_memory import ImageArray
 
 # 96 x 64, red on the left and blue on the right, stored as a phone held upright stores it.
 HEIC = base64.b64decode(
@@ -153,7 +153,7 @@ def test_reduction_stops_at_min_side(format, size):
 )
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_a_bad_file_gives_its_reason(data, reason):
-    with pytest.raises(UnreadableImageError, match=reason):
+    with pytest.raises(UnreadableItemError, match=reason):
         pixels(data)
 
 
@@ -162,10 +162,11 @@ def test_reading_passes_over_bad_files_and_keeps_the_order(tmp_path):
     halves((20, 4)).save(tmp_path / "c.png")
     os.mkfifo(tmp_path / "pipe.jpg")
     images = ImageFiles(tmp_path, ["a.png", "pipe.jpg", "gone.jpg", "c.png"])
-    assert list(images.read(lambda picture: picture.width)) == [10, 20]
-    assert images.unreadable[1] == "not a regular file"
-    assert "No such file" in images.unreadable[2]
-    with pytest.raises(UnreadableImageError):
+    view = images.reporting_to(unreadable := {})
+    assert list(view.read(lambda picture: picture.width)) == [10, 20]
+    assert unreadable[1] == "not a regular file"
+    assert "No such file" in unreadable[2]
+    with pytest.raises(UnreadableItemError):
         images.digest(1)
     assert images.take(np.array([3, 0])).digest(0) == images.digest(3) != images.digest(0)
 

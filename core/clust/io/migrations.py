@@ -1,0 +1,33 @@
+"""Brings the content of an earlier format's model files up to the present one."""
+
+from collections.abc import Callable
+from typing import Any
+
+Saved = dict[str, Any]
+
+
+def migrated(saved: Saved) -> Saved:
+    for step in _STEPS[saved["format"] - 1 :]:
+        step(saved)
+    return saved
+
+
+def _from_1(saved: Saved) -> None:
+    saved["remembered"] = saved.pop("columns") or saved.pop("pixel_scale", None)
+    saved["messages"] = [
+        (severity, text) for severity in ("note", "warning") for text in saved.pop(f"{severity}s")
+    ]
+    # A projection also blurred columns of few values. Refiners may hold one as their state.
+    states = (state for stage in saved["refiners"] for state in stage["state"].values())
+    for state in (saved["projection"], *states):
+        if isinstance(state, dict) and state.keys() == {
+            "distance",
+            "mean",
+            "scale",
+            "axes",
+            "steps",
+        }:
+            del state["steps"]
+
+
+_STEPS: tuple[Callable[[Saved], None], ...] = (_from_1,)

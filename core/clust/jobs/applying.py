@@ -1,0 +1,87 @@
+"""The jobs that use part of a run: embed, predict and recut.
+
+Of their `overrides`, the device and the threads count.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+
+import numpy as np
+
+from clust.api.messages import Message
+from clust.engine.config import Config
+from clust.engine.fitting import final_scores
+from clust.engine.model import Labelling
+from clust.engine.recutting import recut_model
+from clust.errors import InputError
+from clust.inputs.dataset import Dataset
+from clust.io.run import Run, skip_messages
+from clust.jobs.encoding import Encoded
+from clust.jobs.job import Job
+from clust.kernels import record_backends
+from clust.threads import limit_threads
+from clust.vectors.copies import Lookalikes
+from clust.vectors.distinct import distinct_rows
+from clust.vectors.space import Space
+
+
+def embed(job: Job, dataset: Dataset, config: Config) -> tuple[Encoded, list[Message]]:
+    plan, context = job.plan(dataset, config)
+    plan.check_encoder(context)
+    with job.working(plan, context, plan.config.threads):
+        encoded = job.encode(dataset, plan, context, fit=True)
+    return encoded, _said(encoded, context.journal.messages)
+
+
+def predict(
+    job: Job, run: Run, dataset: Dataset, overrides: Config
+) -> tuple[Labelling, Encoded, list[Message]]:
+    model, plan, items = run.model, run.model.plan, dataset.items
+    if items.kind not in plan.encoder.component.accepts:
+        raise InputError(
+            f"The model was fitted on {run.kind.described()}, not {items.described()}."
+        )
+    if items.kind == run.input_kind and run.remembered is not None:
+        dataset = dataclasses.replace(dataset, items=items.as_fitted(run.remembered))
+    context = job.context(plan.config, overrides.device, dataset.items)
+    plan.encoder.component.check(context)
+    with job.working(plan, context, overrides.threads):
+        encoded = job.encode(dataset, plan, context, fit=False)
+        width, expected = encoded.values.shape[1], model.encoded.values.shape[1]
+        if width != expected:
+            raise InputError(f"The model was fitted on {expected} features, not {width}.")
+        context = dataclasses.replace(context, reference_space=model.reference)
+        labelling = model.label(encoded.values, distinct_rows(encoded.values), context)
+    return labelling, encoded, _said(encoded, context.journal.messages)
+
+
+def duplicates(run: Run, encoded: Encoded, overrides: Config) -> np.ndarray:
+    """For each of the new items, the earlier new item that it repeats, or -1."""
+    with limit_threads(overrides.threads):
+        rows = distinct_rows(encoded.values)
+        space = Space.fit(encoded.values[rows.first], run.model.encoded.distance)
+        return encoded.items.originals(Lookalikes(space, rows))
+
+
+def recut(job: Job, run: Run, n_clusters: int, overrides: Config) -> Run:
+    """`run` with another number of clusters. The items are not needed."""
+    context = job.context(run.model.plan.config, overrides.device, run.items)
+    # The warnings were about the other partition.
+    context.journal.add(message for message in run.messages if message.severity == "note")
+    with job.working(run.model.plan, context, overrides.threads), record_backends() as backends:
+        model = recut_model(run.model, n_clusters, context, job.watch, run.truth)
+        with job.watch.stage("score"):
+            scores = final_scores(model, context, run.truth)
+    return dataclasses.replace(
+        run,
+        model=model,
+        scores=scores,
+        timings=job.watch.seconds,
+        backends=run.backends | backends,
+        messages=context.journal.messages,
+    )
+
+
+def _said(encoded: Encoded, later: list[Message]) -> list[Message]:
+    return [*skip_messages(encoded.skipped), *encoded.journal.messages, *later]

@@ -1,0 +1,68 @@
+"""A run from end to end. Start reading here."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Collection
+from typing import Any
+
+from clust.engine.config import Config
+from clust.engine.fitting import final_scores, fit_model
+from clust.io.run import Run
+from clust.io.run_folder import RunFolder
+from clust.io.source import fingerprints
+from clust.jobs.job import Job
+from clust.jobs.saving import save_run
+from clust.kernels import record_backends
+from clust.vectors.copies import Lookalikes
+
+
+def run_pipeline(
+    job: Job,
+    source: Any,
+    config: Config,
+    folder: RunFolder | None = None,
+    typed_options: Collection[str] = (),
+) -> Run:
+    """Read, plan, encode, fit, look for copies and, if there is a `folder`, save.
+
+    `typed_options` names the components that the user, and not a preset, gave options to.
+    """
+    dataset = job.read(source, config)
+    plan, context = job.checked_plan(dataset, config)
+    context = dataclasses.replace(context, workspace=folder.workspace if folder else None)
+    with job.working(plan, context, plan.config.threads), record_backends() as backends:
+        plan, encoded = job.fit_encoder(dataset, plan, context)
+        context.journal.add(encoded.journal.messages, encoded.journal.built)
+        context = dataclasses.replace(context, all_items=encoded.items)
+        with job.watch.stage("read"):
+            marks = fingerprints(dataset.path, encoded.items)
+        truth = None if dataset.truth is None else dataset.truth[encoded.kept]
+        model, trials = fit_model(plan, encoded.values, context, job.watch, truth)
+        with job.watch.stage("score"):
+            scores = final_scores(model, context, truth)
+        with job.watch.stage("duplicates"):
+            duplicate_of = encoded.items.originals(Lookalikes(model.reference, model.rows))
+    for name in sorted({*typed_options} - context.journal.built - {s.name for s in plan.steps}):
+        context.warn(f"The options of {name} had no effect, as this run does not use {name}.")
+    run = Run(
+        model=model,
+        input_kind=dataset.items.kind,
+        input_path=dataset.path,
+        remembered=dataset.items.remember(),
+        names=encoded.names,
+        fingerprints=marks,
+        duplicate_of=duplicate_of,
+        truth=truth,
+        class_names=dataset.class_names,
+        scores=scores,
+        trials=[trial.as_row() for trial in trials],
+        device=context.device,
+        timings=job.watch.seconds,
+        backends=backends,
+        skipped=encoded.skipped,
+        messages=context.journal.messages,
+        items=encoded.items,
+        kept=encoded.kept,
+    )
+    return save_run(run, folder) if folder else run
