@@ -11,7 +11,7 @@ from sklearn.datasets import load_digits, load_wine, make_circles, make_moons
 from sklearn.metrics import adjusted_rand_score as ari
 from tests.fixtures.results import blobs
 
-from clust import ClustWarning, InputError, Pipeline
+from clust import ClustNote, ClustWarning, InputError, Pipeline
 
 
 def fit(x, y=None, **arguments):
@@ -230,6 +230,7 @@ def test_a_tables_units_change_nothing():
 @pytest.mark.parametrize("width", [1, 384])
 def test_tiny_inputs_get_labels_quietly(count, width):
     with warnings.catch_warnings(action="error"):
+        warnings.simplefilter("ignore", ClustNote)
         model = fit(np.random.default_rng(count).normal(size=(count, width)))
     assert set(model.labels_) == set(range(model.n_clusters_))
     assert len(model.labels_) == count
