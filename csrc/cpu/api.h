@@ -65,16 +65,19 @@ struct Int8Weights {
 
 struct LinearJob {
     const float *x, *scale, *bias;  // `scale` and `bias` are padded with zeros
-    const float* residual;          // or null
     Size rows;
     float epsilon;  // of the layer norm; 0 for none
     bool gelu;
+    const float* residual;        // or null
+    const float* residual_scale;  // of a layer norm of the residual; null for none
+    float residual_epsilon;
     float* out;
 };
 
 struct SelfAttentionJob {
     const float* qkv;
-    Size tokens, queries, heads, width;
+    const Size* lengths;
+    Size sequences, queries, heads, width;
     float* out;
 };
 

@@ -138,16 +138,19 @@ void round_weights(Floats weight, Floats scale, Words panels, Floats steps, Word
 }
 
 void int8_linear(Floats x, Floats scale, Words panels, Floats steps, Words offsets, Floats bias,
-                 std::optional<Floats> residual, float epsilon, bool gelu, Floats out) {
+                 float epsilon, bool gelu, std::optional<Floats> residual,
+                 std::optional<Floats> residual_scale, float residual_epsilon, Floats out) {
     run(&Kernels::int8_linear,
-        LinearJob{x.data(), scale.data(), bias.data(), data_or_null(residual), x.shape(0), epsilon,
-                  gelu, out.mutable_data()},
+        LinearJob{x.data(), scale.data(), bias.data(), x.shape(0), epsilon, gelu,
+                  data_or_null(residual), data_or_null(residual_scale), residual_epsilon,
+                  out.mutable_data()},
         int8_weights(panels, steps, offsets, out.shape(1), x.shape(1)));
 }
 
-void self_attention(Floats qkv, Size heads, Floats out) {
-    run(&Kernels::self_attention, SelfAttentionJob{qkv.data(), qkv.shape(0), out.shape(0), heads,
-                                                   out.shape(1) / heads, out.mutable_data()});
+void self_attention(Floats qkv, std::vector<Size> lengths, Size queries, Size heads, Floats out) {
+    run(&Kernels::self_attention,
+        SelfAttentionJob{qkv.data(), lengths.data(), Size(lengths.size()), queries, heads,
+                         out.shape(1) / heads, out.mutable_data()});
 }
 
 template <class Result, class... Arguments>

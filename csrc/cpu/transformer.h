@@ -153,7 +153,7 @@ INLINE std::pair<float, float> moments(const float* x, Size width, float epsilon
 void int8_linear(const LinearJob job, const Int8Weights weights) {
     const Rounder rounder(weights.inputs, job.scale);
     const Size words = rounder.words, slots = round_up(job.rows, PRODUCT_ROWS);
-    Buffer<float> steps(slots);
+    Buffer<float> steps(slots), residual_means(slots), residual_factors(slots);
     Buffer<std::int32_t> codes(slots * words);
     std::fill(codes + job.rows * words, codes + slots * words, 0);
     for (Size row = 0; row < job.rows; ++row) {
@@ -161,6 +161,11 @@ void int8_linear(const LinearJob job, const Int8Weights weights) {
         const auto [mean, spread] =
             job.epsilon > 0 ? moments(x, weights.inputs, job.epsilon) : std::pair(0.f, 1.f);
         steps[row] = rounder.round(x, mean, codes + row * words) / spread;
+        if (job.residual && job.residual_scale) {
+            const auto [mean, spread] = moments(job.residual + row * weights.outputs,
+                                                weights.outputs, job.residual_epsilon);
+            residual_means[row] = mean, residual_factors[row] = 1 / spread;
+        }
     }
     Floats probe{};
     for (Size first = 0; first < weights.outputs; first += PANEL) {
@@ -184,7 +189,11 @@ void int8_linear(const LinearJob job, const Int8Weights weights) {
                     const Size at = row * weights.outputs + first + v * LANES;
                     const Size count = std::max<Size>(weights.outputs - first - v * LANES, 0);
                     if (job.residual) {
-                        y[v] += load_some(job.residual + at, count);
+                        Floats added = load_some(job.residual + at, count);
+                        if (job.residual_scale)
+                            added = (added - residual_means[row]) * residual_factors[row] *
+                                    load_some(job.residual_scale + first + v * LANES, count);
+                        y[v] += added;
                         probe += y[v] * 0.f;
                     }
                     store_some(job.out + at, job.gelu ? gelu(y[v]) : y[v], count);
@@ -217,8 +226,8 @@ INLINE void round_values(const float* values, Size tokens, Size stride, Size wid
 }
 
 // Scores take 8 bits. The softmax's weights take 16, as 8 would lose their long tail.
-void self_attention(const SelfAttentionJob job) {
-    const Size tokens = job.tokens, width = job.width, all = job.heads * width, stride = 3 * all;
+void attend(const SelfAttentionJob job, const Size tokens) {
+    const Size width = job.width, all = job.heads * width, stride = 3 * all;
     const Size slots = round_up(tokens, PANEL), value_words = divide_up(tokens, 2);
     const float limit = std::sqrt(2e9f / slots) - 1;  // No sum of such products overflows.
     Buffer<float> scale(round_up(width, ROTATION_GROUP), std::sqrt(LOG2_E / std::sqrt(width)));
@@ -268,5 +277,15 @@ void self_attention(const SelfAttentionJob job) {
             };
             multiply<std::int16_t>(shares, value_panels, value_words, width, write);
         }
+    }
+}
+
+void self_attention(const SelfAttentionJob job) {
+    SelfAttentionJob one = job;
+    for (Size n = 0; n < job.sequences; ++n) {
+        one.queries = std::min(job.queries, job.lengths[n]);
+        attend(one, job.lengths[n]);
+        one.qkv += job.lengths[n] * 3 * job.heads * job.width;
+        one.out += one.queries * job.heads * job.width;
     }
 }

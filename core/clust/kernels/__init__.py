@@ -11,7 +11,7 @@ from clust.kernels.knn import knn_graph
 from clust.kernels.layout import layout_epochs
 from clust.kernels.placement import prefer_device
 from clust.kernels.population import score_population, silhouette_samples
-from clust.kernels.transformer import FrozenLinear, integer_level, self_attention
+from clust.kernels.transformer import FrozenLinear, integer_level, integer_obstacle, self_attention
 from clust.kernels.transport import sinkhorn
 
 __all__ = [
@@ -23,6 +23,7 @@ __all__ = [
     "center_update",
     "describe_backends",
     "integer_level",
+    "integer_obstacle",
     "knn_graph",
     "layout_epochs",
     "prefer_device",

@@ -49,10 +49,14 @@ def int8_linear(
     steps: ndarray,
     offsets: ndarray,
     bias: ndarray,
-    residual: ndarray | None,
     epsilon: float,
     gelu: bool,
+    residual: ndarray | None,
+    residual_scale: ndarray | None,
+    residual_epsilon: float,
     out: ndarray,
     /,
 ) -> None: ...
-def self_attention(qkv: ndarray, heads: int, out: ndarray, /) -> None: ...
+def self_attention(
+    qkv: ndarray, lengths: list[int], queries: int, heads: int, out: ndarray, /
+) -> None: ...

@@ -1,13 +1,13 @@
 """Feeds a GPU with batches while the processor decodes the next one."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 
 import numpy as np
 
-from clust.errors import InputError
+from clust.nn.transformer.gpu_memory import Batches
 
 #: Maps uint8 crops (B, height, width, 3) to float32 vectors (B, width).
 Network = Callable[[np.ndarray], np.ndarray]
@@ -21,25 +21,13 @@ def run_in_batches(
     start: Callable[[list[np.ndarray]], Pending], crops: Iterator[np.ndarray]
 ) -> Iterator[np.ndarray]:
     """Yield the crops' vectors in order. Running out of GPU memory halves the batch."""
-    from torch import OutOfMemoryError
 
-    size = BATCH
+    def start_padded(part: Sequence[np.ndarray], size: int) -> tuple[Pending, int]:
+        # Kernels are picked by shape. With every batch padded to one size, a picture's vector
+        # does not depend on how many came with it.
+        return start([*part, *[part[0]] * (size - len(part))]), len(part)
 
-    def launch(batch: list[np.ndarray]) -> list[tuple[Pending, int]]:
-        nonlocal size
-        started = []
-        while batch:
-            part = batch[:size]
-            try:
-                # Kernels are picked by shape. With every batch padded to one size, a picture's
-                # vector does not depend on how many came with it.
-                started.append((start(part + part[:1] * (size - len(part))), len(part)))
-                batch = batch[size:]
-            except OutOfMemoryError:
-                if size == 1:
-                    raise gpu_too_small() from None
-                size //= 2
-        return started
+    launch = Batches(start_padded, BATCH)
 
     def finish() -> Iterator[np.ndarray]:
         return (wait()[:count] for wait, count in running.popleft().result())
@@ -54,7 +42,3 @@ def run_in_batches(
                 yield from finish()
         while running:
             yield from finish()
-
-
-def gpu_too_small() -> InputError:
-    return InputError("The GPU has too little free memory for this model. Use --device cpu.")

@@ -6,15 +6,21 @@ from contextlib import nullcontext
 import torch
 from torch.nn import functional
 
+from clust.nn.transformer import Runtime
+from clust_plugins.pretrained.preparation import Preparation
 from clust_plugins.pretrained.resnet_weights import Bottleneck, Convolution
 from clust_plugins.pretrained.torch_network import TorchNetwork
 
 
 class TorchResnet(TorchNetwork):
     def __init__(
-        self, stem: Convolution, blocks: list[Bottleneck], device: str, dtype: str
+        self,
+        stem: Convolution,
+        blocks: list[Bottleneck],
+        preparation: Preparation,
+        runtime: Runtime,
     ) -> None:
-        super().__init__(device, dtype)
+        super().__init__(preparation, runtime)
         self.stem = self._layer(stem)
         self.blocks = [[*map(self._layer, block)] for block in blocks]
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clust.errors import InputError
-from clust_plugins.pretrained.checkpoint import Checkpoint
+from clust.nn.transformer import Checkpoint
 
 _EPSILON = 1e-5
 

@@ -2,24 +2,21 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 import torch
 
-from clust_plugins.pretrained.batches import Pending, gpu_too_small
-from clust_plugins.pretrained.crop import MEAN, STD
+from clust.nn.transformer import Runtime
+from clust.nn.transformer.gpu import put
+from clust_plugins.pretrained.batches import Pending
+from clust_plugins.pretrained.preparation import Preparation
 
 
 class TorchNetwork(ABC):
-    def __init__(self, device: str, dtype: str) -> None:
-        self.device, self.dtype = device, getattr(torch, dtype)
-        self._mean, self._std = self.put(MEAN), self.put(STD)
-
-    def put(self, array: np.ndarray) -> torch.Tensor:
-        try:
-            return torch.tensor(array, device=self.device, dtype=self.dtype)
-        except torch.OutOfMemoryError:
-            raise gpu_too_small() from None
+    def __init__(self, preparation: Preparation, runtime: Runtime) -> None:
+        self.device, self.put = runtime.device, partial(put, runtime=runtime)
+        self._mean, self._std = map(self.put, np.array([preparation.mean, preparation.std]))
 
     @abstractmethod
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:

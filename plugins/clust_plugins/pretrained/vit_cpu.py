@@ -1,49 +1,29 @@
-"""The DINOv2 forward pass for one picture, in NumPy and clust's kernels."""
-
-from functools import partial
+"""A vision transformer on the CPU, one picture at a time."""
 
 import numpy as np
 
-from clust.kernels import Backend, FrozenLinear, self_attention
-from clust.threads import map_ordered, serial_blas
-from clust_plugins.pretrained.crop import MEAN, STD
-from clust_plugins.pretrained.vit_weights import VitWeights
+from clust.nn.transformer import Runtime
+from clust.nn.transformer.cpu import CpuTransformer
+from clust.nn.transformer.layers import PictureModel
+from clust.threads import serial_blas
+from clust_plugins.pretrained.preparation import Preparation
 
 
 class CpuVit:
-    def __init__(self, vit: VitWeights, backend: Backend) -> None:
-        self._vit, self._backend = vit, backend
+    def __init__(self, model: PictureModel, preparation: Preparation, runtime: Runtime) -> None:
+        self._patch, self._grid = model.patch, preparation.side // model.patch
+        mean, std = np.tile(np.array([preparation.mean, preparation.std], "f"), model.patch**2)
         with serial_blas:
             # This one map stays in float32: rounded, it loses the faint detail of smooth pictures.
-            self._projection = (vit.patch_projection() / np.tile(STD, vit.patch**2)).T.copy()
-            self._offsets = vit.token_offsets()
-            self._offsets[1:] -= np.tile(MEAN, vit.patch**2) @ self._projection
-        self._blocks = [*map_ordered(self._block, range(vit.depth))]
-        self._final_norm = vit.final_norm()
+            self._projection = (model.patch_weight / std).T.copy()
+            self._offsets = model.offsets(self._grid, self._grid)
+            self._offsets[-(self._grid**2) :] -= mean @ self._projection
+        self._transformer = CpuTransformer(model.layers, runtime)
 
-    def _block(self, index: int) -> list[FrozenLinear]:
-        qkv, mix, up, down = self._vit.block(index)
-        linear, epsilon = partial(FrozenLinear, backend=self._backend), self._vit.epsilon
-        return [
-            linear(*qkv, norm_epsilon=epsilon),
-            linear(*mix),
-            linear(*up, norm_epsilon=epsilon, gelu=not self._vit.swiglu),
-            linear(*down),
-        ]
-
-    def __call__(self, crop: np.ndarray) -> np.ndarray:
-        vit = self._vit
-        patches = crop.reshape(vit.grid, vit.patch, vit.grid, -1).swapaxes(1, 2)
+    def __call__(self, pictures: np.ndarray) -> np.ndarray:
+        grid, patch = self._grid, self._patch
+        pixels = pictures[0, : grid * patch, : grid * patch]
+        patches = pixels.reshape(grid, patch, grid, -1).swapaxes(1, 2).astype(np.float32, "C")
         x = self._offsets.copy()
-        x[1:] += patches.reshape(vit.grid**2, -1).astype(np.float32) @ self._projection
-        for index, (qkv, mix, up, down) in enumerate(self._blocks):
-            needed = 1 if index == vit.depth - 1 else len(x)
-            attended = self_attention(qkv(x), vit.heads, queries=needed, backend=self._backend)
-            x = mix(attended, x[:needed])
-            hidden = up(x)
-            if vit.swiglu:
-                gate, value = np.split(hidden, 2, axis=1)
-                hidden = gate * (0.5 + 0.5 * np.tanh(gate / 2)) * value
-            x = down(hidden, x)
-        scale, shift = self._final_norm
-        return (x - x.mean()) / np.sqrt(x.var() + vit.epsilon) * scale + shift
+        x[-(grid**2) :] += patches.reshape(grid**2, -1) @ self._projection
+        return self._transformer(x, [len(x)])

@@ -1,8 +1,11 @@
-"""The products of a frozen transformer, for one sequence, on the calling thread.
+"""The products of a frozen transformer, on the calling thread.
 
 The `cpu` back end rounds to integers, which costs about 1% of a row's length. The reference is
 exact, and works in float32 so that it can stand in where `cpu` cannot run.
 """
+
+from collections.abc import Sequence
+from typing import Literal
 
 from clust.errors import InputError
 from clust.kernels.arrays import Array, floats, moved, require_finite, require_shape
@@ -13,7 +16,7 @@ class _IntegerKernel(Kernel):
     def obstacle(self, backend: str) -> str | None:
         obstacle = super().obstacle(backend)
         if backend == "cpu" and not obstacle and self.module("cpu").level() == "baseline":
-            return "it needs an x86 processor with AVX2"
+            return "it needs a processor with AVX2 or with Arm's dot products"
         return obstacle
 
 
@@ -25,10 +28,16 @@ def integer_level() -> str | None:
     return None if KERNEL.obstacle("cpu") else KERNEL.module("cpu").level()
 
 
+def integer_obstacle() -> str | None:
+    """Why the `cpu` back end cannot run, or None if it can."""
+    return KERNEL.obstacle("cpu")
+
+
 class FrozenLinear:
     """``x @ weight.T + bias + residual``. No row of `x` affects another.
 
-    `norm_epsilon` puts a layer norm without scale or shift before it, and `gelu` a GELU after it.
+    `norm_epsilon` puts a layer norm without scale or shift before it, and `gelu` a GELU after it,
+    exact or in its tanh form. `residual_norm` is the scale and epsilon of a norm of the residual.
     """
 
     def __init__(
@@ -37,7 +46,8 @@ class FrozenLinear:
         bias: Array,
         *,
         norm_epsilon: float = 0.0,
-        gelu: bool = False,
+        gelu: bool | Literal["tanh"] = False,
+        residual_norm: tuple[Array, float] | None = None,
         backend: Backend = "auto",
     ) -> None:
         weight, bias = floats("weight", weight, 2), floats("bias", bias, 1)
@@ -47,7 +57,16 @@ class FrozenLinear:
         self._outputs, self._inputs = weight.shape
         self._backend = KERNEL.choose(backend)
         layer = KERNEL.module(self._backend).prepare(weight, bias)
-        self._options = {"layer": layer, "epsilon": float(norm_epsilon), "gelu": bool(gelu)}
+        if residual_norm:
+            scale = moved(floats("the residual's scale", residual_norm[0], 1), None)
+            require_shape("the residual's scale", scale, bias.shape, "weight")
+            residual_norm = scale, float(residual_norm[1])
+        self._options = {
+            "layer": layer,
+            "epsilon": float(norm_epsilon),
+            "gelu": gelu,
+            "residual_norm": residual_norm,
+        }
 
     def __call__(self, x: Array, residual: Array | None = None) -> Array:
         x = floats("x", x, 2)
@@ -58,13 +77,24 @@ class FrozenLinear:
         return KERNEL.run("linear", self._backend, x, residual, **self._options)[0]
 
 
-def self_attention(qkv: Array, heads: int, *, queries: int, backend: Backend = "auto") -> Array:
+def self_attention(
+    qkv: Array,
+    heads: int,
+    *,
+    queries: int,
+    lengths: Sequence[int] | None = None,
+    backend: Backend = "auto",
+) -> Array:
     """Scaled dot-product attention of the first `queries` tokens to all of them.
 
-    A row of `qkv` is a token's query, key and value, each of them head after head.
+    A row of `qkv` is a token's query, key and value, each of them head after head. With `lengths`,
+    the rows are several sequences, and each is taken alone, with at most `queries` queries.
     """
     qkv = floats("qkv", qkv, 2)
-    if heads < 1 or qkv.shape[1] % (3 * heads) or not 0 < queries <= len(qkv):
+    lengths = [len(qkv)] if lengths is None else [*lengths]
+    if sum(lengths) != len(qkv) or min(lengths, default=0) < 1:
+        raise InputError(f"lengths must be positive and add up to the {len(qkv)} rows of qkv.")
+    if heads < 1 or qkv.shape[1] % (3 * heads) or not 0 < queries <= max(lengths):
         shape = tuple(qkv.shape)
         raise InputError(f"qkv of shape {shape} does not hold {heads} heads and {queries} queries.")
-    return KERNEL.run("attend", backend, qkv, heads=heads, queries=queries)[0]
+    return KERNEL.run("attend", backend, qkv, heads=heads, queries=queries, lengths=lengths)[0]

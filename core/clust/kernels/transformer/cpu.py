@@ -33,14 +33,23 @@ def prepare(weight: np.ndarray, bias: np.ndarray) -> Layer:
 
 
 def linear(
-    x: np.ndarray, residual: np.ndarray | None, *, layer: Layer, epsilon: float, gelu: bool
+    x: np.ndarray,
+    residual: np.ndarray | None,
+    *,
+    layer: Layer,
+    epsilon: float,
+    gelu: bool | str,
+    residual_norm: tuple[np.ndarray, float] | None,
 ) -> tuple[np.ndarray]:
-    arguments = x, layer.scale, *layer.rounded, layer.bias, residual, epsilon, gelu
-    return _fill(_aligned(len(x), layer.outputs), "the layer's input", _cpu.int8_linear, *arguments)
+    arguments = x, layer.scale, *layer.rounded, layer.bias, epsilon, bool(gelu)
+    added = residual, *(residual_norm or (None, 0.0))
+    out = _aligned(len(x), layer.outputs)
+    return _fill(out, "the layer's input", _cpu.int8_linear, *arguments, *added)
 
 
-def attend(qkv: np.ndarray, *, heads: int, queries: int) -> tuple[np.ndarray]:
-    return _fill(_aligned(queries, qkv.shape[1] // 3), "qkv", _cpu.self_attention, qkv, heads)
+def attend(qkv: np.ndarray, *, heads: int, queries: int, lengths: list[int]) -> tuple[np.ndarray]:
+    out = _aligned(sum(min(length, queries) for length in lengths), qkv.shape[1] // 3)
+    return _fill(out, "qkv", _cpu.self_attention, qkv, lengths, queries, heads)
 
 
 def _fill(

@@ -14,34 +14,53 @@ def prepare(weight: np.ndarray, bias: np.ndarray) -> Layer:
 
 
 def linear(
-    x: np.ndarray, residual: np.ndarray | None, *, layer: Layer, epsilon: float, gelu: bool
+    x: np.ndarray,
+    residual: np.ndarray | None,
+    *,
+    layer: Layer,
+    epsilon: float,
+    gelu: bool | str,
+    residual_norm: tuple[np.ndarray, float] | None,
 ) -> tuple[np.ndarray]:
     require_finite("the layer's input", x)
-    if epsilon:
-        x = (x - x.mean(axis=1, keepdims=True)) / np.sqrt(x.var(axis=1, keepdims=True) + epsilon)
     weight, bias = layer
     with serial_blas:
-        y = x @ weight.T
+        y = (_normalised(x, epsilon) if epsilon else x) @ weight.T
     y += bias
     if residual is not None:
         require_finite("the layer's input", residual)
-        y += residual
+        y += (
+            _normalised(residual, residual_norm[1]) * residual_norm[0]
+            if residual_norm
+            else residual
+        )
     if gelu:
+        activate = _tanh_gelu if gelu == "tanh" else _gelu
         for start in range(0, len(y), 32):  # A few rows stay in the cache through all its steps.
-            y[start : start + 32] = _gelu(y[start : start + 32])
+            y[start : start + 32] = activate(y[start : start + 32])
     return (y,)
 
 
-def attend(qkv: np.ndarray, *, heads: int, queries: int) -> tuple[np.ndarray]:
+def attend(qkv: np.ndarray, *, heads: int, queries: int, lengths: list[int]) -> tuple[np.ndarray]:
     require_finite("qkv", qkv)
     outputs = []
     with serial_blas:
-        for q, k, v in qkv.reshape(len(qkv), 3, heads, -1).transpose(2, 1, 0, 3):
-            scores = (q[:queries] * q.shape[1] ** -0.5) @ k.T
+        for sequence in np.split(qkv, np.cumsum(lengths[:-1], dtype=int)):
+            q, k, v = sequence.reshape(len(sequence), 3, heads, -1).transpose(1, 2, 0, 3)
+            scores = (q[:, :queries] * q.shape[2] ** -0.5) @ k.swapaxes(1, 2)
+            scores -= scores.max(axis=2, keepdims=True)
             # The floor keeps slow denormals out.
-            shares = np.exp((scores - scores.max(axis=1, keepdims=True)).clip(min=-60))
-            outputs.append(shares @ v / shares.sum(axis=1, keepdims=True))
-    return (np.hstack(outputs),)
+            shares = np.exp(scores.clip(min=-60, out=scores), out=scores)
+            outputs.append(np.hstack(shares @ v / shares.sum(axis=2, keepdims=True)))
+    return (np.vstack(outputs),)
+
+
+def _normalised(x: np.ndarray, epsilon: float) -> np.ndarray:
+    return (x - x.mean(axis=1, keepdims=True)) / np.sqrt(x.var(axis=1, keepdims=True) + epsilon)
+
+
+def _tanh_gelu(x: np.ndarray) -> np.ndarray:
+    return 0.5 * x * (1 + np.tanh((2 / np.pi) ** 0.5 * x * (1 + 0.044715 * x * x)))
 
 
 def _gelu(x: np.ndarray) -> np.ndarray:

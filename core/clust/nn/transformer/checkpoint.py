@@ -1,0 +1,105 @@
+"""Reads a model's folder, in the layout that transformers saves."""
+
+import hashlib
+import json
+import re
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+
+from clust.errors import InputError
+
+CONFIG, WEIGHTS = "config.json", "model.safetensors"
+#: Gives one tensor by its name, as float32. The array may be a read-only view of the file.
+Reader = Callable[[str], np.ndarray]
+
+_TYPES = {"F16": "<f2", "BF16": "<u2", "F32": "<f4", "F64": "<f8"}
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """Equal to another only while its files are the same, so it can key a loaded model."""
+
+    folder: Path
+    #: A hash of the weights and their config, the same wherever they are kept.
+    identity: str
+
+    @classmethod
+    def at(cls, folder: Path) -> "Checkpoint":
+        with _reading(folder / CONFIG):
+            config = json.dumps(json.loads((folder / CONFIG).read_bytes()), sort_keys=True)
+        with _reading(folder / WEIGHTS):
+            path = (folder / WEIGHTS).resolve()
+            weights = _sha256(path, path.stat().st_ctime_ns, path.stat().st_mtime_ns)
+        return cls(folder, hashlib.sha256(f"{config} {weights}".encode()).hexdigest()[:16])
+
+    def settings(self, file: str = CONFIG) -> dict[str, Any]:
+        """One of the folder's JSON files; empty if there is no such file."""
+        if not (self.folder / file).is_file():
+            return {}
+        with self.reading(file):
+            return {**json.loads((self.folder / file).read_bytes())}
+
+    def setting(self, name: str) -> Any:
+        with self.reading(CONFIG):
+            return self.settings()[name]
+
+    def reader(self, *prefixes: str) -> Reader:
+        """A tensor's name may follow the model's type, as it does under a classifier, or one of
+        `prefixes`."""
+        path, starts = self.folder / WEIGHTS, [*prefixes, f"{self.setting('model_type')}."]
+        with self.reading(WEIGHTS):
+            safe_open(path, "numpy")  # Checks the header against the file, but can only copy.
+            file = np.asarray(np.memmap(path, mode="r"))
+            end = 8 + int.from_bytes(file[:8], "little")
+            header, data = json.loads(file[8:end].tobytes()), file[end:]
+
+        def read(name: str) -> np.ndarray:
+            with self.reading(WEIGHTS):
+                entry = header[next((s + name for s in starts if s + name in header), name)]
+                if entry["dtype"] not in _TYPES:
+                    raise ValueError(f"{name} holds {entry['dtype']}, not floating-point numbers")
+                tensor = data[slice(*entry["data_offsets"])].view(_TYPES[entry["dtype"]])
+            if entry["dtype"] == "BF16":
+                tensor = (tensor.astype(np.uint32) << 16).view(np.float32)
+            return np.require(tensor.reshape(entry["shape"]), np.float32, "A")
+
+        return read
+
+    def has_mark(self, mark: str | int) -> bool:
+        """Whether a run was fitted with these weights. It keeps their `identity`, or in format 1
+        a checksum of their last MiB."""
+        if isinstance(mark, str):
+            return mark == self.identity
+        return mark == zlib.crc32(np.memmap(self.folder / WEIGHTS, mode="r")[-(1 << 20) :].data)
+
+    def reading(self, file: str) -> AbstractContextManager[None]:
+        """A context in which a fault in `file` becomes a message that names it."""
+        return _reading(self.folder / file)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (OSError, KeyError, TypeError, ValueError, SafetensorError) as error:
+        reason = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise InputError(f"Cannot read {path}: {reason}.") from error
+
+
+@lru_cache
+def _sha256(path: Path, *_stamps: int) -> str:
+    # The Hugging Face cache names a large file by this very hash.
+    if path.parent.name == "blobs" and re.fullmatch("[0-9a-f]{64}", path.name):
+        return path.name
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
