@@ -52,15 +52,15 @@ struct SinkhornJob {
     float* codes;
 };
 
-constexpr Size ROTATION_GROUP = 32;
+constexpr Size ROTATION_GROUP = 32, OUTPUT_MULTIPLE = 48;
 
-// A linear map in 8 bits. Its inputs are padded to whole groups, and its outputs to a
-// multiple of 64. Only the level that filled it can read it.
-struct Int8Weights {
-    std::int32_t* panels;
+// Rows in 8 bits, padded to whole groups. Those of a linear map, one for each output, are padded
+// to OUTPUT_MULTIPLE in number. Only the level that filled them can read them.
+struct Int8Rows {
+    std::int32_t* codes;
     float* steps;
-    std::int32_t* offsets;  // undo the 128 that makes the input's bytes unsigned
-    Size outputs, inputs;
+    std::int32_t* offsets;  // undo the 128 that makes the other side unsigned; at most one a group
+    Size count, width;
 };
 
 struct LinearJob {
@@ -91,11 +91,11 @@ struct Kernels {
     void (*sinkhorn_float)(const SinkhornJob<float>&, int);
     void (*sinkhorn_double)(const SinkhornJob<double>&, int);
     // Null at the baseline. They run on the calling thread.
-    void (*round_weights)(const float* weight, const float* scale, const Int8Weights&) = nullptr;
-    void (*int8_linear)(LinearJob, Int8Weights) = nullptr;
+    void (*round_weights)(const float* weight, const float* scale, const Int8Rows&) = nullptr;
+    void (*int8_linear)(LinearJob, Int8Rows) = nullptr;
     void (*self_attention)(SelfAttentionJob) = nullptr;
 };
 
-extern const Kernels baseline_kernels, avx2_kernels, avx512_kernels;
+extern const Kernels baseline_kernels, avx2_kernels, avx512_kernels, dotprod_kernels;
 
 }  // namespace clust

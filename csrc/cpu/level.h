@@ -11,7 +11,11 @@
 #include "runtime.h"
 
 #ifdef CLUST_TARGET
+#ifdef __x86_64__
 #include <immintrin.h>
+#else
+#include <arm_neon.h>
+#endif
 #define CLUST_STRING(text) #text
 #define CLUST_PRAGMA(text) _Pragma(CLUST_STRING(text))
 #ifdef __clang__
@@ -32,14 +36,16 @@ namespace {
 #include "population.h"
 #include "attention.h"
 #include "sinkhorn.h"
-#if CLUST_LANES > 4
-#include "transformer.h"
+#ifdef CLUST_TARGET
+#include "bytes.h"
+#include "linear.h"
+#include "self_attention.h"
 #endif
 }  // namespace
 
 const Kernels CLUST_KERNELS = {
     knn, population, attention_forward, attention_backward, sinkhorn<float>, sinkhorn<double>,
-#if CLUST_LANES > 4
+#ifdef CLUST_TARGET
     round_weights, int8_linear, self_attention,
 #endif
 };

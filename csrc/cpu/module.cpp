@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "api.h"
+#include "levels.h"
 
 namespace py = pybind11;
 
@@ -23,23 +24,6 @@ namespace {
 template <class T>
 using Array = py::array_t<T, py::array::c_style>;
 using Floats = Array<float>;
-
-using Level = std::pair<std::string, const Kernels*>;
-
-// Those that this processor runs, the best last.
-std::vector<Level> find_levels() {
-    std::vector<Level> levels{{"baseline", &baseline_kernels}};
-#ifdef __x86_64__
-    __builtin_cpu_init();
-#define HAS(feature) __builtin_cpu_supports(feature)
-    if (!(HAS("avx2") && HAS("fma") && HAS("bmi"))) return levels;
-    levels.emplace_back("avx2", &avx2_kernels);
-    if (HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl") &&
-        HAS("avx512vnni"))
-        levels.emplace_back("avx512", &avx512_kernels);
-#endif
-    return levels;
-}
 
 const std::vector<Level> levels = find_levels();
 const Level* level = &levels.back();
@@ -128,23 +112,23 @@ Floats sinkhorn(Array<Score> scores, Array<double> mass, double epsilon, Size it
 
 using Words = Array<std::int32_t>;
 
-Int8Weights int8_weights(Words& panels, Floats& steps, Words& offsets, Size outputs, Size inputs) {
-    return {panels.mutable_data(), steps.mutable_data(), offsets.mutable_data(), outputs, inputs};
+Int8Rows int8_weights(Words& codes, Floats& steps, Words& offsets, Size outputs, Size inputs) {
+    return {codes.mutable_data(), steps.mutable_data(), offsets.mutable_data(), outputs, inputs};
 }
 
-void round_weights(Floats weight, Floats scale, Words panels, Floats steps, Words offsets) {
+void round_weights(Floats weight, Floats scale, Words codes, Floats steps, Words offsets) {
     run(&Kernels::round_weights, weight.data(), scale.data(),
-        int8_weights(panels, steps, offsets, weight.shape(0), weight.shape(1)));
+        int8_weights(codes, steps, offsets, weight.shape(0), weight.shape(1)));
 }
 
-void int8_linear(Floats x, Floats scale, Words panels, Floats steps, Words offsets, Floats bias,
+void int8_linear(Floats x, Floats scale, Words codes, Floats steps, Words offsets, Floats bias,
                  float epsilon, bool gelu, std::optional<Floats> residual,
                  std::optional<Floats> residual_scale, float residual_epsilon, Floats out) {
     run(&Kernels::int8_linear,
         LinearJob{x.data(), scale.data(), bias.data(), x.shape(0), epsilon, gelu,
                   data_or_null(residual), data_or_null(residual_scale), residual_epsilon,
                   out.mutable_data()},
-        int8_weights(panels, steps, offsets, out.shape(1), x.shape(1)));
+        int8_weights(codes, steps, offsets, out.shape(1), x.shape(1)));
 }
 
 void self_attention(Floats qkv, std::vector<Size> lengths, Size queries, Size heads, Floats out) {

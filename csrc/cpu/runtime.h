@@ -14,7 +14,11 @@
 #include <thread>
 #include <vector>
 
+#ifdef _WIN32
+#include <malloc.h>
+#else
 #include <sys/mman.h>
+#endif
 #include <unistd.h>
 
 #include "api.h"
@@ -159,10 +163,15 @@ template <class T>
 class Buffer {
 public:
     explicit Buffer(Size count = 0) {
-        const Size huge = 1 << 21, bytes = std::max<Size>(count, 1) * sizeof(T);
-        const Size alignment = bytes >= huge ? huge : 64;
+        const Size bytes = std::max<Size>(count, 1) * sizeof(T);
+#ifdef _WIN32
+        void* memory = _aligned_malloc(round_up(bytes, 64), 64);
+        if (!memory) throw std::bad_alloc();
+#else
+        const Size huge = 1 << 21, alignment = bytes >= huge ? huge : 64;
         void* memory;
         if (posix_memalign(&memory, alignment, round_up(bytes, alignment))) throw std::bad_alloc();
+#endif
 #ifdef MADV_HUGEPAGE
         if (alignment == huge) madvise(memory, round_up(bytes, huge), MADV_HUGEPAGE);
 #endif
@@ -173,7 +182,11 @@ public:
 
 private:
     struct Free {
+#ifdef _WIN32
+        void operator()(T* memory) const { _aligned_free(memory); }
+#else
         void operator()(T* memory) const { std::free(memory); }
+#endif
     };
     std::unique_ptr<T, Free> data_;
 };

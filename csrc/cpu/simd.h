@@ -34,11 +34,14 @@ INLINE Floats rounded(Floats values) { return (values + 12582912.f) - 12582912.f
 //   add_products<Int>      adds to each lane the products of the integers packed in its 32 bits;
 //                          the bytes of `columns` are unsigned
 //   shift_in(low, high)    the last lane of `low`, then `high` without its last
-// The two x86 levels also define:
-//   swap_lanes(v, bit)     exchanges the lanes whose numbers differ in `bit`
-//   store_narrow<Int>      the low bytes of each lane, packed
-//   add_byte_products      add_products for bytes; with BYTE_PAIRS_SATURATE, two neighbouring
-//                          signed bytes must add up to at most 128 in magnitude
+// All but the baseline also define:
+//   transpose              of LANES vectors
+//   add_byte_products      add_products for bytes, of which a row's are unsigned if UNSIGNED_ROWS.
+//                          With SHORT_SUMS a lane holds two sums of 16 bits, which wrap around,
+//                          and two neighbouring bytes of a column must add up to at most 128 in size
+//   pair_up                the low 16 bits of two vectors, as add_pair_products reads them
+//   add_pair_products      adds the first of them times a word's low half, and the second times
+//                          its high half
 #if CLUST_LANES == 16
 
 INLINE Floats lesser(Floats a, Floats b) { return _mm512_min_ps(a, b); }
@@ -66,17 +69,21 @@ INLINE Doubles shift_in(Doubles low, Doubles high) {
     return Doubles(_mm512_alignr_epi64(__m512i(high), __m512i(low), 7));
 }
 constexpr Ints LANE_NUMBERS{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-INLINE Floats swap_lanes(Floats values, int bit) {
-    return _mm512_permutexvar_ps(__m512i(LANE_NUMBERS ^ bit), values);
+INLINE void transpose(Floats (&v)[LANES]) {
+    UNROLL for (int step = 0; step < 4; ++step) {
+        UNROLL for (int n = 0; n < LANES; ++n) {
+            if (n >> step & 1) continue;
+            const int bit = 1 << step;
+            const Ints from = (LANE_NUMBERS & bit) == 0 ? LANE_NUMBERS : LANE_NUMBERS + (LANES - bit);
+            const Floats a = v[n], b = v[n + bit];
+            v[n] = _mm512_permutex2var_ps(a, __m512i(from), b);
+            v[n + bit] = _mm512_permutex2var_ps(a, __m512i(from + bit), b);
+        }
+    }
 }
-template <class Int>
-INLINE void store_narrow(void* to, Ints values) {
-    if (sizeof(Int) == 1) store(to, _mm512_cvtepi32_epi8(__m512i(values)));
-    else store(to, _mm512_cvtepi32_epi16(__m512i(values)));
-}
-constexpr bool BYTE_PAIRS_SATURATE = false;
-INLINE Ints add_byte_products(Ints total, Ints unsigned_bytes, Ints signed_bytes) {
-    return add_products<std::int8_t>(total, unsigned_bytes, signed_bytes);
+constexpr bool UNSIGNED_ROWS = true, SHORT_SUMS = false;
+INLINE Ints add_byte_products(Ints total, Ints row, Ints columns) {
+    return add_products<std::int8_t>(total, row, columns);
 }
 
 #elif CLUST_LANES == 8
@@ -119,21 +126,29 @@ INLINE Doubles shift_in(Doubles low, Doubles high) {
     return _mm256_shuffle_pd(_mm256_permute2f128_pd(low, high, 0x21), high, 0b0101);
 }
 constexpr Ints LANE_NUMBERS{0, 1, 2, 3, 4, 5, 6, 7};
-INLINE Floats swap_lanes(Floats values, int bit) {
-    return _mm256_permutevar8x32_ps(values, __m256i(LANE_NUMBERS ^ bit));
+INLINE void transpose(Floats (&v)[LANES]) {
+    Floats twos[LANES], fours[LANES];
+    UNROLL for (int n = 0; n < LANES; n += 2) {
+        twos[n] = _mm256_unpacklo_ps(v[n], v[n + 1]);
+        twos[n + 1] = _mm256_unpackhi_ps(v[n], v[n + 1]);
+    }
+    UNROLL for (int n = 0; n < LANES; n += 2) {
+        const int from = n / 4 * 4 + n / 2 % 2;
+        fours[n] = _mm256_shuffle_ps(twos[from], twos[from + 2], 0x44);
+        fours[n + 1] = _mm256_shuffle_ps(twos[from], twos[from + 2], 0xee);
+    }
+    UNROLL for (int n = 0; n < 4; ++n) {
+        v[n] = _mm256_permute2f128_ps(fours[n], fours[n + 4], 0x20);
+        v[n + 4] = _mm256_permute2f128_ps(fours[n], fours[n + 4], 0x31);
+    }
 }
-template <class Int>
-INLINE void store_narrow(void* to, Ints values) {
-    const auto low = __m256i(values & (sizeof(Int) == 1 ? 0xff : 0xffff));
-    const auto halves =
-        _mm_packus_epi32(_mm256_castsi256_si128(low), _mm256_extracti128_si256(low, 1));
-    if (sizeof(Int) == 1) store(to, _mm_cvtsi128_si64(_mm_packus_epi16(halves, halves)));
-    else store(to, halves);
-}
-constexpr bool BYTE_PAIRS_SATURATE = true;
-INLINE Ints add_byte_products(Ints total, Ints unsigned_bytes, Ints signed_bytes) {
-    const auto pairs = Ints(_mm256_maddubs_epi16(__m256i(unsigned_bytes), __m256i(signed_bytes)));
-    return add_products<std::int16_t>(total, pairs, Ints{} + 0x10001);
+// Widening every product would take a second multiplication for each.
+constexpr bool UNSIGNED_ROWS = true, SHORT_SUMS = true;
+INLINE Ints add_byte_products(Ints total, Ints row, Ints columns) {
+    const __m256i pairs = _mm256_maddubs_epi16(__m256i(row), __m256i(columns));
+    total = Ints(_mm256_add_epi16(__m256i(total), pairs));
+    asm("" : "+x"(total));
+    return total;
 }
 
 #else
@@ -163,6 +178,40 @@ INLINE float largest(Floats v) { return std::max(std::max(v[0], v[2]), std::max(
 template <class Int>
 Ints add_products(Ints total, Ints columns, Ints row);  // Unused: this level stays in floats.
 INLINE Doubles shift_in(Doubles low, Doubles high) { return Doubles{low[1], high[0]}; }
+
+#endif
+
+#if CLUST_LANES > 4
+
+INLINE Ints pair_up(Ints first, Ints second) { return (first & 0xffff) | second << 16; }
+INLINE Ints add_pair_products(Ints total, Ints pairs, std::int32_t word) {
+    return add_products<std::int16_t>(total, pairs, Ints{} + word);
+}
+
+#elif defined(CLUST_TARGET)
+
+constexpr Ints LANE_NUMBERS{0, 1, 2, 3};
+INLINE void transpose(Floats (&v)[LANES]) {
+    const float32x4x2_t even = vzipq_f32(v[0], v[2]), odd = vzipq_f32(v[1], v[3]);
+    UNROLL for (int n = 0; n < 2; ++n) {
+        v[2 * n] = vzip1q_f32(even.val[n], odd.val[n]);
+        v[2 * n + 1] = vzip2q_f32(even.val[n], odd.val[n]);
+    }
+}
+constexpr bool UNSIGNED_ROWS = false, SHORT_SUMS = false;
+// In assembly, as Clang before 16 hides the intrinsic unless the whole file may use it.
+INLINE Ints add_byte_products(Ints total, Ints row, Ints columns) {
+    asm("sdot %0.4s, %1.16b, %2.16b" : "+w"(total) : "w"(row), "w"(columns));
+    return total;
+}
+INLINE Ints pair_up(Ints first, Ints second) {
+    return Ints(vuzp1q_s16(int16x8_t(first), int16x8_t(second)));
+}
+INLINE Ints add_pair_products(Ints total, Ints pairs, std::int32_t word) {
+    const int16x4_t halves = int16x4_t(vdup_n_s32(word));
+    const int32x4_t low = vmlal_lane_s16(int32x4_t(total), vget_low_s16(int16x8_t(pairs)), halves, 0);
+    return Ints(vmlal_high_lane_s16(low, int16x8_t(pairs), halves, 1));
+}
 
 #endif
 

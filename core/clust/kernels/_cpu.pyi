@@ -40,12 +40,12 @@ def sinkhorn(
     scores: ndarray, mass: ndarray, epsilon: float, iterations: int, threads: int, /
 ) -> ndarray: ...
 def round_weights(
-    weight: ndarray, scale: ndarray, panels: ndarray, steps: ndarray, offsets: ndarray, /
+    weight: ndarray, scale: ndarray, codes: ndarray, steps: ndarray, offsets: ndarray, /
 ) -> None: ...
 def int8_linear(
     x: ndarray,
     scale: ndarray,
-    panels: ndarray,
+    codes: ndarray,
     steps: ndarray,
     offsets: ndarray,
     bias: ndarray,

@@ -1,4 +1,4 @@
-"""The transformer's products in integers; see csrc/cpu/transformer.h."""
+"""The transformer's products in integers; see csrc/cpu/bytes.h."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -8,7 +8,7 @@ import numpy as np
 from clust.kernels import _cpu
 from clust.kernels.arrays import not_finite, require_finite
 
-_ROTATION_GROUP, _PANEL_COLUMNS, _CACHE_LINE = 32, 64, 64
+_ROTATION_GROUP, _OUTPUT_MULTIPLE, _CACHE_LINE = 32, 48, 64
 
 level = _cpu.level
 
@@ -25,9 +25,10 @@ def prepare(weight: np.ndarray, bias: np.ndarray) -> Layer:
     require_finite("the weights", squares)
     # The input and the weights share each channel's size, so that neither loses its small ones.
     balance = np.maximum(squares**0.25, 1e-12)
-    scale, bias = _padded(balance, _ROTATION_GROUP), _padded(bias, _PANEL_COLUMNS)
-    panels = _aligned(len(bias), len(scale) // 4).view(np.int32)
-    rounded = panels, np.zeros_like(bias), np.zeros(len(bias), np.int32)
+    scale, bias = _padded(balance, _ROTATION_GROUP), _padded(bias, _OUTPUT_MULTIPLE)
+    codes = _aligned(len(bias), len(scale) // 4).view(np.int32)
+    offsets = _aligned(len(bias), len(scale) // _ROTATION_GROUP).view(np.int32)
+    rounded = codes, _aligned(1, len(bias)), offsets
     _cpu.round_weights(weight, _padded(1 / balance, _ROTATION_GROUP), *rounded)
     return Layer(len(weight), scale, rounded, bias)
 
