@@ -14,7 +14,7 @@ import torch
 from clust.kernels import dispatch, gpu, placement
 from clust.kernels.knn import KERNEL
 
-LEVELS = ["baseline", "avx2", "avx512"]
+LEVELS = ["baseline", "avx2", "avx512", "dotprod"]
 # "emulated" is the CUDA source and its launch code, run on the CPU by emulator.cpp.
 TUNED = [*LEVELS, "emulated", "cuda", "cupy"]
 slow_if_emulated = pytest.mark.parametrize(

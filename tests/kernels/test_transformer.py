@@ -65,6 +65,35 @@ def test_even_attention_to_equal_values_does_not_overflow(score):
     np.testing.assert_allclose(self_attention(qkv, 1, queries=320), -3, rtol=1e-3)
 
 
+@pytest.mark.parametrize("queries", [1, 40])
+def test_packed_sequences_do_not_see_each_other(queries):
+    lengths = [40, 1, 33, 16, 7]
+    qkv = np.random.default_rng(0).normal(size=(sum(lengths), 3 * 2 * 32))
+    parts = np.split(qkv, np.cumsum(lengths[:-1]))
+    alone = [self_attention(part, 2, queries=min(queries, len(part))) for part in parts]
+    together = self_attention(qkv, 2, queries=queries, lengths=lengths)
+    np.testing.assert_array_equal(together, np.vstack(alone))
+
+
+def test_the_residual_can_be_normalised():
+    rng = np.random.default_rng(0)
+    residual, scale = rng.normal(5, 3, (19, 70)), rng.normal(size=70)
+    linear = FrozenLinear(np.zeros((70, 4)), np.zeros(70), residual_norm=(scale, 1e-12))
+    normed = (residual - residual.mean(axis=1)[:, None]) / residual.std(axis=1)[:, None]
+    np.testing.assert_allclose(linear(np.ones((19, 4)), residual), normed * scale, atol=1e-5)
+
+
+@pytest.mark.parametrize("width", [32, 64, 384])
+def test_rows_that_equal_their_weights_do_not_overflow(width):
+    # The worst case for AVX2's short sums. One channel in each group rotates to all-equal sizes.
+    rng = np.random.default_rng(0)
+    rows = np.vstack([rng.normal(size=(20, width)), np.tile(np.eye(32), width // 32)])
+    found = FrozenLinear(rows, np.zeros(len(rows)))(np.vstack([rows, -rows]))
+    expected, lengths = rows @ rows.T, np.linalg.norm(rows, axis=1)
+    error = np.abs(found - np.vstack([expected, -expected]))
+    assert (error < 0.04 * np.outer(np.tile(lengths, 2), lengths)).all()
+
+
 def test_bad_arguments_are_refused():
     linear = FrozenLinear(np.eye(4), np.zeros(4))
     for call in (
@@ -74,6 +103,8 @@ def test_bad_arguments_are_refused():
         lambda: linear(np.eye(4), np.ones((3, 4))),
         lambda: self_attention(np.ones((4, 9)), 2, queries=4),
         lambda: self_attention(np.ones((4, 6)), 2, queries=5),
+        lambda: self_attention(np.ones((4, 6)), 2, queries=1, lengths=[3, 2]),
+        lambda: self_attention(np.ones((4, 6)), 2, queries=1, lengths=[4, 0]),
     ):
         with pytest.raises(InputError):
             call()

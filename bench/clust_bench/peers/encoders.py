@@ -10,6 +10,7 @@ import sys
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from queue import SimpleQueue
@@ -27,20 +28,36 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 
 
-def preprocess(path: Path) -> np.ndarray:
-    """What the checkpoints' image processors do, without the import of transformers."""
+def is_siglip(model: object) -> bool:
+    """Told by the path of the weights or of their export."""
+    return "siglip" in str(model)
+
+
+def preprocess(path: Path, siglip: bool = False) -> np.ndarray:
+    """What the checkpoints' image processors do, without the import of transformers.
+
+    As in clust, a wide or tall picture is not cropped.
+    """
     picture = ImageOps.exif_transpose(Image.open(path)).convert("RGB")
+    if siglip or max(picture.size) > 1.55 * min(picture.size):
+        square = np.asarray(picture.resize((224, 224), Image.Resampling.BICUBIC))
+    else:
+        square = _central_square(picture)
+    usual = [[0.5] * 3] * 2 if siglip else [[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]]
+    mean, std = np.array(usual, np.float32)[..., None, None] * 255
+    return (square.transpose(2, 0, 1).astype(np.float32, "C") - mean) / std
+
+
+def _central_square(picture: Image.Image) -> np.ndarray:
     width, height = (int(256 * side / min(picture.size)) for side in picture.size)
     left, top = (width - 224) // 2, (height - 224) // 2
     scaled = np.asarray(picture.resize((width, height), Image.Resampling.BICUBIC))
-    crop = scaled[top : top + 224, left : left + 224].transpose(2, 0, 1).astype(np.float32, "C")
-    mean, std = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32) * 255
-    return (crop - mean[:, None, None]) / std[:, None, None]
+    return scaled[top : top + 224, left : left + 224]
 
 
-def pooled_model(repository: str) -> Any:
+def pooled_model(weights: str) -> Any:
     import torch
-    from transformers import AutoModel
+    from transformers import AutoModel, SiglipVisionModel
     from transformers.utils.logging import disable_progress_bar
 
     disable_progress_bar()
@@ -48,7 +65,8 @@ def pooled_model(repository: str) -> Any:
     class Pooled(torch.nn.Module):
         def __init__(self) -> None:
             super().__init__()
-            self.model = AutoModel.from_pretrained(repository, local_files_only=True)
+            kind = SiglipVisionModel if is_siglip(weights) else AutoModel
+            self.model = kind.from_pretrained(weights)
 
         def forward(self, pixels: torch.Tensor) -> torch.Tensor:
             return self.model(pixel_values=pixels).pooler_output.flatten(1)
@@ -56,7 +74,7 @@ def pooled_model(repository: str) -> Any:
     return Pooled().eval().requires_grad_(False)
 
 
-def export(repository: str, folder: Path, threads: int, int8: bool) -> None:
+def export(weights: str, folder: Path, threads: int, int8: bool) -> None:
     """Write float32.onnx and perhaps int8.onnx, and fill OpenVINO's cache of compiled models."""
     import torch
     from onnxruntime.quantization import quantize_dynamic
@@ -65,17 +83,17 @@ def export(repository: str, folder: Path, threads: int, int8: bool) -> None:
     logging.disable(logging.WARNING)
     folder.mkdir()
     path = folder / "float32.onnx"
-    torch.onnx.export(pooled_model(repository), (torch.zeros(1, 3, 224, 224),), path, dynamo=False)
+    torch.onnx.export(pooled_model(weights), (torch.zeros(1, 3, 224, 224),), path, dynamo=False)
     if int8:
         quantize_dynamic(path, folder / "int8.onnx", ["MatMul"], per_channel=True)
     if find_spec("openvino"):
         _openvino(str(path), threads)
 
 
-def _transformers(repository: str, threads: int) -> Network:
+def _transformers(weights: str, threads: int) -> Network:
     import torch
 
-    model = pooled_model(repository)
+    model = pooled_model(weights)
     torch.set_num_threads(threads)
     return lambda pixels: model(torch.from_numpy(pixels)).numpy()
 
@@ -120,7 +138,7 @@ def _openvino(path: str, threads: int) -> Network:
     return infer
 
 
-def _with_data_loader(repository: str, paths: list[Path], workers: int, device: str) -> np.ndarray:
+def _with_data_loader(weights: str, paths: list[Path], workers: int, device: str) -> np.ndarray:
     """transformers in bfloat16, fed by a process on each core."""
     import torch
     from torch.utils.data import DataLoader
@@ -133,7 +151,7 @@ def _with_data_loader(repository: str, paths: list[Path], workers: int, device: 
         pin_memory=device == "cuda",
     )
     batches = iter(loader)  # The workers decode while the model loads.
-    model = pooled_model(repository).to(device, torch.bfloat16)
+    model = pooled_model(weights).to(device, torch.bfloat16)
     with torch.inference_mode():
         vectors = [model(pixels.to(device, non_blocking=True).bfloat16()) for pixels in batches]
     return torch.cat(vectors).float().cpu().numpy()
@@ -150,14 +168,15 @@ def encode(library: str, model: str, folder: Path, threads: int) -> np.ndarray:
     paths = sorted(folder.glob("*/*"), key=str)
     if library.startswith("loader:"):
         return _with_data_loader(model, paths, threads, device=library.removeprefix("loader:"))
+    read = partial(preprocess, siglip=is_siglip(model))
     with ThreadPoolExecutor(threads) as pool:
         if library == "transformers":
             network = _transformers(model, threads)
             batches = (paths[at : at + 8] for at in range(0, len(paths), 8))
-            return np.concatenate([network(np.stack([*pool.map(preprocess, b)])) for b in batches])
+            return np.concatenate([network(np.stack([*pool.map(read, b)])) for b in batches])
         # For these two, a picture per thread is faster than a batch on all threads.
         network = _openvino(model, threads) if library == "openvino" else _onnxruntime(model)
-        return np.concatenate([*pool.map(lambda path: network(preprocess(path)[None]), paths)])
+        return np.concatenate([*pool.map(lambda path: network(read(path)[None]), paths)])
 
 
 if __name__ == "__main__":

@@ -13,8 +13,8 @@ from clust_bench.photos import Photos
 from clust_bench.processes import measure_process
 from clust_bench.vector_check import VectorCheck
 from clust_plugins.pretrained.batches import BATCH
-from clust_plugins.pretrained.checkpoint import Checkpoint
-from clust_plugins.pretrained.crop import central_crop
+from clust.nn.transformer import Checkpoint, Runtime, read_dinov2
+from clust_plugins.pretrained.preparation import Preparation
 from clust_plugins.pretrained.dinov2 import Dinov2
 
 _FILES, _QUICK_FILES = 20_000, 1000
@@ -60,8 +60,8 @@ def _on_tensors(
     import torch
 
     from clust_bench.peers.encoders import pooled_model, preprocess
-    from clust_plugins.pretrained.vit_torch import COMPILE_AFTER, TorchVit
-    from clust_plugins.pretrained.vit_weights import VitWeights
+    from clust_plugins.pretrained.vit_torch import TorchVit
+    from clust.nn.transformer.gpu import COMPILE_AFTER
 
     def time(name: str, network: Callable[[Any], Any], batch: Any) -> Measurement:
         @torch.inference_mode()
@@ -75,14 +75,13 @@ def _on_tensors(
     model = pooled_model(str(source.folder)).to(device)
     check.judge(model(pixels).cpu().numpy())  # In float32: the reference.
     model, pixels = model.bfloat16(), pixels.bfloat16()
-    crops = [
-        central_crop(ImageOps.exif_transpose(Image.open(path)).convert("RGB")) for path in paths
-    ]
+    pictures = (ImageOps.exif_transpose(Image.open(path)).convert("RGB") for path in paths)
+    crops = [Preparation().pixels(picture, "auto") for picture in pictures]
     batch = torch.tensor(np.stack(crops), device=device)
-    ours = TorchVit(VitWeights(source), device, "float16")
+    ours = TorchVit(read_dinov2(source), Preparation(), Runtime("torch", device, "float16"))
     yield time("transformers, bf16", model, pixels)
     yield time("clust", ours.encode, batch)
     if not settings.quick:
         yield time("transformers, compiled", torch.compile(model), pixels)
-        ours.pictures_seen = COMPILE_AFTER
+        ours.transformer.sequences_seen = COMPILE_AFTER
         yield time("clust, late in a long run", ours.encode, batch)

@@ -43,7 +43,7 @@ class _Model:
 
 
 _SMALL, _BASE, _LARGE = (_Model(size, "dinov2", size) for size in ("small", "base", "large"))
-_RESNET = _Model("resnet50", "resnet50")
+_SIGLIP, _RESNET = (_Model(name, name) for name in ("siglip", "resnet50"))
 
 
 def run(settings: Settings) -> Iterator[Measurement]:
@@ -52,17 +52,16 @@ def run(settings: Settings) -> Iterator[Measurement]:
         race = partial(_race, settings, Path(temporary))
         if resolve_device("auto") == "cuda":
             yield from _encoder_gpu.races(settings, photos, Path(temporary))
-        few = [*race(_SMALL, photos.copies(_FEW), "photos")]
-        yield from few
-        if settings.quick:
-            return
-        many = [*race(_SMALL, photos.copies(200), "photos", every_mode=True)]
-        yield from many
-        yield from _without_start_up(few, many, min(len(photos), 200) - _FEW)
+        for model, count in ((_SMALL, 200), (_SIGLIP, 100)):
+            yield from (few := [*race(model, photos.copies(_FEW), "photos")])
+            if settings.quick:
+                return
+            yield from (many := [*race(model, photos.copies(count), "photos", every_mode=True)])
+            yield from _without_start_up(model, few, many, min(len(photos), count) - _FEW)
+            if integer_level() == "avx512":
+                yield from race(model, photos.copies(count // 2), "photos, held to AVX2", avx2=True)
         yield from race(_SMALL, photos.tiny(60), "32-pixel images")
         yield from race(_SMALL, photos.camera_sized(12), "12-megapixel JPEGs")
-        if integer_level() == "avx512":
-            yield from race(_SMALL, photos.copies(100), "photos, held to AVX2", avx2=True)
         yield from race(_BASE, photos.copies(_FEW), "photos")
         yield from race(_LARGE, photos.copies(8), "photos")
         yield from race(_RESNET, photos.copies(60), "photos")
@@ -81,7 +80,7 @@ def _race(
     case = f"{model.label}, {len(truth)} {what}"
     encoder = Context().build("encoder", model.encoder, **model.options)
     try:
-        encoder.check(Context())
+        weights = str(encoder.find_weights(Context()).folder)
     except InputError as error:
         yield Measurement(case, "clust", missing=str(error))
         return
@@ -105,12 +104,12 @@ def _race(
         return measure_process(case, name, arguments, check, variables=variables)
 
     # The first result is the reference, so the float32 contenders come first.
-    yield peer("transformers", "transformers", encoder.repository)
+    yield peer("transformers", "transformers", weights)
     if every_mode or check.reference is None:
         yield ours("clust, float32", f"--set={model.encoder}.precision=float32")
-    has_int8 = model.encoder == "dinov2"
+    has_int8 = model.encoder != "resnet50"
     if not exported.exists() and not missing_modules(_EXPORT_NEEDS):
-        isolated(_export, encoder.repository, exported, threads, has_int8)
+        isolated(_export, weights, exported, threads, has_int8)
     onnx = partial(peer, library="onnxruntime", needs=_EXPORT_NEEDS[:2])
     openvino = partial(peer, "OpenVINO", "openvino", exported / "float32.onnx", _EXPORT_NEEDS)
     if avx2:
@@ -125,14 +124,14 @@ def _race(
         yield ours("clust, second run")
 
 
-def _export(repository: str, folder: Path, threads: int, int8: bool) -> None:
+def _export(weights: str, folder: Path, threads: int, int8: bool) -> None:
     from clust_bench.peers.encoders import export
 
-    export(repository, folder, threads, int8)
+    export(weights, folder, threads, int8)
 
 
 def _without_start_up(
-    few: list[Measurement], many: list[Measurement], more: int
+    model: _Model, few: list[Measurement], many: list[Measurement], more: int
 ) -> Iterator[Measurement]:
     """The time for one more photo, from the difference between the two folders."""
     start_up = {one.name: one.seconds for one in few}
@@ -140,7 +139,7 @@ def _without_start_up(
         if more >= _FEW and one.seconds and (before := start_up.get(one.name)):
             seconds = (one.seconds - before) / more
             yield Measurement(
-                "small, each further photo",
+                f"{model.label}, each further photo",
                 one.name,
                 seconds,
                 one.peer,

@@ -9,12 +9,12 @@ from clust import InputError
 from clust_plugins.pretrained.batches import run_in_batches
 
 
-def encode(count, fits):
+def encode(count, fits, error=torch.OutOfMemoryError):
     shapes = []
 
     def network(batch):
         if len(batch) > fits:
-            raise torch.OutOfMemoryError
+            raise error
         shapes.append(len(batch))
         return lambda: np.stack(batch) * 2
 
@@ -25,6 +25,19 @@ def encode(count, fits):
 @pytest.mark.parametrize(("fits", "size"), [(1000, 256), (50, 32), (1, 1)])
 def test_batches_have_one_size_that_fits(fits, size):
     assert encode(300, fits) == ([*range(0, 600, 2)], {size})
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["CUDA error: out of memory", "CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling cublasCreate"],
+)
+def test_a_card_that_others_have_filled_is_met_in_the_same_way(text):
+    assert encode(300, 50, RuntimeError(text)) == ([*range(0, 600, 2)], {32})
+
+
+def test_a_fault_of_another_kind_is_not_hidden():
+    with pytest.raises(RuntimeError, match="shapes"):
+        encode(300, 50, RuntimeError("shapes differ"))
 
 
 def test_a_model_that_cannot_take_one_picture_gets_a_message():

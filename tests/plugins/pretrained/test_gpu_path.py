@@ -1,31 +1,19 @@
-"""What a GPU runs, with the CPU standing in for it."""
+"""The compiled form of the GPU's network, with the CPU standing in for it."""
 
 import numpy as np
 import pytest
 import torch
 
 from clust import Context
-from clust_plugins.pretrained import batches, pretrained, vit_torch
-from clust_plugins.pretrained.crop import central_crop
+from clust.nn.transformer import Runtime, gpu
 from clust_plugins.pretrained.dinov2 import Dinov2
-
-
-@pytest.mark.parametrize(("dtype", "error"), [("float16", 0.05), ("float32", 1e-4)])
-def test_batches_give_the_vectors_of_the_cpu(tiny_dinov2, photos, dtype, error, monkeypatch):
-    monkeypatch.setattr(batches, "BATCH", 2)
-    exact = Dinov2(weights=str(tiny_dinov2), precision="float32")
-    network = exact.network(
-        exact.find_weights(Context()), pretrained.Runtime("torch", "cpu", dtype)
-    )
-    crops = photos.read(lambda picture: central_crop(picture, exact=True))
-    vectors = np.concatenate([*batches.run_in_batches(network.start, crops)])
-    np.testing.assert_allclose(vectors, exact.transform(photos, Context()), atol=error)
+from clust_plugins.pretrained.preparation import Preparation
 
 
 def before_and_after_compiling(weights):
     source = Dinov2(weights=weights).find_weights(Context())
-    network = Dinov2.network(source, pretrained.Runtime("torch", "cpu", "float16"))
-    network.pictures_seen = vit_torch.COMPILE_AFTER - 1
+    network = Dinov2.network(source, Preparation(), Runtime("torch", "cpu", "float16"))
+    network.transformer.sequences_seen = gpu.COMPILE_AFTER - 1
     crops = np.random.default_rng(0).integers(0, 256, (2, 224, 224, 3), np.uint8)
     return [network(crops) for _ in range(3)]
 
