@@ -8,14 +8,14 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from clust import Context, InputError
+from clust.nn.transformer import Checkpoint, Runtime, read_dinov2
 from clust_bench.measure import Measurement, Settings, measure, missing_modules
 from clust_bench.photos import Photos
 from clust_bench.processes import measure_process
 from clust_bench.vector_check import VectorCheck
 from clust_plugins.pretrained.batches import BATCH
-from clust.nn.transformer import Checkpoint, Runtime, read_dinov2
-from clust_plugins.pretrained.preparation import Preparation
 from clust_plugins.pretrained.dinov2 import Dinov2
+from clust_plugins.pretrained.preparation import Preparation
 
 _FILES, _QUICK_FILES = 20_000, 1000
 #: Queued before each wait for the device.
@@ -59,9 +59,9 @@ def _on_tensors(
 ) -> Iterator[Measurement]:
     import torch
 
+    from clust.nn.transformer.gpu import COMPILE_AFTER
     from clust_bench.peers.encoders import pooled_model, preprocess
     from clust_plugins.pretrained.vit_torch import TorchVit
-    from clust.nn.transformer.gpu import COMPILE_AFTER
 
     def time(name: str, network: Callable[[Any], Any], batch: Any) -> Measurement:
         @torch.inference_mode()

@@ -17,6 +17,8 @@ def _from_1(saved: Saved) -> None:
     saved["messages"] = [
         (severity, text) for severity in ("note", "warning") for text in saved.pop(f"{severity}s")
     ]
+    if saved["encoder"]["name"] in ("dinov2", "resnet50"):
+        _keep_central_crop(saved["encoder"], saved["config"]["options"])
     # A projection also blurred columns of few values. Refiners may hold one as their state.
     states = (state for stage in saved["refiners"] for state in stage["state"].values())
     for state in (saved["projection"], *states):
@@ -28,6 +30,18 @@ def _from_1(saved: Saved) -> None:
             "steps",
         }:
             del state["steps"]
+
+
+def _keep_central_crop(encoder: Saved, settings: Saved) -> None:
+    """Format 1 cropped every picture as for ImageNet, whatever its shape or the weights' folder."""
+    encoder["options"]["framing"] = settings.setdefault(encoder["name"], {})["framing"] = "crop"
+    encoder["state"]["preparation_"] = {
+        "side": 224,
+        "short_side": 256,
+        "resample": 3,
+        "mean": [123.675, 116.28, 103.53],
+        "std": [58.395, 57.12, 57.375],
+    }
 
 
 _STEPS: tuple[Callable[[Saved], None], ...] = (_from_1,)

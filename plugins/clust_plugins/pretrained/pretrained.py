@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import zlib
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, cast
@@ -122,7 +122,9 @@ class PretrainedEncoder(Encoder):
 
 
 class VitEncoder(PretrainedEncoder):
-    read_model: ClassVar[Callable[[Checkpoint], PictureModel]]
+    @staticmethod
+    @abstractmethod
+    def read_model(source: Checkpoint) -> PictureModel: ...
 
     @classmethod
     def network(cls, source: Checkpoint, preparation: Preparation, runtime: Runtime) -> Network:

@@ -29,7 +29,10 @@ def test_batches_have_one_size_that_fits(fits, size):
 
 @pytest.mark.parametrize(
     "text",
-    ["CUDA error: out of memory", "CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling cublasCreate"],
+    [
+        "CUDA error: out of memory",
+        "CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling cublasCreate",
+    ],
 )
 def test_a_card_that_others_have_filled_is_met_in_the_same_way(text):
     assert encode(300, 50, RuntimeError(text)) == ([*range(0, 600, 2)], {32})

@@ -15,7 +15,9 @@ from clust_plugins.pretrained.preparation import PREPROCESSOR, Preparation
 
 def with_red_end(width, height):
     picture = Image.new("RGB", (width, height))
-    picture.paste("red", (0, 0, width // 10, height) if width > height else (0, 0, width, height // 10))
+    picture.paste(
+        "red", (0, 0, width // 10, height) if width > height else (0, 0, width, height // 10)
+    )
     return picture
 
 
@@ -61,7 +63,7 @@ def test_a_saved_run_keeps_its_preparation(tmp_path, photos):
     encoder = Dinov2(weights=write_dinov2(tmp_path / "weights"))
     (tmp_path / "weights" / PREPROCESSOR).write_text('{"crop_size": 112}')
     before = encoder.transform(photos, Context())
-    clust.Pipeline(encoder=encoder, k=2).fit(photos.root).save(tmp_path / "run")
+    clust.Pipeline(encoder=encoder, n_clusters=2).fit(photos.root).save(tmp_path / "run")
     (tmp_path / "weights" / PREPROCESSOR).unlink()
     loaded = clust.load(tmp_path / "run").run_.model.plan.encoder.component
     np.testing.assert_array_equal(loaded.transform(photos, Context()), before)
@@ -69,7 +71,9 @@ def test_a_saved_run_keeps_its_preparation(tmp_path, photos):
 
 def test_a_run_of_format_1_keeps_the_central_crop_and_knows_its_weights(tmp_path, request):
     (write_dinov2(tmp_path) / PREPROCESSOR).write_text('{"crop_size": 112}')
-    saved = json.loads((request.config.rootpath / "tests/fixtures/format_1/run/model.json").read_text())
+    saved = json.loads(
+        (request.config.rootpath / "tests/fixtures/format_1/run/model.json").read_text()
+    )
     mark = zlib.crc32((tmp_path / "model.safetensors").read_bytes()[-(1 << 20) :])
     options = {"weights": str(tmp_path), "precision": "fast", "size": "small"}
     saved["encoder"] = {"name": "dinov2", "options": options, "state": {"weights_mark_": mark}}

@@ -12,8 +12,8 @@ from tests.fixtures.tiny_weights import skip_unless_served, write_dinov2, write_
 from clust import Context
 from clust.inputs.images.files import ImageFiles
 from clust.kernels import dispatch, integer_level
-from clust.threads import limit_threads
 from clust.nn.transformer import Runtime
+from clust.threads import limit_threads
 from clust_plugins.pretrained import batches, pretrained
 from clust_plugins.pretrained.dinov2 import Dinov2
 from clust_plugins.pretrained.resnet50 import Resnet50
@@ -156,7 +156,7 @@ def test_a_run_needs_no_torch_and_a_cached_run_no_model(tiny_dinov2, photos):
 import sys
 from clust import Context
 from clust.io.cache import encode_cached
-from clust.io.cache_store import cache, partial_folder
+from clust.io.cache_store import cache_folder
 from clust.inputs.reading import read_input
 from clust_plugins.pretrained.pretrained import _load
 encoder = Context().build("encoder", "dinov2", weights={str(tiny_dinov2)!r})

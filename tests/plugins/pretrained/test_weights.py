@@ -13,7 +13,6 @@ from clust import Context, InputError
 from clust_plugins.pretrained.dinov2 import Dinov2
 from clust_plugins.pretrained.resnet50 import Resnet50
 
-
 REVISION = Dinov2().hub_model.revision
 
 
@@ -68,7 +67,9 @@ except clust.InputError as error:
         server.shutdown()
 
 
-def test_one_revision_is_fetched_once_despite_a_busy_hub_and_a_stale_token(check_with_hub, tmp_path):
+def test_one_revision_is_fetched_once_despite_a_busy_hub_and_a_stale_token(
+    check_with_hub, tmp_path
+):
     mark, requests = check_with_hub(f"weights={str(tmp_path / 'weights')!r}")
     assert (len(mark), requests) == (16, [])
     output, requests = check_with_hub(faults=[429, 503], HF_TOKEN="hf_stale")

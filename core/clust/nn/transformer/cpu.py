@@ -22,11 +22,15 @@ class CpuTransformer:
         qkv, mix, up, down, carried = read()
         linear, epsilon = partial(FrozenLinear, backend=self._backend), self._layers.epsilon
         first, second = (None if scale is None else (scale, epsilon) for scale in carried)
-        gelu = {"gelu": True, "gelu_tanh": "tanh", "swiglu": False}[self._layers.activation]
+        activation = self._layers.activation
         return [
             linear(*qkv, norm_epsilon=epsilon),
             linear(*mix, residual_norm=first),
-            linear(*up, norm_epsilon=epsilon, gelu=gelu),
+            linear(
+                *up,
+                norm_epsilon=epsilon,
+                gelu="tanh" if activation == "gelu_tanh" else activation == "gelu",
+            ),
             linear(*down, residual_norm=second),
         ]
 
