@@ -1,0 +1,171 @@
+"""The clusters as the user has them: the fit, with the log laid over it."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from clust.corrections.log import Effect
+from clust.errors import InputError, unknown_name
+
+
+@dataclass(frozen=True, eq=False)
+class Clusters:
+    """An id stays with its cluster, so after an edit the ids have gaps and are not by size."""
+
+    #: For each item, the id of its cluster, and the one that the model gave it.
+    of_item: np.ndarray
+    fitted: np.ndarray
+    #: For each item: whether the user put it there; whether it is an example that the user has
+    #: not moved since; whether it left the model's cluster otherwise than by a merge or a split.
+    placed: np.ndarray
+    pinned: np.ndarray
+    relocated: np.ndarray
+    #: For each item, whether `update` found it of no known kind, and nothing has placed it since.
+    unsure: np.ndarray
+    #: By id, also of clusters that are gone: the user's names, and those that were suggested.
+    all_given: Mapping[int, str]
+    all_suggested: Mapping[int, str]
+    #: The clusters that `update` made, unless the user has named them or merged others in.
+    all_proposed: frozenset[int]
+    #: No cluster has had this id, or a higher one.
+    next_id: int
+
+    @classmethod
+    def at_first(
+        cls,
+        fitted: np.ndarray,
+        suggested: Sequence[str],
+        examples: Mapping[str, np.ndarray],
+        proposals: Mapping[int, np.ndarray],
+        unsure: np.ndarray,
+    ) -> Clusters:
+        """Before any edit. The mappings and `unsure` hold positions of items."""
+        of_item, (pinned, relocated, is_unsure) = fitted.copy(), np.zeros((3, len(fitted)), bool)
+        is_unsure[unsure] = True
+        for items in examples.values():
+            pinned[items] = True
+        for cluster, items in proposals.items():
+            of_item[items], relocated[items] = cluster, True
+        return cls(
+            of_item=of_item,
+            fitted=fitted,
+            placed=pinned,
+            pinned=pinned,
+            relocated=relocated,
+            unsure=is_unsure,
+            all_given={int(fitted[items[0]]): name for name, items in examples.items()},
+            all_suggested=dict(enumerate(suggested)),
+            all_proposed=frozenset(proposals),
+            next_id=int(of_item.max()) + 1,
+        )
+
+    def after(self, effects: Iterable[Effect]) -> Clusters:
+        of_item, placed, pinned, relocated, unsure = (
+            column.copy()
+            for column in (self.of_item, self.placed, self.pinned, self.relocated, self.unsure)
+        )
+        given, suggested = dict(self.all_given), dict(self.all_suggested)
+        proposed, next_id = set(self.all_proposed), self.next_id
+        for effect in effects:
+            cluster, members = effect.cluster, effect.members
+            next_id = max(next_id, cluster + 1)
+            if effect.action == "merge":
+                of_item[np.isin(of_item, members)] = cluster
+                names = [given.pop(other, "") for other in (cluster, *members.tolist())]
+                given[cluster] = next(filter(None, names), "")
+                proposed.discard(cluster)
+            elif effect.action == "rename":
+                given[cluster] = effect.name
+                proposed.discard(cluster)
+            elif effect.action == "suggest":
+                suggested[cluster] = effect.name
+            else:
+                of_item[members], pinned[members] = cluster, False
+                if effect.action != "carry":
+                    placed[members] = effect.action == "place"
+                    relocated[members], unsure[members] = True, False
+        flags = placed, pinned, relocated, unsure
+        return Clusters(of_item, self.fitted, *flags, given, suggested, frozenset(proposed), next_id)
+
+    @cached_property
+    def _counts(self) -> np.ndarray:
+        return np.bincount(self.of_item)
+
+    @cached_property
+    def ids(self) -> np.ndarray:
+        return np.flatnonzero(self._counts)
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """In the order of `ids`."""
+        return self._counts[self.ids]
+
+    def __contains__(self, cluster: int) -> bool:
+        return 0 <= cluster < len(self._counts) and bool(self._counts[cluster])
+
+    @cached_property
+    def given(self) -> dict[int, str]:
+        """The names that the user gave."""
+        return {key: name for key, name in self.all_given.items() if name and key in self}
+
+    @cached_property
+    def names(self) -> dict[int, str]:
+        """The user's name, else the suggested one, for each cluster that has either."""
+        suggested = {key: name for key, name in self.all_suggested.items() if name and key in self}
+        return suggested | self.given
+
+    @property
+    def proposed(self) -> list[int]:
+        return sorted(cluster for cluster in self.all_proposed if cluster in self)
+
+    @cached_property
+    def intact(self) -> list[int]:
+        """The clusters whose members are just those that the model gave them."""
+        differs = self.of_item != self.fitted
+        return np.setdiff1d(self.ids, [self.of_item[differs], self.fitted[differs]]).tolist()
+
+    def title(self, cluster: int) -> str:
+        return self.names.get(cluster) or f"cluster {cluster}"
+
+    def members(self, cluster: int) -> np.ndarray:
+        return np.flatnonzero(self.of_item == cluster)
+
+    def named(self, name: str) -> int | None:
+        """The cluster of this name, in any letter case. A name that the user gave comes first."""
+        key = name_key(name)
+        for names in (self.given, self.names):
+            found = [cluster for cluster, own in names.items() if name_key(own) == key]
+            if len(found) > 1:
+                raise InputError(f"Clusters {found[0]} and {found[1]} are both {name!r}. Give the id.")
+            if found:
+                return found[0]
+        return None
+
+    def find(self, cluster: int | str) -> int:
+        """The id of an existing cluster, from its id or its name."""
+        if isinstance(cluster, str):
+            if (found := self.named(cluster)) is not None:
+                return found
+            if not cluster.isdecimal():
+                raise unknown_name("cluster", cluster, self.names.values() or map(str, self.ids))
+        elif not isinstance(cluster, int | np.integer):
+            raise InputError(f"A cluster is given by its id or its name, not by {cluster!r}.")
+        if int(cluster) not in self:
+            gone = " any more" * (0 <= int(cluster) < self.next_id)
+            raise InputError(f"There is no cluster {cluster}{gone}. clusters.csv lists them.")
+        return int(cluster)
+
+
+def tidy_name(name: str) -> str:
+    """On one line, without spare spaces, and with accents in one form."""
+    return unicodedata.normalize("NFC", " ".join(name.split()))
+
+
+def name_key(name: str) -> str:
+    """Equal for names that people take for the same."""
+    return tidy_name(name.casefold())

@@ -1,0 +1,115 @@
+"""edits.jsonl: the corrections of a run, one line each. Lines are only ever added."""
+
+from __future__ import annotations
+
+import json
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from clust.corrections.log import Log, as_line, from_lines
+from clust.errors import InputError
+from clust.io.new_files import cannot_write
+from clust.io.run import EDITS, Run
+
+LOCK = ".edits.lock"
+_LONGEST_WAIT = 600
+
+
+class EditLock:
+    """Held while a run folder's files change. Its holder may take it again."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._lock = folder, FileLock(folder / LOCK, timeout=_LONGEST_WAIT)
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        try:
+            self._lock.acquire()
+        except Timeout:
+            raise InputError(f"Another command is still writing to {self._folder}.") from None
+        except OSError as error:
+            raise cannot_write(self._folder, error) from error
+        try:
+            yield
+        finally:
+            self._lock.release()
+
+
+def fit_mark(run: Run) -> int:
+    """Tells the fit that a log belongs to from others."""
+    return zlib.crc32(run.model.labels[run.model.rows.of_item].astype("<i8").tobytes())
+
+
+def log_text(run: Run) -> str:
+    return "".join([_line(fit=fit_mark(run)), *map(as_line, run.log.events())])
+
+
+def labels_line(labels: Path) -> str:
+    """Records that clust wrote this labels.csv, so that the user's changes to it show."""
+    return _line(labels=zlib.crc32(labels.read_bytes()))
+
+
+def wrote_labels(folder: Path, content: bytes) -> bool:
+    return {"labels": zlib.crc32(content)} in _entries(folder)
+
+
+def step_times(folder: Path) -> set[str]:
+    """Of the steps in force, whatever the run."""
+    steps = [entry for entry in _entries(folder) if not entry.keys() & {"fit", "labels"}]
+    return {step.time for step in from_lines(steps, 2**62).done}
+
+
+def read_log(folder: Path, run: Run) -> Log:
+    try:
+        first, *entries = _entries(folder) or [{"fit": fit_mark(run)}]
+        if first["fit"] == fit_mark(run):
+            return from_lines((entry for entry in entries if "labels" not in entry), len(run.names))
+        fault = "belongs to another fit"
+    except (ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
+        fault = f"is damaged ({type(error).__name__}: {error})"
+    raise InputError(
+        f"{folder / EDITS} {fault}. Restore it, or move it away to have the run without its "
+        "corrections."
+    )
+
+
+def append(folder: Path, run: Run, line: str) -> None:
+    """On the disk when it returns. The caller holds the `EditLock`."""
+    try:
+        with (folder / EDITS).open("a+b", buffering=0) as file:
+            end = _whole_length(file)
+            file.truncate(end)
+            data = memoryview((line if end else _line(fit=fit_mark(run)) + line).encode())
+            while data:
+                data = data[file.write(data) :]
+            os.fsync(file.fileno())
+    except OSError as error:
+        raise cannot_write(folder / EDITS, error) from error
+
+
+def _whole_length(file: Any) -> int:
+    """Without a last line that a kill or a full disk cut short."""
+    size = file.seek(0, os.SEEK_END)
+    file.seek(max(size - 1, 0))
+    if file.read(1) == b"\n":
+        return int(size)
+    file.seek(0)
+    return int(file.read().rfind(b"\n") + 1)
+
+
+def _entries(folder: Path) -> list[dict[str, Any]]:
+    try:
+        *lines, _unfinished = (folder / EDITS).read_bytes().split(b"\n")
+    except FileNotFoundError:
+        return []
+    return [json.loads(line) for line in lines if line.strip()]
+
+
+def _line(**entry: int) -> str:
+    return json.dumps(entry) + "\n"

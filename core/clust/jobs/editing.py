@@ -1,0 +1,135 @@
+"""Applies edits to a run: in memory, or to its folder while others may be doing the same."""
+
+from __future__ import annotations
+
+import dataclasses
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from clust.api.messages import Message
+from clust.corrections.clusters import Clusters
+from clust.corrections.edits import Edit, as_step
+from clust.corrections.log import Step, Turn, as_line
+from clust.errors import InputError
+from clust.io import edit_log
+from clust.io.model_files import load_model
+from clust.io.new_files import finish_moving_in
+from clust.io.run import EDITS, FILES, STRUCTURE, Run
+from clust.io.run_folder import publish
+
+
+@dataclass(frozen=True, eq=False)
+class Change:
+    """What an edit did, or would do."""
+
+    summary: str
+    before: Clusters
+    after: Clusters
+    #: Positions of the items that moved ones taught.
+    followers: np.ndarray
+
+    @property
+    def items(self) -> np.ndarray:
+        """Positions of the items whose cluster changes."""
+        return np.flatnonzero(self.before.of_item != self.after.of_item)
+
+
+class Editor:
+    """Threads may share one, and other processes may edit the same folder.
+
+    Without a `folder`, it edits `run` in memory.
+    """
+
+    def __init__(self, folder: Path | None, run: Run | None = None) -> None:
+        self.folder, self._turn = folder, threading.RLock()
+        self._seen = {name: self._stamp(name) for name in (STRUCTURE, EDITS)}
+        if folder is None:
+            assert run
+            self.run = run
+            return
+        self._lock = edit_log.EditLock(folder)
+        self.run = load_model(folder) if run is None else _with_log(run, folder)
+
+    def preview(self, *edits: Edit) -> Change:
+        run = self.run
+        return _changed(run, as_step(edits, run.clusters, run.model))[1]
+
+    def apply(self, *edits: Edit) -> Change:
+        """As one step, which is on the disk when this returns."""
+        with self._writing():
+            return self._record(as_step(edits, self.run.clusters, self.run.model))
+
+    def undo(self) -> Change:
+        with self._writing():
+            return self._record("undo")
+
+    def redo(self) -> Change:
+        with self._writing():
+            return self._record("redo")
+
+    def publish(self) -> list[Message]:
+        """Bring the folder's tables and record up to date with the log."""
+        with self._writing():
+            return publish(self.run, self.folder) if self.folder else []
+
+    def refresh(self) -> bool:
+        """Take in what other processes have written. Returns whether there was anything."""
+        with self._turn:
+            now = {name: self._stamp(name) for name in self._seen}
+            if self.folder is None or now == self._seen:
+                return False
+            is_same_model = now[STRUCTURE] == self._seen[STRUCTURE]
+            self.run = _with_log(self.run, self.folder) if is_same_model else load_model(self.folder)
+            self._seen = now
+            return True
+
+    def _record(self, event: Step | Turn) -> Change:
+        run, change = _changed(self.run, event)
+        if not isinstance(event, Step) or event.effects:
+            if self.folder:
+                edit_log.append(self.folder, run, as_line(event))
+            self.run = run
+        return change
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        with self._turn:
+            if self.folder is None:
+                yield
+                return
+            with self._lock.held():
+                finish_moving_in(self.folder, FILES)
+                known = self.run.clusters.fitted
+                self.refresh()
+                if not np.array_equal(self.run.clusters.fitted[: len(known)], known):
+                    raise InputError(f"Another run has replaced {self.folder}. Look at it again.")
+                yield
+                self._seen[EDITS] = self._stamp(EDITS)
+
+    def _stamp(self, name: str) -> tuple[int, int, int] | None:
+        if self.folder is None or not (self.folder / name).is_file():
+            return None
+        status = (self.folder / name).stat()
+        return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def _with_log(run: Run, folder: Path) -> Run:
+    return dataclasses.replace(run, log=edit_log.read_log(folder, run))
+
+
+def _changed(run: Run, event: Step | Turn) -> tuple[Run, Change]:
+    after = dataclasses.replace(run, log=run.log.then(event))
+    taught = [np.empty(0, np.int64)]
+    if isinstance(event, Step):
+        summary = event.summary
+        taught += [effect.members for effect in event.effects if effect.action == "teach"]
+    elif event == "undo":
+        summary = f"Undone: {run.log.done[-1].summary}"
+    else:
+        summary = f"Redone: {run.log.undone[-1].summary}"
+    return after, Change(summary, run.clusters, after.clusters, np.concatenate(taught))
