@@ -12,8 +12,8 @@ ROOT = Path(__file__).parents[1]
 #: Each part of the core may import only those before it.
 ORDER = [
     *("errors", "escaping", "threads", "workers", "linalg", "kernels", "partitions", "vectors"),
-    *("api", "algorithms", "analysis", "runtime", "inputs", "nn", "engine", "io", "report", "jobs"),
-    *("estimator", "__init__", "testing", "cli", "__main__"),
+    *("api", "algorithms", "analysis", "runtime", "inputs", "nn", "engine", "corrections"),
+    *("io", "report", "jobs", "estimator", "__init__", "testing", "cli", "__main__"),
 ]
 OPEN_TO_PLUGINS = ("algorithms", "errors", "kernels", "linalg", "nn", "partitions", "threads")
 PACKAGES = ["core/clust", "plugins/clust_plugins", "bench/clust_bench", "examples/*/clust_*"]

@@ -26,3 +26,7 @@ def text_cell(text: str) -> str:
     """A table's cell for a CSV. An apostrophe goes before one that a spreadsheet might run."""
     is_risky = looks_like_formula(text) and not _SIGNED_NUMBER.fullmatch(text)
     return printable(f"'{text}" if is_risky else text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -229,7 +229,7 @@ class Pipeline(ClusterMixin, BaseEstimator):
         self.outlier_ = _padded(run.labelling.outlier, kept, len(names), np.nan)
         originals = np.where(run.duplicate_of < 0, -1, kept[run.duplicate_of])
         self.duplicate_of_ = _padded(originals, kept, len(names), -1)
-        self.n_clusters_ = run.model.n_clusters
+        self.n_clusters_ = len(run.clusters.ids)
         self.levels_ = [level.n_clusters for level in run.model.levels]
         self.scores_ = run.scores
         self.skipped_ = run.skipped

@@ -1,8 +1,7 @@
 """The commands that use a saved run: ``predict``, ``export``, ``report`` and ``recut``."""
 
 import dataclasses
-import itertools
-import os
+import shlex
 import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -83,7 +82,7 @@ def export(
 def report(run_folder: p.RunArgument, moved: Moved = None) -> None:
     """Write a run's report.html again."""
     from clust.cli.terminal import harmless, say
-    from clust.io.new_files import new_file
+    from clust.io.new_files import new_file, numbered
     from clust.io.run import REPORT
     from clust.io.source import find_input
     from clust.report import build_report, shows_items
@@ -98,8 +97,7 @@ def report(run_folder: p.RunArgument, moved: Moved = None) -> None:
             say(f"{error} The page shows names only.")
             if page.is_file() and shows_items(page):
                 # It may hold the last pictures of what was clustered.
-                names = (page.with_stem(f"{page.stem}-{number}") for number in itertools.count(1))
-                kept = shutil.copy(page, next(name for name in names if not os.path.lexists(name)))
+                kept = shutil.copy(page, numbered(page))
                 say(f"The earlier page is kept as {kept}.")
     with new_file(page, overwrite=True) as file:
         file.write_text(build_report(run), encoding="utf-8")
@@ -146,7 +144,7 @@ def _load(folder: Path) -> "Run":
     run = load_model(folder)
     if has_edited_labels(run, folder):
         say(
-            f"Warning: {folder / LABELS} has been edited. The edits are ignored: the clusters "
-            "come from the saved model."
+            f"Warning: {folder / LABELS} has been edited. The edits count only once you run: "
+            + shlex.join(["clust", "edit", str(folder), "--from", str(folder / LABELS)])
         )
     return run

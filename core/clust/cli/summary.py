@@ -12,7 +12,7 @@ from typing import Any
 import typer
 
 from clust.cli.terminal import harmless, tell
-from clust.escaping import printable
+from clust.escaping import counted, printable
 from clust.io.run import REPORT, Run
 
 _SIZES_SHOWN = 12
@@ -24,8 +24,8 @@ def show_run(run: Run, folder: Path, as_json: bool) -> None:
     if as_json:
         typer.echo(json.dumps({"out": printable(str(folder)), **record}, indent=2))
         return
-    items = _counted(record["n_items"], run.kind.noun)
-    typer.echo(f"{_counted(record['n_clusters'], 'cluster')} in {items}\n")
+    items = counted(record["n_items"], run.kind.noun)
+    typer.echo(f"{counted(record['n_clusters'], 'cluster')} in {items}\n")
     width = max(60, shutil.get_terminal_size().columns) - 12
     for title, text in _lines(record, [text for level, text in told if level == "note"], folder):
         pieces = textwrap.wrap(
@@ -63,7 +63,3 @@ def _lines(record: dict[str, Any], notes: list[str], folder: Path) -> Iterator[t
     )
     yield "Saved in", str(folder)
     yield "Open", str(folder / REPORT)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -6,11 +6,22 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
+from clust.corrections.batches import Batch
 from clust.corrections.log import Effect
 from clust.errors import InputError, unknown_name
+
+
+class Guided(NamedTuple):
+    """A cluster that the user described by examples."""
+
+    name: str
+    cluster: int
+    #: Positions of those that are items of the run.
+    examples: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,17 +51,17 @@ class Clusters:
         cls,
         fitted: np.ndarray,
         suggested: Sequence[str],
-        examples: Mapping[str, np.ndarray],
-        proposals: Mapping[int, np.ndarray],
-        unsure: np.ndarray,
+        guided: Sequence[Guided],
+        batches: Sequence[Batch],
     ) -> Clusters:
-        """Before any edit. The mappings and `unsure` hold positions of items."""
+        """Before any edit."""
         of_item, (pinned, relocated, is_unsure) = fitted.copy(), np.zeros((3, len(fitted)), bool)
-        is_unsure[unsure] = True
-        for items in examples.values():
-            pinned[items] = True
-        for cluster, items in proposals.items():
-            of_item[items], relocated[items] = cluster, True
+        for group in guided:
+            pinned[group.examples] = True
+        for batch in batches:
+            joined = batch.proposed >= 0
+            is_unsure[batch.novel[~joined]] = relocated[batch.novel[joined]] = True
+            of_item[batch.novel[joined]] = batch.proposed[joined]
         return cls(
             of_item=of_item,
             fitted=fitted,
@@ -58,9 +69,9 @@ class Clusters:
             pinned=pinned,
             relocated=relocated,
             unsure=is_unsure,
-            all_given={int(fitted[items[0]]): name for name, items in examples.items()},
+            all_given={group.cluster: group.name for group in guided},
             all_suggested=dict(enumerate(suggested)),
-            all_proposed=frozenset(proposals),
+            all_proposed=frozenset(of_item[relocated].tolist()),
             next_id=int(of_item.max()) + 1,
         )
 
@@ -90,7 +101,9 @@ class Clusters:
                     placed[members] = effect.action == "place"
                     relocated[members], unsure[members] = True, False
         flags = placed, pinned, relocated, unsure
-        return Clusters(of_item, self.fitted, *flags, given, suggested, frozenset(proposed), next_id)
+        return Clusters(
+            of_item, self.fitted, *flags, given, suggested, frozenset(proposed), next_id
+        )
 
     @cached_property
     def _counts(self) -> np.ndarray:
@@ -141,7 +154,9 @@ class Clusters:
         for names in (self.given, self.names):
             found = [cluster for cluster, own in names.items() if name_key(own) == key]
             if len(found) > 1:
-                raise InputError(f"Clusters {found[0]} and {found[1]} are both {name!r}. Give the id.")
+                raise InputError(
+                    f"Clusters {found[0]} and {found[1]} are both {name!r}. Give the id."
+                )
             if found:
                 return found[0]
         return None

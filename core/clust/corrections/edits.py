@@ -157,7 +157,9 @@ class Rename:
         cluster, name = clusters.find(self.cluster), _checked(self.name)
         effects = [Effect("rename", cluster, name=name)]
         _refuse_namesakes(clusters.after(effects))
-        done = f"Named cluster {cluster} {name}" if name else f"Took the name from cluster {cluster}"
+        done = (
+            f"Named cluster {cluster} {name}" if name else f"Took the name from cluster {cluster}"
+        )
         return done, effects
 
 

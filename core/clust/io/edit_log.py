@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import json
 import os
+import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from filelock import FileLock, Timeout
 
@@ -17,15 +18,16 @@ from clust.errors import InputError
 from clust.io.new_files import cannot_write
 from clust.io.run import EDITS, Run
 
-LOCK = ".edits.lock"
+_LOCK = ".edits.lock"
 _LONGEST_WAIT = 600
+_DAMAGE = ValueError, LookupError, TypeError, OverflowError, RecursionError
 
 
 class EditLock:
     """Held while a run folder's files change. Its holder may take it again."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder, self._lock = folder, FileLock(folder / LOCK, timeout=_LONGEST_WAIT)
+        self._folder, self._lock = folder, FileLock(folder / _LOCK, timeout=_LONGEST_WAIT)
 
     @contextmanager
     def held(self) -> Iterator[None]:
@@ -59,10 +61,16 @@ def wrote_labels(folder: Path, content: bytes) -> bool:
     return {"labels": zlib.crc32(content)} in _entries(folder)
 
 
-def step_times(folder: Path) -> set[str]:
-    """Of the steps in force, whatever the run."""
-    steps = [entry for entry in _entries(folder) if not entry.keys() & {"fit", "labels"}]
-    return {step.time for step in from_lines(steps, 2**62).done}
+def is_carried_on(folder: Path, run: Run) -> bool:
+    """Whether `run` knows every correction in force in `folder`, whatever run that holds."""
+    try:
+        steps = [entry for entry in _entries(folder)[1:] if "labels" not in entry]
+        theirs = from_lines(steps, sys.maxsize).done
+    except _DAMAGE:
+        return False
+    return {step.time for step in theirs} <= {
+        step.time for step in (*run.log.done, *run.log.undone)
+    }
 
 
 def read_log(folder: Path, run: Run) -> Log:
@@ -71,7 +79,7 @@ def read_log(folder: Path, run: Run) -> Log:
         if first["fit"] == fit_mark(run):
             return from_lines((entry for entry in entries if "labels" not in entry), len(run.names))
         fault = "belongs to another fit"
-    except (ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
+    except _DAMAGE as error:
         fault = f"is damaged ({type(error).__name__}: {error})"
     raise InputError(
         f"{folder / EDITS} {fault}. Restore it, or move it away to have the run without its "
@@ -93,14 +101,14 @@ def append(folder: Path, run: Run, line: str) -> None:
         raise cannot_write(folder / EDITS, error) from error
 
 
-def _whole_length(file: Any) -> int:
+def _whole_length(file: BinaryIO) -> int:
     """Without a last line that a kill or a full disk cut short."""
     size = file.seek(0, os.SEEK_END)
     file.seek(max(size - 1, 0))
     if file.read(1) == b"\n":
-        return int(size)
+        return size
     file.seek(0)
-    return int(file.read().rfind(b"\n") + 1)
+    return file.read().rfind(b"\n") + 1
 
 
 def _entries(folder: Path) -> list[dict[str, Any]]:

@@ -22,6 +22,8 @@ from clust.api.hooks import Kind
 from clust.api.messages import Message
 from clust.api.options import path_options, plain_options
 from clust.api.registry import Registry, installed, is_of_kind, unnumbered
+from clust.corrections.batches import Batch
+from clust.corrections.clusters import Guided
 from clust.engine.config import Config
 from clust.engine.model import Model
 from clust.engine.plan import Plan, Step, make_plan
@@ -29,6 +31,7 @@ from clust.engine.search.levels import Level
 from clust.engine.sklearn_adapters import ADAPTERS, Adapter
 from clust.errors import InputError
 from clust.inputs.dataset import RowNumbers
+from clust.io.edit_log import read_log
 from clust.io.migrations import migrated
 from clust.io.new_files import finish_moving_in
 from clust.io.run import ARRAYS, FILES, FORMAT, RECORD, STRUCTURE, Run
@@ -56,6 +59,8 @@ def save_model(run: Run, folder: Path) -> None:
         "names": None if isinstance(run.names, RowNumbers) else list(run.names),
         "skipped": run.skipped,
         "messages": run.messages,
+        "guided": run.guided,
+        "batches": [vars(batch) for batch in run.batches],
         "encoder": _describe(model.plan.encoder),
         "refiners": [_describe(step) for step in model.refiners],
         "assigner": model.assigner and _describe(model.assigner),
@@ -98,7 +103,8 @@ def load_model(
         saved = _read(folder)
         registry = _registry(folder, saved["plugins"], components)
         _point_at(saved, Config.parse({"options": moved}).options, registry)
-        return _run(saved, registry)
+        run = _run(saved, registry)
+        return dataclasses.replace(run, log=read_log(folder, run))
     except InputError:
         raise
     except PermissionError as error:
@@ -250,6 +256,8 @@ def _run(saved: dict[str, Any], registry: Registry) -> Run:
         input_path=saved["input"] and Path(saved["input"]),
         names=saved["names"] or RowNumbers(len(model.rows.of_item)),
         messages=list(map(Message._make, saved["messages"])),
+        guided=list(map(Guided._make, saved["guided"])),
+        batches=[Batch(**batch) for batch in saved["batches"]],
         skipped=[(item, reason) for item, reason in saved["skipped"]],
         **{name: saved[name] for name in _PLAIN_RUN},
     )

@@ -1,5 +1,6 @@
 """Result files that appear whole, and replace nothing unasked."""
 
+import itertools
 import os
 import secrets
 import shutil
@@ -37,6 +38,12 @@ def new_file(path: Path, overwrite: bool, source: Path | None = None) -> Iterato
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def numbered(path: Path) -> Path:
+    """The first free one of ``NAME-1``, ``NAME-2`` and so on beside `path`."""
+    names = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(1))
+    return next(name for name in names if not os.path.lexists(name))
 
 
 def cannot_write(path: Path, error: OSError) -> InputError:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import json
 import math
 import platform
@@ -17,6 +18,9 @@ import numpy as np
 from clust.api.items import Items
 from clust.api.messages import Message
 from clust.api.registry import installed
+from clust.corrections.batches import Batch
+from clust.corrections.clusters import Clusters, Guided
+from clust.corrections.log import Log
 from clust.engine.model import Labelling, Model
 from clust.escaping import printable
 from clust.inputs.folders import RECORD
@@ -25,8 +29,9 @@ from clust.inputs.folders import RECORD
 FORMAT = 2
 STRUCTURE, ARRAYS = "model.json", "model.safetensors"
 LABELS, TRIALS, REPORT = "labels.csv", "trials.csv", "report.html"
+EDITS = "edits.jsonl"
 #: The record comes last, so that whoever waits for it finds the rest.
-FILES = (ARRAYS, STRUCTURE, LABELS, TRIALS, REPORT, RECORD)
+FILES = (ARRAYS, STRUCTURE, EDITS, LABELS, TRIALS, REPORT, RECORD)
 _SKIPS_TOLD = 5
 _LABEL_TUNED = "label_tuned: the true labels steered this search, so its scores flatter it."
 
@@ -68,6 +73,10 @@ class Run:
     #: What the stages said; `told` is the whole list.
     messages: list[Message]
     versions: dict[str, str] = field(default_factory=installed_versions)
+    #: The clusters that came from ``--examples``, each `update`, and the corrections.
+    guided: Sequence[Guided] = ()
+    batches: Sequence[Batch] = ()
+    log: Log = field(default_factory=Log)
     #: The clustered items themselves; not saved.
     items: Items | None = None
     #: Their positions in the input, which may also hold unreadable ones; not saved.
@@ -91,8 +100,18 @@ class Run:
         return [*skip_messages(self.skipped, _SKIPS_TOLD), *self.messages, *found]
 
     @cached_property
+    def clusters(self) -> Clusters:
+        """As the user has them. The `model` stays as it was fitted."""
+        fitted = self.model.labelling().cluster
+        start = Clusters.at_first(fitted, (), self.guided, self.batches)
+        return start.after(effect for step in self.log.done for effect in step.effects)
+
+    @cached_property
     def labelling(self) -> Labelling:
-        return self.model.labelling()
+        """With the corrections."""
+        fitted, clusters = self.model.labelling(), self.clusters
+        confidence = np.where(clusters.placed, np.float32(1), fitted.confidence)
+        return dataclasses.replace(fitted, cluster=clusters.of_item, confidence=confidence)
 
     def record_text(self) -> str:
         return json.dumps(self.record(), indent=2, ensure_ascii=False) + "\n"
@@ -105,8 +124,11 @@ class Run:
             "input": self.input_path and printable(str(self.input_path)),
             "config": _printable_data(model.plan.config.as_data()),
             "n_items": len(self.names),
-            "n_clusters": model.n_clusters,
-            "cluster_sizes": np.bincount(self.labelling.cluster).tolist(),
+            "n_clusters": len(self.clusters.ids),
+            "cluster_ids": self.clusters.ids.tolist(),
+            "cluster_sizes": self.clusters.sizes.tolist(),
+            "guided": bool(self.guided),
+            "edits": [printable(step.summary) for step in self.log.done],
             "n_duplicates": int(np.count_nonzero(self.duplicate_of >= 0)),
             "scores": {name: _number(score) for name, score in self.scores.items()},
             "label_tuned": model.plan.fitness.component.needs_labels,

@@ -3,28 +3,32 @@
 from __future__ import annotations
 
 import csv
+import io
 import itertools
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from filelock import FileLock, Timeout
 
+from clust.api.messages import Message
 from clust.engine.model import Labelling
 from clust.errors import InputError
 from clust.escaping import item_cell, text_cell
 from clust.inputs.dataset import RowNumbers
 from clust.inputs.folders import WORKSPACE
+from clust.io import edit_log
 from clust.io.model_files import save_model
-from clust.io.new_files import ARRIVING, cannot_write, finish_moving_in, move_in
-from clust.io.run import ARRAYS, FILES, LABELS, RECORD, REPORT, STRUCTURE, TRIALS, Run
+from clust.io.new_files import ARRIVING, cannot_write, finish_moving_in, move_in, new_file, numbered
+from clust.io.run import ARRAYS, EDITS, FILES, LABELS, RECORD, REPORT, STRUCTURE, TRIALS, Run
 
 RUNS = Path("clust-runs")
 _LOCK, _STAGING = ".lock", ".run"
+_COLUMNS = ("item", "cluster", "confidence", "outlier", "duplicate_of")
 
 
 class RunFolder:
@@ -38,21 +42,43 @@ class RunFolder:
         #: For checkpoints. Whoever needs it creates it; it stays until the run is written.
         self.workspace = self._partial / WORKSPACE
         self._overwrite = overwrite
+        self.edit_lock = edit_log.EditLock(self._target)
 
-    def write(self, run: Run, page: str) -> None:
+    def write(self, run: Run, page: str) -> list[Message]:
+        """Returns where it kept the user's work on the run that it replaced, if anywhere."""
         staging = self._staging
         shutil.rmtree(staging, ignore_errors=True)
         staging.mkdir()
         save_model(run, staging)
-        write_labels(staging / LABELS, run.names, run.labelling, run.duplicate_of)
+        for name, write in _table_writers(run).items():
+            write(staging / name)
+        log = edit_log.log_text(run) + edit_log.labels_line(staging / LABELS)
+        (staging / EDITS).write_text(log, encoding="ascii")
         columns = list(dict.fromkeys(key for row in reversed(run.trials) for key in row))
         rows = ([_cell(row.get(column, "")) for column in columns] for row in run.trials)
         write_csv(staging / TRIALS, columns, rows)
         (staging / REPORT).write_text(page, encoding="utf-8")
-        (staging / RECORD).write_text(run.record_text(), encoding="utf-8")
         self._check_free()
-        move_in(staging, self._target, FILES)
+        with self.edit_lock.held() if holds_run(self._target) else nullcontext():
+            messages = self._keep_corrections(run)
+            move_in(staging, self._target, FILES)
         shutil.rmtree(self.workspace, ignore_errors=True)
+        return messages
+
+    def _keep_corrections(self, run: Run) -> list[Message]:
+        """A fit can be had again, but not the hours that went into correcting it."""
+        if edit_log.is_carried_on(self._target, run):
+            return _keep_edited_labels(run, self._target) if (self._target / EDITS).exists() else []
+        kept = numbered(self.path / "corrected")
+        kept.mkdir()
+        for name in FILES:
+            with suppress(FileNotFoundError):
+                shutil.copy(self._target / name, kept)
+        text = (
+            f"The run that was replaced had corrections, so it is kept as {kept}. To bring its "
+            f"clusters over, use clust edit with --from {kept / LABELS}."
+        )
+        return [Message("warning", text)]
 
     def _check_free(self) -> None:
         if not self._target.exists():
@@ -146,20 +172,48 @@ def write_labels(
         map("{:.4f}".format, labelling.outlier.tolist()),
         (cells[at] if at >= 0 else "" for at in duplicate_of.tolist()),
     )
-    header = ("item", "cluster", "confidence", "outlier", "duplicate_of")
-    write_csv(path, header, zip(*columns, strict=True))
+    write_csv(path, _COLUMNS, zip(*columns, strict=True))
+
+
+def _table_writers(run: Run) -> dict[str, Callable[[Path], object]]:
+    """For each file that a correction changes, but for the report."""
+    return {
+        LABELS: lambda path: write_labels(path, run.names, run.labelling, run.duplicate_of),
+        RECORD: lambda path: path.write_text(run.record_text(), encoding="utf-8"),
+    }
+
+
+def publish(run: Run, folder: Path) -> list[Message]:
+    """Rewrite the tables and the record of a saved run. The caller holds its `EditLock`."""
+    messages = _keep_edited_labels(run, folder)
+    for name, write in _table_writers(run).items():
+        with new_file(folder / name, overwrite=True) as file:
+            write(file)
+            if name == LABELS:
+                edit_log.append(folder, run, edit_log.labels_line(file))
+    return messages
 
 
 def has_edited_labels(run: Run, folder: Path) -> bool:
-    """Whether the items and clusters in the folder's labels.csv are no longer the model's."""
-    own = zip(map(item_cell, run.names), map(str, run.labelling.cluster.tolist()), strict=True)
+    """Whether the folder's labels.csv holds anything that clust did not write."""
     try:
-        with (folder / LABELS).open(encoding="utf-8", newline="") as file:
-            return [tuple(row[:2]) for row in csv.reader(file)][1:] != list(own)
+        if edit_log.wrote_labels(folder, content := (folder / LABELS).read_bytes()):
+            return False
+        header, *rows = csv.reader(io.StringIO(content.decode(), newline=""))
     except OSError:
         return False
-    except (UnicodeError, csv.Error):
+    except (ValueError, csv.Error):
         return True
+    # Format 1 has no log to ask.
+    own = zip(map(item_cell, run.names), map(str, run.clusters.fitted.tolist()), strict=True)
+    return header != list(_COLUMNS) or [tuple(row[:2]) for row in rows] != list(own)
+
+
+def _keep_edited_labels(run: Run, folder: Path) -> list[Message]:
+    if not has_edited_labels(run, folder):
+        return []
+    kept = shutil.copy(folder / LABELS, numbered(folder / LABELS))
+    return [Message("note", f"Your version of {LABELS} is kept as {kept}.")]
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:

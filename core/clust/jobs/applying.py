@@ -10,6 +10,7 @@ import dataclasses
 import numpy as np
 
 from clust.api.messages import Message
+from clust.corrections.log import Log
 from clust.engine.config import Config
 from clust.engine.fitting import final_scores
 from clust.engine.model import Labelling
@@ -73,9 +74,14 @@ def recut(job: Job, run: Run, n_clusters: int, overrides: Config) -> Run:
         model = recut_model(run.model, n_clusters, context, job.watch, run.truth)
         with job.watch.stage("score"):
             scores = final_scores(model, context, run.truth)
+    if run.log.done or run.clusters.proposed:
+        context.warn("This cut starts from the fit, without the corrections and their names.")
+    none = np.empty(0, np.int64)
     return dataclasses.replace(
         run,
         model=model,
+        batches=[dataclasses.replace(batch, novel=none, proposed=none) for batch in run.batches],
+        log=Log(),
         scores=scores,
         timings=job.watch.seconds,
         backends=run.backends | backends,

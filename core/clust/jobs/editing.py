@@ -84,7 +84,9 @@ class Editor:
             if self.folder is None or now == self._seen:
                 return False
             is_same_model = now[STRUCTURE] == self._seen[STRUCTURE]
-            self.run = _with_log(self.run, self.folder) if is_same_model else load_model(self.folder)
+            self.run = (
+                _with_log(self.run, self.folder) if is_same_model else load_model(self.folder)
+            )
             self._seen = now
             return True
 

@@ -25,5 +25,5 @@ def save_run(run: Run, folder: RunFolder) -> Run:
         messages = [*messages, Message("warning", text)]
         page = f'<!doctype html><meta charset="utf-8"><p>{html.escape(printable(text))}'
     timings = run.timings | {"report": time.perf_counter() - start}
-    folder.write(saved := dataclasses.replace(run, messages=messages, timings=timings), page)
-    return saved
+    saved = dataclasses.replace(run, messages=messages, timings=timings)
+    return dataclasses.replace(saved, messages=[*messages, *folder.write(saved, page)])

@@ -41,13 +41,13 @@ def test_predict_may_write_beside_a_run_s_files(model, capsys):
 
 
 @pytest.mark.parametrize("command", ["export run {}", "report run", "recut run -k 2 --out {}"])
-def test_edits_to_the_labels_are_said_to_be_ignored(model, tmp_path, capsys, command):
+def test_edits_to_the_labels_are_pointed_out(model, tmp_path, capsys, command):
     assert clust(*command.format("a").split()) == 0
     assert "edited" not in capsys.readouterr().err
     labels = tmp_path / "run/labels.csv"
     labels.write_text(labels.read_text().replace("\n3,", "\n3,1"))
     assert clust(*command.format("b").split()) == 0
-    assert "edits are ignored" in capsys.readouterr().err
+    assert "clust edit run --from run/labels.csv" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("k", ["2:4", "0", "many"])
