@@ -70,7 +70,7 @@ def test_a_fault_at_any_step_leaves_one_whole_run(models, earlier, monkeypatch, 
             except (type(fault), InputError):
                 pass
         outcomes.append(whole_run(earlier))
-        assert set(contents(earlier)) == {*FILES, "notes.txt"}
+        assert set(contents(earlier)) - {".edits.lock"} == {*FILES, "notes.txt"}
         if next(steps) <= step:
             break
         models[0].save(earlier, overwrite=True)
@@ -91,7 +91,9 @@ def test_a_kill_at_any_step_leaves_one_whole_run(models, earlier, monkeypatch):
         was_killed = os.waitpid(child, 0)[1]
         outcomes.append(whole_run(earlier))
         models[0].save(earlier, overwrite=True)
-        assert set(contents(earlier.parent)) == {f"out/{name}" for name in (*FILES, "notes.txt")}
+        assert set(contents(earlier.parent)) == {
+            f"out/{name}" for name in (*FILES, "notes.txt", ".edits.lock")
+        }
         if not was_killed:
             break
     assert outcomes == sorted(outcomes)
