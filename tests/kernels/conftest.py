@@ -57,6 +57,8 @@ def using(request, name):
     if name == "emulated":
         launcher, lacking = request.getfixturevalue("emulated_launcher"), dispatch._lacking
         with (
+            # Tests break the emulator on purpose, which must not count against it afterwards.
+            mock.patch.dict(dispatch._faults, dict.fromkeys([*dispatch._kernels, "cuda", "cupy"])),
             mock.patch.object(gpu, "_launcher", return_value=launcher),
             mock.patch.object(dispatch, "_lacking", lambda n: None if n == "cuda" else lacking(n)),
         ):

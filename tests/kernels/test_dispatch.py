@@ -90,6 +90,7 @@ def test_without_the_extension_auto_falls_back_and_a_name_raises(monkeypatch):
 )
 def test_auto_on_a_gpu_takes_the_best_that_is_there(monkeypatch, absent, chosen):
     monkeypatch.setattr(dispatch, "_lacking", dict.fromkeys(absent, "absent").get)
+    monkeypatch.setattr(dispatch, "_faults", {"cuda": None, "cupy": None})
     assert kernels.knn.KERNEL.choose("auto", on_gpu=True) == chosen
 
 

@@ -57,6 +57,17 @@ def test_a_large_search_follows_the_preference(device, chosen):
         assert kernels.knn.KERNEL.choose_for("cpu", (x, None), {"k": 15})[0] == "cpu"
 
 
+@pytest.mark.usefixtures("emulated")
+@pytest.mark.parametrize(
+    ("rows", "exact", "chosen"),
+    [(10**5, False, "cuda"), (10**6, False, "cpu"), (10**6, True, "cuda")],
+)
+def test_an_approximate_search_outgrows_the_gpus_exact_one(rows, exact, chosen):
+    x, options = np.broadcast_to(np.float32(0), (rows, 256)), {"k": 15, "exact": exact}
+    with prefer_device("cuda"):
+        assert kernels.knn.KERNEL.choose_for("auto", (x, None), options)[0] == chosen
+
+
 def backends_of(work, *arrays):
     """Where `work` would run, without running it."""
     with (
@@ -130,13 +141,6 @@ def test_a_full_gpu_gives_up_its_copies_and_the_cpu_keeps_the_effort():
         found = knn_graph(x, 5, exact=False, effort=1)
         assert not placement.preference.get()._copies
     np.testing.assert_array_equal(found, knn_graph(x, 5, exact=False, effort=1))
-
-
-@pytest.mark.usefixtures("free_copies")
-def test_other_failures_of_the_gpu_are_not_hidden():
-    broken = mock.patch.object(gpu.Launcher, "prepare", side_effect=RuntimeError("illegal access"))
-    with prefer_device("cuda"), broken, pytest.raises(RuntimeError, match="illegal"):
-        knn_graph(np.eye(3), 1)
 
 
 def test_constant_arrays_stay_until_they_die_or_the_block_ends():

@@ -52,14 +52,19 @@ def test_learns_without_touching_the_global_generator():
     assert not objective.training
 
 
-def test_cudnn_is_repeatable_while_training_only(monkeypatch):
-    seen = []
-    monkeypatch.setattr(
-        Regression, "start_epoch", lambda *_: seen.append(torch.backends.cudnn.deterministic)
-    )
+@pytest.mark.parametrize("chosen", ["tf32", "ieee"])
+def test_cudnn_is_exact_while_training_only(monkeypatch, request, chosen):
+    cudnn, seen = torch.backends.cudnn, set()
+    request.addfinalizer(lambda: setattr(cudnn.conv, "fp32_precision", "tf32"))
+    cudnn.conv.fp32_precision = chosen
+
+    def settings():
+        return cudnn.deterministic, cudnn.conv.fp32_precision
+
+    monkeypatch.setattr(Regression, "start_epoch", lambda *_: seen.add(settings()))
     fit()
-    assert seen == [True] * RECIPE.epochs
-    assert not torch.backends.cudnn.deterministic
+    assert seen == {(True, "ieee")}
+    assert settings() == (False, chosen)
 
 
 def test_the_seed_decides_the_result():

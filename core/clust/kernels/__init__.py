@@ -4,9 +4,10 @@ NumPy in gives NumPy out, and a torch tensor stays on its device. Importing this
 neither torch nor Numba.
 """
 
+from clust.kernels import cases  # noqa: F401
 from clust.kernels.attention import AttentionGraph, attention_backward, attention_forward
 from clust.kernels.centers import center_update
-from clust.kernels.dispatch import Backend, describe_backends, record_backends
+from clust.kernels.dispatch import Backend, describe_backends, record_backends, report_faults
 from clust.kernels.knn import knn_graph
 from clust.kernels.layout import layout_epochs
 from clust.kernels.placement import prefer_device
@@ -28,6 +29,7 @@ __all__ = [
     "layout_epochs",
     "prefer_device",
     "record_backends",
+    "report_faults",
     "score_population",
     "self_attention",
     "silhouette_samples",

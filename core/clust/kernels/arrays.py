@@ -122,3 +122,12 @@ def moved(value: Array, device: Any) -> Array:
         return value
     tensor = sys.modules["torch"].from_numpy(value if value.flags.writeable else np.array(value))
     return tensor if device == tensor.device else tensor.to(device)
+
+
+def squared_distances(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """For the references. Their tiny cases run at every start, and must not wait for SciPy."""
+    if len(rows) * others.size < 1 << 16:
+        return np.square(rows[:, None] - others).sum(axis=2)
+    from scipy.spatial.distance import cdist
+
+    return cdist(rows, others, "sqeuclidean")

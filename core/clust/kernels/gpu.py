@@ -16,6 +16,7 @@ from torch import Tensor
 
 from clust.errors import InputError
 from clust.kernels.arrays import Array, moved
+from clust.kernels.device import is_out_of_memory
 from clust.kernels.placement import GpuDeclinedError, preference
 
 SOURCES = Path(__file__).with_name("cuda")
@@ -31,8 +32,6 @@ _FAULTS = (
     ),
 )
 _MOST_SCRATCH_BYTES = 1 << 31
-# Only torch's allocator has an error type for this. The CUDA runtime, CuPy and cuBLAS just say it.
-_NO_MEMORY = re.compile("out of memory|CUBLAS_STATUS_ALLOC_FAILED")
 
 #: send(kernel name, blocks, threads per block, the 8 bytes of each argument)
 Send = Callable[[str, int, int, Sequence[int]], None]
@@ -151,7 +150,7 @@ def run(
             results = work(launch, *[put(array, launch.device) for array in arrays], **options)
         returned = tuple(moved(result, home) for result in results)
     except RuntimeError as error:
-        if not isinstance(error, torch.OutOfMemoryError) and not _NO_MEMORY.search(str(error)):
+        if not is_out_of_memory(error):
             raise
         if preferred:
             preferred.drop_copies()

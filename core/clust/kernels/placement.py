@@ -59,9 +59,9 @@ def prefer_device(device: object) -> Iterator[None]:
             chosen.drop_copies()
 
 
-def repays_copies(cpu_seconds: float, copied_bytes: int) -> bool:
+def repays_copies(saved_seconds: float, copied_bytes: int) -> bool:
     """Judged by shapes alone, so that a call's back end never depends on earlier calls."""
-    return cpu_seconds > _CALL_SECONDS + copied_bytes / _BYTES_PER_SECOND
+    return saved_seconds > _CALL_SECONDS + copied_bytes / _BYTES_PER_SECOND
 
 
 def _is_constant(array: object) -> bool:

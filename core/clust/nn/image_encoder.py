@@ -14,6 +14,7 @@ from clust.errors import InputError
 from clust.inputs.images.items import Images
 from clust.nn.augment import as_images
 from clust.nn.pixels import is_grey, read_pixels, to_grey
+from clust.nn.precision import exact_convolutions
 from clust.nn.state import in_batches
 from clust.threads import thread_count, torch_threads
 
@@ -97,5 +98,5 @@ class TrainedImageEncoder(Encoder):
             full = batch[torch.arange(_BATCH) % len(batch)].to(context.device)
             return network(as_images(full))[: len(batch)].cpu()
 
-        with torch_threads(thread_count()):
+        with torch_threads(thread_count()), exact_convolutions():
             return in_batches(embed, torch.from_numpy(pixels), _BATCH).numpy()

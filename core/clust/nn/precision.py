@@ -1,8 +1,23 @@
 """Mixed precision, where the hardware gains from it."""
 
-from typing import Literal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Literal
 
 import torch
+
+
+@contextmanager
+def exact_convolutions() -> Iterator[None]:
+    """Left to itself, cuDNN rounds float32 to TF32 and adds up gradients in no fixed order."""
+    # Not `cudnn.flags`, which turns TF32 on, and raises once a user has set `fp32_precision`.
+    cudnn: Any = torch.backends.cudnn
+    before = cudnn.deterministic, cudnn.benchmark, cudnn.conv.fp32_precision
+    cudnn.deterministic, cudnn.benchmark, cudnn.conv.fp32_precision = True, False, "ieee"
+    try:
+        yield
+    finally:
+        cudnn.deterministic, cudnn.benchmark, cudnn.conv.fp32_precision = before
 
 
 def mixed_precision(device: str, precision: Literal["fast", "float32"]) -> torch.autocast:

@@ -13,6 +13,7 @@ from torch.optim.adam import adam
 
 from clust.api.context import Context
 from clust.errors import InputError
+from clust.nn.precision import exact_convolutions
 from clust.nn.seeding import torch_generator
 from clust.runtime.checkpoints import Checkpoints, code_marks
 from clust.threads import torch_threads
@@ -153,9 +154,7 @@ def train(
         done = int(losses.isfinite().sum())
         context.note(f"{name} went on from its checkpoint after epoch {done}.")
     progress = context.progress.task(f"Training {name}", recipe.epochs * per_epoch)
-    # Left to itself, cuDNN picks algorithms that add up gradients in no fixed order.
-    repeatable = torch.backends.cudnn.flags(enabled=True, deterministic=True)
-    with torch_threads(threads), torch.enable_grad(), repeatable, progress as advance:
+    with torch_threads(threads), torch.enable_grad(), exact_convolutions(), progress as advance:
         advance(done * per_epoch)
         for epoch in range(done, recipe.epochs):
             generator = torch_generator(context.seed, epoch, device=context.device)

@@ -7,10 +7,19 @@ from clust.errors import InputError, unknown_name
 from clust.kernels.arrays import Array, floats, is_tensor, require_shape
 from clust.kernels.dispatch import Backend, Kernel
 
+#: An approximate search takes about as long for a row as an exact one among so many.
+_ROWS_MET_IN_CELLS = 25_000
 
-def _cost(x: Array, queries: Array | None, *, k: int, **_: object) -> tuple[float, int]:
-    seconds = len(x if queries is None else queries) * (1e-12 * x.size + 5e-8 * k)
-    return seconds, x.nbytes + (0 if queries is None else queries.nbytes)
+
+def _cost(
+    x: Array, queries: Array | None, *, k: int, exact: bool = True, **_: object
+) -> tuple[float, int]:
+    """A GPU's search is always exact, so its time grows with the pairs. The estimate is a T4's."""
+    rows, width = x.shape
+    measured = rows if exact else min(rows, _ROWS_MET_IN_CELLS)
+    saved = 1e-12 * measured * width + 5e-8 * k - rows * (1e-13 * width + 1.6e-11)
+    asked = x if queries is None else queries
+    return len(asked) * saved, x.nbytes + (0 if queries is None else queries.nbytes)
 
 
 KERNEL = Kernel("knn_graph", __name__, cpu="c++", cost=_cost)

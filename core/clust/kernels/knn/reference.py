@@ -1,9 +1,8 @@
 """Every distance in float64, a chunk of queries at a time. Always exact."""
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
-from clust.kernels.arrays import require_finite
+from clust.kernels.arrays import require_finite, squared_distances
 from clust.threads import map_blocks
 
 _PAIRS_PER_CHUNK = 1 << 21
@@ -27,7 +26,7 @@ def search(
     distances = np.empty((len(asked), k), np.float32)
 
     def fill(start: int, stop: int) -> None:
-        for row, squares in enumerate(cdist(asked[start:stop], points, "sqeuclidean"), start):
+        for row, squares in enumerate(squared_distances(asked[start:stop], points), start):
             if queries is None:
                 squares[row] = np.inf
             near = np.flatnonzero(squares <= np.partition(squares, k - 1)[k - 1])

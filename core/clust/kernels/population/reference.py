@@ -1,9 +1,8 @@
 """One partition at a time, in float64."""
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
-from clust.kernels.arrays import require_finite, require_range
+from clust.kernels.arrays import require_finite, require_range, squared_distances
 from clust.kernels.population import negative_label
 from clust.threads import map_blocks
 
@@ -20,7 +19,7 @@ def _silhouettes(x: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndar
 
     def fill(start: int, stop: int) -> None:
         # The mean squared distance to a cluster's members is that to its mean, plus its spread.
-        far = cdist(x[start:stop], means, "sqeuclidean") + spreads
+        far = squared_distances(x[start:stop], means) + spreads
         mine = np.arange(stop - start), own[start:stop]
         size = sizes[own[start:stop]]
         inner = far[mine] * size / np.maximum(size - 1, 1)

@@ -13,8 +13,8 @@ from clust.kernels.dispatch import Backend, Kernel
 
 
 class _IntegerKernel(Kernel):
-    def obstacle(self, backend: str) -> str | None:
-        obstacle = super().obstacle(backend)
+    def lack(self, backend: str) -> str | None:
+        obstacle = super().lack(backend)
         if backend == "cpu" and not obstacle and self.module("cpu").level() == "baseline":
             return "it needs a processor with AVX2 or with Arm's dot products"
         return obstacle

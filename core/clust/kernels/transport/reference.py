@@ -1,9 +1,13 @@
 """The log domain, in float64."""
 
 import numpy as np
-from scipy.special import logsumexp
 
 from clust.kernels.arrays import require_finite
+
+
+def _log_sums(logs: np.ndarray, axis: int) -> np.ndarray:
+    top = logs.max(axis, keepdims=True)
+    return top + np.log(np.exp(logs - top).sum(axis, keepdims=True))
 
 
 def balance(
@@ -14,9 +18,9 @@ def balance(
     log_mass = 0 if mass is None else np.log(mass[used])
     logs = scores[:, used].astype(np.float64) / epsilon
     for _ in range(n_iters):
-        logs -= logsumexp(logs, axis=0)
+        logs -= _log_sums(logs, 0)
         logs += log_mass
-        logs -= logsumexp(logs, axis=1, keepdims=True)
+        logs -= _log_sums(logs, 1)
     codes = np.zeros_like(scores)
     codes[:, used] = np.exp(logs)
     return (codes,)
