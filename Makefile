@@ -24,7 +24,7 @@ bench: .venv/installed-bench
 
 .venv/created:
 	$(PYTHON) -m venv .venv
-	command -v nvidia-smi >/dev/null || $(BIN)/pip install --quiet torch==2.13.0
+	$(BIN)/python scripts/install_torch.py
 	touch $@
 
 .venv/installed: .venv/created $(NATIVE)

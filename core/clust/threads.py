@@ -1,29 +1,53 @@
 """The one place that decides how many threads run, and a pool whose results ignore that number."""
 
+import math
 import os
 import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from functools import cache
+from pathlib import Path
 from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 _limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
+_OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def thread_count() -> int:
-    """The threads that work started here may use: the limit in force, else every core."""
+    """The threads that work started here may use: the limit in force, else every core allowed."""
     if limit := _limit.get():
         return limit
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, _cpu_quota())
+
+
+def control_groups() -> Iterator[Path]:
+    """The folders in which Linux states the limits of this container or batch job."""
+    with suppress(OSError):
+        for line in _OWN_GROUPS.read_text().splitlines():
+            _, controllers, own = line.split(":", 2)
+            for group in (Path(own), *Path(own).parents):
+                yield _GROUPS / controllers / group.relative_to("/")
+
+
+@cache
+def _cpu_quota() -> int:
+    """The cores' worth of time that they allow. More threads would only be throttled."""
+    quotas = [sys.maxsize]
+    for group in control_groups():
+        for names in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
+            with suppress(OSError, ValueError):
+                quota, period = map(int, " ".join((group / n).read_text() for n in names).split())
+                if quota > 0:
+                    quotas.append(math.ceil(quota / period))
+    return min(quotas)
 
 
 @contextmanager

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
-from importlib import metadata
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -94,20 +94,16 @@ class Context:
         return replace(self, journal=Journal(built=self.journal.built))
 
 
-def resolve_device(requested: str) -> Device:
-    """The device for ``auto``, ``cpu`` or ``cuda``."""
-    if requested != "cpu" and _cuda_available():
+def resolve_device(requested: str, warn: Callable[[str], None] | None = None) -> Device:
+    """The device for ``auto``, ``cpu`` or ``cuda``. `warn` hears of a GPU that fails its check."""
+    from clust.kernels.device import gpu_absence, gpu_fault
+
+    if requested == "cpu":
+        return "cpu"
+    if not (why := gpu_absence() or gpu_fault()):
         return "cuda"
     if requested == "cuda":
-        raise InputError("Device cuda was asked for, but torch finds no GPU. Use --device cpu.")
+        raise InputError(f"The GPU was asked for, but {why}. Use --device cpu.")
+    if warn and not gpu_absence():
+        warn(f"The GPU is not used, as {why}. The CPU does its work.")
     return "cpu"
-
-
-@cache
-def _cuda_available() -> bool:
-    # Importing torch takes a second, and a CPU build cannot say yes.
-    if metadata.version("torch").endswith("+cpu"):
-        return False
-    import torch
-
-    return torch.cuda.is_available()

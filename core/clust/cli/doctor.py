@@ -19,15 +19,17 @@ def doctor() -> None:
     report, registry = describe_backends(), installed()
     for name, version in installed_versions().items():
         line(name, version)
-    line("device", resolve_device("auto"))
+    line("device", resolve_device("auto", lambda fault: line("fault", fault)))
     line("threads", thread_count())
     line("vector instructions", report.cpu_level or "none, as the C++ extension is missing")
     line("embedding cache", cache_folder())
-    typer.secho("\nKernels", bold=True)
+    typer.secho("\nKernels, each checked against its reference", bold=True)
     for kernel in report.kernels:
         language = f" ({kernel.language})" if kernel.on_cpu == "cpu" else ", which is slow"
         gpu = f"; for GPU tensors, {kernel.on_gpu}" if kernel.on_gpu else ""
         line(kernel.name, f"{kernel.on_cpu}{language}{gpu}")
+    for fault in report.faults:
+        line("fault", fault)
     for need, remedy in report.missing.items():
         line(f"no {need}", remedy)
     typer.secho("\nPlugins", bold=True)

@@ -118,10 +118,9 @@ def embed(
     config = merged_config(preset, config_file, settings, device=device, threads=threads, **flags)
     if out.suffix != ".npy":
         raise InputError(f"--out must end in .npy, which {out} does not.")
-    import numpy as np
-
     from clust.cli.terminal import harmless, tell, terminal_progress
     from clust.escaping import item_cell
+    from clust.inputs.vectors import Vectors
     from clust.io.new_files import new_file
     from clust.io.run_folder import write_csv
     from clust.jobs import applying
@@ -131,12 +130,12 @@ def embed(
     listing = out.with_suffix(".items.csv")
     with (
         terminal_progress() as progress,
-        new_file(out, overwrite, dataset.path) as array_file,
         new_file(listing, overwrite, dataset.path) as listing_file,
+        new_file(out, overwrite, dataset.path) as array_file,
     ):
         job = Job(progress, cache=not no_cache, scheduler=scheduler)
         encoded, messages = applying.embed(job, dataset, config)
-        np.save(array_file, encoded.values)
+        Vectors(encoded.values).export(array_file)
         write_csv(listing_file, ["item"], ([item_cell(name)] for name in encoded.names))
     rows, width = encoded.values.shape
     tell(messages)

@@ -3,6 +3,7 @@
 import hashlib
 from functools import cached_property
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, Self
 
 import numpy as np
@@ -44,7 +45,9 @@ class Vectors(Items):
         return [self.values]
 
     def export(self, path: Path) -> None:
-        np.save(path, self.values)
+        with path.open("wb") as file:
+            # Given the file itself, NumPy reports a full disk as a count of bytes, with no cause.
+            np.save(SimpleNamespace(write=file.write), self.values)
 
     def originals(self, lookalikes: Lookalikes) -> np.ndarray:
         return lookalikes.beyond_chance()

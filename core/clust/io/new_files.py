@@ -1,5 +1,6 @@
 """Result files that appear whole, and replace nothing unasked."""
 
+import errno
 import itertools
 import os
 import secrets
@@ -12,6 +13,7 @@ from clust.errors import InputError
 
 #: Inside a folder: new files on their way in, and the same once they have all arrived.
 ARRIVING, _ARRIVED = ".arriving", ".arrived"
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
@@ -36,6 +38,10 @@ def new_file(path: Path, overwrite: bool, source: Path | None = None) -> Iterato
         if os.path.lexists(path) and not overwrite:
             raise taken
         partial.replace(path)
+    except OSError as error:
+        if error.errno in _NO_ROOM:
+            raise cannot_write(path, error) from error
+        raise
     finally:
         partial.unlink(missing_ok=True)
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from clust.api.messages import Message
 from clust.engine.model import Labelling
@@ -25,6 +25,7 @@ from clust.io import edit_log
 from clust.io.model_files import save_model
 from clust.io.new_files import ARRIVING, cannot_write, finish_moving_in, move_in, new_file, numbered
 from clust.io.run import ARRAYS, EDITS, FILES, LABELS, RECORD, REPORT, STRUCTURE, TRIALS, Run
+from clust.runtime.locks import locked
 
 RUNS = Path("clust-runs")
 _LOCK, _STAGING = ".lock", ".run"
@@ -101,7 +102,8 @@ class RunFolder:
             try:
                 self._check_free()
                 self._partial.mkdir(parents=True, exist_ok=True)
-                stack.enter_context(FileLock(self._partial / _LOCK).acquire(blocking=False))
+                stack.callback(_remove_if_empty, self._partial)
+                stack.enter_context(locked(self._partial / _LOCK))
                 stack.callback(self._tidy)
                 # Another run may have finished between the first look and the lock.
                 self._check_free()
@@ -116,7 +118,6 @@ class RunFolder:
         shutil.rmtree(self._staging, ignore_errors=True)
         with suppress(OSError):
             (self._partial / _LOCK).unlink()
-        _remove_if_empty(self._partial)
 
 
 class _TakenError(Exception):

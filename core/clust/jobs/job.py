@@ -20,7 +20,7 @@ from clust.errors import InputError
 from clust.inputs.dataset import Dataset
 from clust.inputs.reading import read_input
 from clust.jobs.encoding import Encoded, encode
-from clust.kernels import prefer_device
+from clust.kernels import prefer_device, report_faults
 from clust.runtime.dask import working_on
 from clust.runtime.timing import Stopwatch
 from clust.threads import limit_threads
@@ -65,15 +65,15 @@ class Job:
         return plan, context
 
     def context(self, config: Config, device: str | None, items: Items | None) -> Context:
-        return Context(
+        context = Context(
             seed=config.seed or 0,
-            device=resolve_device(device or "auto"),
             all_items=items,
             min_size=config.min_size,
             progress=self.progress,
             registry=self.registry,
             settings=config.options,
         )
+        return dataclasses.replace(context, device=resolve_device(device or "auto", context.warn))
 
     def encode(self, dataset: Dataset, plan: Plan, context: Context, *, fit: bool) -> Encoded:
         with self.watch.stage("encode"):
@@ -94,6 +94,7 @@ class Job:
         with ExitStack() as stack:
             stack.enter_context(limit_threads(threads))
             stack.enter_context(prefer_device(context.device))
+            stack.enter_context(report_faults(context.warn))
             with self.watch.stage("plan"):
                 names = [step.name for step in plan.steps]
                 stack.enter_context(working_on(self.scheduler, names, context))

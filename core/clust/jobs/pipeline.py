@@ -14,6 +14,7 @@ from clust.io.source import fingerprints
 from clust.jobs.job import Job
 from clust.jobs.saving import save_run
 from clust.kernels import record_backends
+from clust.kernels.device import gpu_allocations
 from clust.vectors.copies import Lookalikes
 
 
@@ -31,6 +32,7 @@ def run_pipeline(
     dataset = job.read(source, config)
     plan, context = job.checked_plan(dataset, config)
     context = dataclasses.replace(context, workspace=folder.workspace if folder else None)
+    allocations = gpu_allocations()
     with job.working(plan, context, plan.config.threads), record_backends() as backends:
         plan, encoded = job.fit_encoder(dataset, plan, context)
         context.journal.add(encoded.journal.messages, encoded.journal.built)
@@ -57,7 +59,7 @@ def run_pipeline(
         class_names=dataset.class_names,
         scores=scores,
         trials=[trial.as_row() for trial in trials],
-        device=context.device,
+        device=context.device if job.scheduler or gpu_allocations() > allocations else "cpu",
         timings=job.watch.seconds,
         backends=backends,
         skipped=encoded.skipped,

@@ -29,6 +29,12 @@ def first_line(error: BaseException) -> str:
     return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
 
 
+def gpu_allocations() -> int:
+    """A count that grows whenever this process works on the GPU."""
+    torch = sys.modules.get("torch")
+    return torch.cuda.memory_stats().get("allocation.all.allocated", 0) if torch else 0
+
+
 def _driver_sees_gpu() -> bool:
     count = ctypes.c_int()
     try:
@@ -45,7 +51,7 @@ def gpu_absence() -> str | None:
     if "rocm" not in build and not _driver_sees_gpu():
         return "no NVIDIA GPU was found"
     if build.endswith("+cpu"):
-        return "this build of torch has no CUDA: see pytorch.org/get-started for one that has"
+        return "this build of torch has no CUDA (see pytorch.org/get-started)"
     return None
 
 

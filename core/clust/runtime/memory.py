@@ -3,14 +3,13 @@
 import os
 import sys
 from contextlib import suppress
-from pathlib import Path
 
 from clust.errors import InputError
+from clust.threads import control_groups
 from clust.vectors.space import WIDTH
 
 #: Bytes, beside the vectors: the libraries, and each row's graph and results.
 _BASE, _PER_ROW = 300 << 20, 700
-_OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def check_room(n_rows: int, width: int, value_bytes: int = 4) -> int:
@@ -38,14 +37,10 @@ def memory_limit() -> int:
     if sys.platform == "win32":
         return sys.maxsize
     limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
-    with suppress(OSError):
-        for line in _OWN_GROUPS.read_text().splitlines():
-            _, controllers, own = line.split(":", 2)
-            root = _GROUPS / controllers
-            for group in (Path(own), *Path(own).parents):
-                for name in ("memory.max", "memory.limit_in_bytes"):
-                    with suppress(OSError, ValueError):
-                        limits.append(int((root / group.relative_to("/") / name).read_text()))
+    for group in control_groups():
+        for name in ("memory.max", "memory.limit_in_bytes"):
+            with suppress(OSError, ValueError):
+                limits.append(int((group / name).read_text()))
     return min(limits)
 
 

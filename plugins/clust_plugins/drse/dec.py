@@ -6,6 +6,7 @@ import numpy as np
 
 from clust import Assigner, Assignment, Context, Features, Projection, option
 from clust.algorithms.kmeans import kmeans
+from clust.nn.fallback import cpu_if_gpu_fails
 from clust_plugins.drse.student import probabilities, self_trained
 
 
@@ -29,6 +30,7 @@ class Dec(Assigner):
     def quick(self) -> Self:
         return type(self)(epochs=0, alpha=self.alpha, restarts=1)
 
+    @cpu_if_gpu_fails
     def fit_predict(self, features: Features, context: Context) -> Assignment:
         vectors = features.space.vectors
         labels, centers = kmeans(vectors, context.n_clusters, context.rng(), restarts=self.restarts)

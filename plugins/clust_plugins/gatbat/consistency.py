@@ -9,6 +9,7 @@ from clust import Context, Space
 from clust.algorithms.kmeans import kmeans
 from clust.nn import training
 from clust.nn.attention import AttentionGraph
+from clust.nn.fallback import cpu_if_gpu_fails
 from clust.nn.seeding import seeded
 from clust.threads import torch_threads
 from clust_plugins.gatbat import losses
@@ -53,6 +54,7 @@ class Consistency(training.Objective):
         return total + options.distillation_weight * distilled + options.label_weight * labelled
 
 
+@cpu_if_gpu_fails
 def train(options: GatOptions, space: Space, context: Context) -> tuple[np.ndarray, np.ndarray]:
     """The refined unit vectors, and the head's centres."""
     rate = 1e-3 if options.learning_rate is None else options.learning_rate

@@ -12,6 +12,7 @@ from clust.algorithms.kmeans import kmeans
 from clust.kernels import knn_graph
 from clust.linalg import map_rows, row_lengths
 from clust.nn.attention import AttentionGraph
+from clust.nn.fallback import cpu_if_gpu_fails
 from clust.nn.state import to_arrays
 from clust.nn.training import Objective, Recipe, Step, train
 from clust_plugins.gatbat import losses
@@ -43,6 +44,7 @@ class Prcut(Assigner):
     def quick(self) -> Self:
         return self.replace(epochs=min(self.epochs, 20))
 
+    @cpu_if_gpu_fails
     def fit_predict(self, features: Features, context: Context) -> Assignment:
         space, n_clusters = features.space, context.n_clusters
         self.projection_ = vars(space.projection)

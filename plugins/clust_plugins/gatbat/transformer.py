@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from clust import Context, Features, InputError, Projection, Refiner, option
+from clust.nn.fallback import cpu_if_gpu_fails
 from clust.nn.seeding import seeded
 from clust.nn.state import from_arrays, in_batches, to_arrays
 from clust.nn.training import Objective, Recipe, Step, train
@@ -33,6 +34,7 @@ class Transformer(Refiner):
                 f"{self.heads}."
             )
 
+    @cpu_if_gpu_fails
     def fit_transform(self, features: Features, context: Context) -> np.ndarray:
         vectors = features.space.vectors
         self.projection_ = vars(features.space.projection)
@@ -50,6 +52,7 @@ class Transformer(Refiner):
         self.weights_ = to_arrays(network)
         return _embed(network, rows)
 
+    @cpu_if_gpu_fails
     def transform(self, features: Features, context: Context) -> np.ndarray:
         vectors = Projection(**self.projection_)(features.values)
         network = from_arrays(self._network(vectors.shape[1], context), self.weights_)

@@ -64,6 +64,6 @@ def test_the_limit_is_the_least_of_the_nested_groups(monkeypatch, tmp_path):
     (job / "memory.max").write_text("max\n")
     (job.parent / "memory.max").write_text("123456789\n")
     (tmp_path / "own").write_text("0::/slurm/job\n")
-    monkeypatch.setattr(memory, "_GROUPS", tmp_path)
-    monkeypatch.setattr(memory, "_OWN_GROUPS", tmp_path / "own")
+    monkeypatch.setattr("clust.threads._GROUPS", tmp_path)
+    monkeypatch.setattr("clust.threads._OWN_GROUPS", tmp_path / "own")
     assert memory.memory_limit() == 123456789

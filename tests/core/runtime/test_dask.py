@@ -233,13 +233,14 @@ def test_an_unreachable_or_empty_scheduler_is_named(monkeypatch, capsys):
 def test_a_local_cluster_stays_on_loopback_and_ends_with_the_job():
     me = psutil.Process()
     before = set(me.children(recursive=True))
-    known = set(me.net_connections())
+    known, environment = set(me.net_connections()), dict(os.environ)
     with connection.connected("local", "cpu") as client:
         assert client.scheduler.address.startswith("tls://127.0.0.1:")
         workers = {psutil.Process(pid) for pid in on_workers(client, os.getpid)}
         links = {link for process in (me, *workers) for link in process.net_connections()} - known
     assert {end.ip for link in links for end in (link.laddr, link.raddr) if end} == {"127.0.0.1"}
     assert not workers & (before | set(me.children(recursive=True)))
+    assert os.environ == environment
 
 
 def test_each_gpu_gets_one_worker():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+import traceback
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -48,6 +49,8 @@ class Judge:
         except MemoryError:
             raise
         except Exception as error:  # One bad setting must not end the search.
+            # The error is kept, and its frames' arrays and tensors would be too.
+            traceback.clear_frames(error.__traceback__)
             return Attempt(error=error)
         labels = compact(outcome.labels)
         small = labels.astype(np.min_scalar_type(labels.max() + 1))

@@ -31,12 +31,13 @@ def connected(scheduler: Any, device: str) -> Iterator[Client]:
         return
     if not (isinstance(scheduler, str) and scheduler.strip()):
         raise InputError(
-            f"A scheduler is an address such as tcp://HOST:8786, local, or in Python a Dask "
+            f"A scheduler is an address such as tls://HOST:8786, local, or in Python a Dask "
             f"client, not {scheduler!r}."
         )
     with ExitStack() as stack:
         if scheduler == "local":
             stack.enter_context(dask.config.set(_NO_PAGES))
+            stack.enter_context(_environment_kept())
             with _deaf():
                 cluster = stack.enter_context(_local_cluster(device))
             client = Client(cluster, set_as_default=False)
@@ -44,6 +45,23 @@ def connected(scheduler: Any, device: str) -> Iterator[Client]:
             client = _reach(scheduler)
         stack.callback(client.close)
         yield client
+
+
+@contextmanager
+def _environment_kept() -> Iterator[None]:
+    """Dask hands its workers their thread limits through this process's own environment."""
+    names = [
+        *dask.config.get("distributed.nanny.pre-spawn-environ"),
+        "PYTHONHASHSEED",
+        "__DASK_PARENT_PID",
+    ]
+    before = {name: os.environ[name] for name in names if name in os.environ}
+    try:
+        yield
+    finally:
+        for name in names:
+            os.environ.pop(name, None)
+        os.environ.update(before)
 
 
 @contextmanager
