@@ -24,14 +24,15 @@ def jit(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     with suppress(RuntimeError):
         return compiler(cache=True)(function)
     # A read-only install without a home folder, as in many containers.
-    before = numba.config.CACHE_DIR
+    config: Any = numba.config
+    before = config.CACHE_DIR
     try:
-        numba.config.CACHE_DIR = str(_private_folder())
+        config.CACHE_DIR = str(_private_folder())
         return compiler(cache=True)(function)
     except (OSError, RuntimeError):
         return compiler()(function)
     finally:
-        numba.config.CACHE_DIR = before
+        config.CACHE_DIR = before
 
 
 def _private_folder() -> Path:
