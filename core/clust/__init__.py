@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     )
     from clust.api.context import Context
     from clust.api.features import Features, Head
+    from clust.api.groups import Groups
     from clust.api.hooks import Descriptor, hookimpl
     from clust.api.items import Files, Items
     from clust.api.options import option
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from clust.estimator import Pipeline, load
     from clust.inputs.images.items import Images
     from clust.inputs.tables.items import Table
+    from clust.inputs.text_files import read_text
     from clust.inputs.vectors import Vectors
     from clust.vectors.space import Projection, Space
 
@@ -44,6 +46,7 @@ __all__ = [
     "Features",
     "Files",
     "Float",
+    "Groups",
     "Head",
     "Images",
     "InputError",
@@ -65,6 +68,7 @@ __all__ = [
     "hookimpl",
     "load",
     "option",
+    "read_text",
 ]
 
 # Lightest first: the search stops at the first module that has the name.
@@ -74,11 +78,13 @@ _HOMES = (
     "api.search_space",
     "api.options",
     "api.components",
+    "api.groups",
     "api.items",
     "api.truth",
     "api.context",
     "vectors.space",
     "api.features",
+    "inputs.text_files",
     "inputs.vectors",
     "inputs.tables.items",
     "inputs.images.items",

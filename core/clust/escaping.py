@@ -2,7 +2,9 @@
 
 import os
 import re
+import unicodedata
 
+_NAME_BYTES = 80
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 _SIGNED_NUMBER = re.compile(r" *[-+][\d., ]*(\d[eE][-+]?\d+)? *%?")
 
@@ -20,6 +22,13 @@ def looks_like_formula(text: str) -> bool:
 def item_cell(name: str) -> str:
     """An item's name for a CSV: the same path, in a form that no spreadsheet runs."""
     return printable(f"./{name}" if looks_like_formula(name) else name)
+
+
+def file_name(text: str) -> str:
+    """`text` as the end of a file's name on any system: what Windows or a shell minds is gone."""
+    kept = (c if c in " ,-_()" or unicodedata.category(c)[0] in "LMN" else " " for c in text)
+    start = " ".join("".join(kept).split()).encode()[:_NAME_BYTES]
+    return start.decode(errors="ignore").strip(" ,")
 
 
 def text_cell(text: str) -> str:

@@ -6,7 +6,7 @@ import dataclasses
 import numbers
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -29,6 +29,7 @@ from clust.io.run import Run
 from clust.io.run_folder import claim_run_folder
 from clust.jobs import applying
 from clust.jobs.job import Job
+from clust.jobs.naming import named_anew
 from clust.jobs.pipeline import run_pipeline
 from clust.jobs.saving import save_run
 
@@ -79,6 +80,8 @@ class Pipeline(ClusterMixin, BaseEstimator):
     items_ : sequence of str
         The path or row number that each entry belongs to.
     n_clusters_ : int
+    names_ : dict
+        The name of each cluster that has one, by its id.
     levels_ : list of int
         The other strong cluster counts; see `recut`.
     scores_ : dict
@@ -138,7 +141,7 @@ class Pipeline(ClusterMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Cluster `X`: a path, a list of image paths, an array or a data frame.
+        """Cluster `X`: a path, a list of paths or of texts, an array or a data frame.
 
         `y` is for scoring only: the true labels, or where to find them as with ``--labels``.
         """
@@ -182,6 +185,17 @@ class Pipeline(ClusterMixin, BaseEstimator):
         run = applying.recut(Job(), self.run_, count[0], self._machine())
         _tell(run.told())
         return other._show(run, self.items_)
+
+    def name(self, words: Iterable[str] | None = None) -> Self:
+        """Name the clusters anew, as pictures need unless `siglip` saw them; see `names_`.
+
+        `words` are your own names to choose from.
+        """
+        check_is_fitted(self)
+        words = [words] if isinstance(words, str) else words
+        run, messages = named_anew(Job(), self.run_, self._machine(), words)
+        _tell(messages)
+        return self._show(run, self.items_)
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the run folder that `clust.load` and the command line read."""
@@ -230,6 +244,7 @@ class Pipeline(ClusterMixin, BaseEstimator):
         originals = np.where(run.duplicate_of < 0, -1, kept[run.duplicate_of])
         self.duplicate_of_ = _padded(originals, kept, len(names), -1)
         self.n_clusters_ = len(run.clusters.ids)
+        self.names_ = run.clusters.names
         self.levels_ = [level.n_clusters for level in run.model.levels]
         self.scores_ = run.scores
         self.skipped_ = run.skipped

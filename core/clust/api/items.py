@@ -22,6 +22,8 @@ from clust.vectors.copies import Lookalikes
 if TYPE_CHECKING:
     import pandas as pd
 
+    from clust.api.groups import Groups
+
 T = TypeVar("T")
 
 
@@ -41,6 +43,8 @@ class Items(ABC):
     #: How close two vectors must lie for `same` to be asked, as a share of the distance to the
     #: 15th neighbour. At 0, only equal vectors count.
     copy_distance: ClassVar[float] = 0.0
+    #: Whether `name_groups` can choose among `groups.words`.
+    takes_words: ClassVar[bool] = False
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -61,6 +65,11 @@ class Items(ABC):
     @classmethod
     def from_source(cls, source: Any) -> Items | None:
         """The items of a file (a `Path`) or an object that no built-in reader takes, or None."""
+        return None
+
+    @classmethod
+    def from_table(cls, table: Any, is_asked: bool) -> Items | None:
+        """The items in a `Table` that is really of this kind, or that the user asks to be."""
         return None
 
     def check(self) -> None:  # noqa: B027
@@ -84,6 +93,10 @@ class Items(ABC):
 
     def cells(self) -> pd.DataFrame | None:
         """A row for each item, by which the report shows it and describes its cluster."""
+        return None
+
+    def name_groups(self, groups: Groups, context: Any) -> Sequence[str | None] | None:
+        """A name for each group: empty where nothing fits, and None where it was not tried."""
         return None
 
     def export(self, path: Path) -> None:
@@ -176,6 +189,8 @@ class Files(LazyItems):
 
     #: In lower case, with the dot.
     suffixes: ClassVar[tuple[str, ...]]
+    #: Whether such files often lie beside those of another kind, as captions do, and give way.
+    accompanies: ClassVar[bool] = False
 
     def __init__(self, root: Path, names: Sequence[str]) -> None:
         super().__init__(names)

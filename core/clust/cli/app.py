@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from clust.cli import cache, compare, doctor, pipeline, plugins, runs
+from clust.cli import cache, compare, doctor, naming, pipeline, plugins, runs
 from clust.cli.parameters import ListsNames
 
 
@@ -29,9 +29,9 @@ def build_app() -> typer.Typer:
             bool, typer.Option("--version", callback=_show_version, help="Show the version.")
         ] = False,
     ) -> None:
-        """Find the groups in a folder of images, a table or an array."""
+        """Find the groups in pictures, text, a table or an array."""
 
-    on_runs = runs.predict, runs.export, runs.report, runs.recut
+    on_runs = runs.predict, runs.export, runs.report, runs.recut, naming.name
     for command in (pipeline.pipeline, pipeline.embed, *on_runs, compare.compare, doctor.doctor):
         app.command(cls=ListsNames)(command)
     app.add_typer(plugins.app, name="plugins")

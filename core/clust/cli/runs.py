@@ -10,6 +10,7 @@ import typer
 
 from clust.cli import parameters as p
 from clust.errors import InputError
+from clust.escaping import text_cell
 
 if TYPE_CHECKING:
     from clust.io.run import Run
@@ -20,7 +21,7 @@ Moved = Annotated[str | None, p.named("Where the run's input is now.", "--input"
 def predict(
     run_folder: p.RunArgument,
     source: p.Input,
-    out: Annotated[Path, p.named("Gets the columns of labels.csv.", metavar="FILE.csv")],
+    out: Annotated[Path, p.named("Gets the columns of labels.csv, and names.", metavar="FILE.csv")],
     settings: Annotated[
         list[str] | None,
         p.named(
@@ -54,7 +55,10 @@ def predict(
     with terminal_progress() as progress, new_file(out, overwrite, dataset.path) as file:
         job = Job(progress, cache=not no_cache, scheduler=scheduler)
         labelling, encoded, messages = applying.predict(job, run, dataset, overrides)
-        write_labels(file, encoded.names, labelling, applying.duplicates(run, encoded, overrides))
+        names = (text_cell(run.clusters.names.get(at, "")) for at in labelling.cluster.tolist())
+        repeated = applying.duplicates(run, encoded, overrides)
+        more = {"name": names} if run.clusters.names else {}
+        write_labels(file, encoded.names, labelling, repeated, **more)
     count = len(encoded.names)
     tell(messages)
     typer.echo(harmless(f"Wrote {count:,} label{'s' * (count != 1)} to {out}."))

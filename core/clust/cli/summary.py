@@ -27,17 +27,30 @@ def show_run(run: Run, folder: Path, as_json: bool) -> None:
     items = counted(record["n_items"], run.kind.noun)
     typer.echo(f"{counted(record['n_clusters'], 'cluster')} in {items}\n")
     width = max(60, shutil.get_terminal_size().columns) - 12
-    for title, text in _lines(record, [text for level, text in told if level == "note"], folder):
+    notes = [text for level, text in told if level == "note"]
+    if run.kind.takes_words and not run.level_names:
+        notes.append(f"Name the clusters with: clust name {shlex.quote(str(folder))}")
+    for title, text in _lines(record, notes, folder):
         pieces = textwrap.wrap(
             harmless(text), width, break_long_words=False, break_on_hyphens=False
         )
         typer.echo(f"  {title:<10}" + ("\n" + " " * 12).join(pieces))
 
 
+def show_names(run: Run) -> None:
+    typer.echo("\n".join(map(harmless, _named_clusters(run.record()))))
+
+
 def _lines(record: dict[str, Any], notes: list[str], folder: Path) -> Iterator[tuple[str, str]]:
     config, sizes = record["config"], record["cluster_sizes"]
     rest = f" ... {sizes[-1]:,}" if len(sizes) > _SIZES_SHOWN else ""
-    yield "Sizes", "  ".join(f"{size:,}" for size in sizes[:_SIZES_SHOWN]) + rest
+    if any(record["cluster_names"]):
+        lines = _named_clusters(record)
+        yield from zip(["Clusters", *[""] * (_SIZES_SHOWN - 1)], lines, strict=False)
+        if len(lines) > _SIZES_SHOWN:
+            yield "", f"and {len(lines) - _SIZES_SHOWN:,} more"
+    else:
+        yield "Sizes", "  ".join(f"{size:,}" for size in sizes[:_SIZES_SHOWN]) + rest
     chain = " > ".join([config["encoder"], *config["refiner"], config["assigner"]])
     yield "Pipeline", f"{chain}, optimizer {config['optimizer']}, {record['distance']} distance"
     scores = record["scores"].items()
@@ -63,3 +76,10 @@ def _lines(record: dict[str, Any], notes: list[str], folder: Path) -> Iterator[t
     )
     yield "Saved in", str(folder)
     yield "Open", str(folder / REPORT)
+
+
+def _named_clusters(record: dict[str, Any]) -> list[str]:
+    ids, sizes = record["cluster_ids"], [f"{size:,}" for size in record["cluster_sizes"]]
+    rows = zip(ids, sizes, record["cluster_names"], strict=True)
+    widths = len(str(max(ids))), max(map(len, sizes)) + 2
+    return [f"{at:<{widths[0]}} {f'({size})':>{widths[1]}}  {name}" for at, size, name in rows]

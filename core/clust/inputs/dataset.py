@@ -32,6 +32,8 @@ class Dataset:
     notes: list[str] = field(default_factory=list)
     path: Path | None = None
     load_original: Callable[[], pd.DataFrame] | None = field(default=None, repr=False)
+    #: Where each item stands in `original`, if a run passed over some of its rows.
+    kept: np.ndarray | None = None
 
     @cached_property
     def original(self) -> pd.DataFrame | None:

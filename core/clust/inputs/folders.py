@@ -20,7 +20,7 @@ _CLUTTER = {
     *("thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "__macosx", "__pycache__"),
     *("@eadir", "#recycle", "$recycle.bin", "system volume information", "lost+found"),
 }
-#: The first kind with this share of the commonest kind's files wins, as photos have sidecars.
+#: The first kind with this share of the commonest kind's files wins.
 _LEAST_SHARE = 1 / 3
 
 
@@ -61,6 +61,15 @@ def read_files(
     return Dataset(kind(root, names), names, *_folder_labels(names, labels), path=root)
 
 
+def are_paths(entries: Sequence[str | os.PathLike[str]], kinds: Sequence[type[Files]]) -> bool:
+    """Whether a list names files, some of which may be missing, rather than holding texts."""
+    texts = [entry for entry in entries if isinstance(entry, str)]
+    suffixes = tuple(suffix for kind in kinds for suffix in kind.suffixes)
+    sample = texts[:: -(-len(texts) // 100) or 1]
+    likely = sum(text.lower().endswith(suffixes) or os.path.lexists(text) for text in sample)
+    return len(texts) < len(entries) or 2 * likely >= len(sample)
+
+
 def claimed(
     root: Path, files: Sequence[str], kind: type[Files]
 ) -> tuple[list[str], list[tuple[str, str]]]:
@@ -78,8 +87,23 @@ def _main_kind(
     root: Path, files: Sequence[str], kinds: Sequence[type[Files]]
 ) -> tuple[type[Files], list[str], list[tuple[str, str]]]:
     found = [(kind, *claimed(root, files, kind)) for kind in kinds]
-    most = max(len(names) for _, names, _ in found)
-    return next(each for each in found if len(each[1]) >= _LEAST_SHARE * most)
+    leading = {_stem(name) for kind, names, _ in found if not kind.accompanies for name in names}
+    counts = [
+        sum(not (kind.accompanies and _accompanies(name, leading)) for name in names)
+        for kind, names, _ in found
+    ]
+    least = _LEAST_SHARE * max(counts)
+    return next(each for each, count in zip(found, counts, strict=True) if count >= least)
+
+
+def _stem(name: str) -> str:
+    return name.rpartition("/")[2].rpartition(".")[0].casefold()
+
+
+def _accompanies(name: str, stems: set[str]) -> bool:
+    """As ``rose.txt``, ``rose.jpg.txt`` and ``rose_licence.md`` do ``rose.jpg``, in any folder."""
+    file = name.rpartition("/")[2].casefold()
+    return any(file[:at] in stems for at, mark in enumerate(file) if mark in "._- ")
 
 
 def _some(entries: list[str], most: int) -> str:

@@ -16,7 +16,7 @@ from clust.api.registry import installed
 from clust.errors import InputError
 from clust.inputs.arrays import array_items, as_array, read_array_file
 from clust.inputs.dataset import Dataset, RowNumbers
-from clust.inputs.folders import claimed, read_files, read_folder
+from clust.inputs.folders import are_paths, claimed, read_files, read_folder
 
 _ARRAY_SUFFIXES = (".npy", ".npz")
 _TABLE_SUFFIXES = (
@@ -38,13 +38,13 @@ def read_input(
     ----------
     source
         The path of a folder, a table, an array or one item; an array or anything like one; a list
-        of paths or of Pillow images; a pandas data frame; or whatever a plugin's kind reads.
+        of paths, texts or Pillow images; a pandas data frame; or whatever a plugin's kind reads.
     labels
         Where the true labels are: ``folders``, a column or an .npz key. They are never a feature.
     columns
         The columns of a table to use. Without it, the encoder chooses.
     prefer
-        The kinds to look for, in a folder that may hold several.
+        The kinds to look for, in a folder or a table that may hold several.
     """
     if isinstance(source, str | os.PathLike):
         return _read_path(source, labels, columns, prefer)
@@ -52,15 +52,15 @@ def read_input(
     if pandas and isinstance(source, pandas.DataFrame):
         from clust.inputs.tables.reading import read_frame
 
-        return read_frame(source, labels, columns)
+        return _as_its_kind(read_frame(source, labels, columns), prefer)
     _refuse_columns(columns)
-    items = _items_in_memory(source)
-    if items is None and _is_list_of(source, str | os.PathLike):
+    if _is_list_of(source, str | os.PathLike) and are_paths(list(source), _file_kinds(())):
         return read_files(list(source), _file_kinds(prefer), labels)
+    items = _items_in_memory(source, prefer)
     return _unlabelled(array_items(as_array(source)) if items is None else items, labels)
 
 
-def _items_in_memory(source: Any) -> Items | None:
+def _items_in_memory(source: Any, prefer: Collection[str]) -> Items | None:
     if isinstance(source, Items):
         return source
     if isinstance(source, np.ndarray) and source.dtype.kind in "biuf":
@@ -71,7 +71,7 @@ def _items_in_memory(source: Any) -> Items | None:
             from clust.inputs.images.in_memory import ImageList
 
             return ImageList(list(pictures))
-    return _from_plugins(source)
+    return _from_plugins(source, prefer)
 
 
 def _read_path(
@@ -86,10 +86,16 @@ def _read_path(
             raise InputError(f"The input {os.fspath(source)!r} does not exist.")
         if not (path.is_dir() or path.is_file()):
             raise InputError(f"{path} is a pipe or a device. Save its content as a file first.")
+        if path.suffix.lower() == ".txt" and path.is_file() and labels is None and not columns:
+            # It may be one document, a text on each line, or a table.
+            if prefer and next(iter(prefer)) == "documents":
+                return read_files([path], _file_kinds(prefer), labels)
+            if "table" not in [*prefer][:1] and (items := _from_plugins(path, prefer)):
+                return dataclasses.replace(_unlabelled(items, labels), path=path)
         if path.is_file() and path.suffix.lower() in _TABLE_SUFFIXES:
             from clust.inputs.tables.reading import read_table
 
-            return read_table(path, labels, columns)
+            return _as_its_kind(read_table(path, labels, columns), prefer)
         _refuse_columns(columns)
         if path.is_dir():
             return read_folder(path, _file_kinds(prefer), labels)
@@ -103,7 +109,7 @@ def _read_path(
 def _read_other_file(path: Path, labels: str | None, kinds: list[type[Files]]) -> Dataset:
     if any(claimed(path.parent, [path.name], kind)[0] for kind in kinds):
         return read_files([path], kinds, labels)
-    if (items := _from_plugins(path)) is not None:
+    if (items := _from_plugins(path, ())) is not None:
         return _unlabelled(items, labels)
     raise InputError(
         f"{path.name} is not a kind of file that can be read. Give a folder of "
@@ -114,12 +120,24 @@ def _read_other_file(path: Path, labels: str | None, kinds: list[type[Files]]) -
 
 def _file_kinds(prefer: Collection[str]) -> list[type[Files]]:
     kinds = [kind for kind in installed().input_kinds() if issubclass(kind, Files)]
+    kinds.sort(key=lambda kind: kind.accompanies)
     return [kind for kind in kinds if kind.kind in prefer] or kinds
 
 
-def _from_plugins(source: Any) -> Items | None:
-    offers = (kind.from_source(source) for kind in installed().input_kinds())
+def _from_plugins(source: Any, prefer: Collection[str]) -> Items | None:
+    kinds = sorted(installed().input_kinds(), key=lambda kind: kind.kind not in prefer)
+    offers = (kind.from_source(source) for kind in kinds)
     return next((items for items in offers if items is not None), None)
+
+
+def _as_its_kind(dataset: Dataset, prefer: Collection[str]) -> Dataset:
+    """A table may be the wrapping of another kind, such as a column of texts."""
+    for kind in installed().input_kinds():
+        if prefer and kind.kind not in prefer:
+            continue
+        if (items := kind.from_table(dataset.items, bool(prefer))) is not None:
+            return dataclasses.replace(dataset, items=items)
+    return dataset
 
 
 def _unlabelled(items: Items, labels: str | None) -> Dataset:

@@ -9,21 +9,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path, PurePath
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from clust.api.items import Files, Items, LazyItems
 from clust.api.progress import Progress
 from clust.errors import InputError
-from clust.escaping import item_cell, text_cell
+from clust.escaping import file_name, item_cell, text_cell
+from clust.inputs.dataset import Dataset
 from clust.io.new_files import cannot_write
 from clust.io.run import RECORD, Run
 from clust.io.run_folder import write_csv
 from clust.io.source import find_input, is_unchanged
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _LISTING = "items.csv"
 #: Leaves room for a number within the 255 bytes that file systems allow.
@@ -41,7 +38,7 @@ def export_run(
         # First, as it keeps a second export out. It also hides the copies from a later run.
         claim(RECORD).write_text(run.record_text(), encoding="utf-8")
         if dataset.original is not None and dataset.path:
-            _export_table(run, dataset.original, dataset.path.suffix.lower(), claim)
+            _export_table(run, dataset, dataset.path.suffix.lower(), claim)
         elif isinstance(dataset.items, LazyItems):
             with progress.task("Exporting", len(run.names)) as advance:
                 left_out = _export_each(run, dataset.items, link, claim, advance)
@@ -80,7 +77,8 @@ def _empty_folder(target: Path) -> Iterator[Callable[..., Path]]:
 
 def _cluster_names(run: Run) -> list[str]:
     digits = len(str(run.model.n_clusters - 1))
-    return [f"cluster_{cluster:0{digits}}" for cluster in range(run.model.n_clusters)]
+    names = (file_name(run.clusters.names.get(at, "")) for at in range(run.model.n_clusters))
+    return [f"cluster_{at:0{digits}} {name}".strip() for at, name in enumerate(names)]
 
 
 def _export_each(
@@ -137,16 +135,25 @@ def _export_together(run: Run, items: Items, claim: Callable[..., Path]) -> None
     write_csv(claim(_LISTING), ("item", "cluster", "file"), rows)
 
 
-def _export_table(run: Run, frame: pd.DataFrame, suffix: str, claim: Callable[..., Path]) -> None:
+def _export_table(run: Run, dataset: Dataset, suffix: str, claim: Callable[..., Path]) -> None:
+    import pandas as pd
+
+    frame = dataset.original
+    assert frame is not None
     numbered = (f"cluster_{number}" for number in itertools.count(2))
     taken = {str(name).casefold() for name in frame}
     column = next(name for name in itertools.chain(["cluster"], numbered) if name not in taken)
-    frame = frame.assign(**{column: run.labelling.cluster})
+    added = pd.DataFrame({column: run.labelling.cluster}, dataset.kept)
+    if dataset.kept is not None:
+        added = added.astype("Int64")  # Rows that were passed over get a blank.
+    if names := run.clusters.names:
+        added[f"{column}_name"] = added[column].map(names)
+    frame = frame.join(added, rsuffix="_2")
     if suffix in (".parquet", ".pq"):
         frame.to_parquet(claim("clustered.parquet"), index=False)
         return
     rows = (
         [text_cell(cell) if isinstance(cell, str) else cell for cell in row]
-        for row in frame.fillna("").itertuples(index=False, name=None)
+        for row in frame.astype(object).fillna("").itertuples(index=False, name=None)
     )
     write_csv(claim("clustered.csv"), [text_cell(str(name)) for name in frame], rows)

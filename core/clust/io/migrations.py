@@ -15,6 +15,7 @@ def migrated(saved: Saved) -> Saved:
 def _from_1(saved: Saved) -> None:
     saved["remembered"] = saved.pop("columns") or saved.pop("pixel_scale", None)
     saved["guided"], saved["batches"] = [], []
+    saved["level_names"], saved["name_words"] = [], None
     saved["messages"] = [
         (severity, text) for severity in ("note", "warning") for text in saved.pop(f"{severity}s")
     ]

@@ -44,7 +44,7 @@ _SKLEARN = "(scikit-learn)"
 _PLAIN_MODEL = ("settings", "labels", "score", "cluster_of_label", "confidence", "outlier")
 _PLAIN_RUN = (
     *("input_kind", "truth", "class_names", "scores", "trials", "device"),
-    *("remembered", "fingerprints", "duplicate_of"),
+    *("remembered", "name_words", "fingerprints", "duplicate_of"),
     *("timings", "backends", "versions"),
 )
 
@@ -58,6 +58,7 @@ def save_model(run: Run, folder: Path) -> None:
         "input": run.input_path and str(run.input_path),
         "names": None if isinstance(run.names, RowNumbers) else list(run.names),
         "skipped": run.skipped,
+        "level_names": list(run.level_names.values()),
         "messages": run.messages,
         "guided": run.guided,
         "batches": [vars(batch) for batch in run.batches],
@@ -259,5 +260,6 @@ def _run(saved: dict[str, Any], registry: Registry) -> Run:
         guided=list(map(Guided._make, saved["guided"])),
         batches=[Batch(**batch) for batch in saved["batches"]],
         skipped=[(item, reason) for item, reason in saved["skipped"]],
+        level_names={len(names): names for names in saved["level_names"]},
         **{name: saved[name] for name in _PLAIN_RUN},
     )

@@ -77,6 +77,10 @@ class Run:
     guided: Sequence[Guided] = ()
     batches: Sequence[Batch] = ()
     log: Log = field(default_factory=Log)
+    #: The names of the model's clusters and of those of its other levels, by their number.
+    level_names: dict[int, list[str]] = field(default_factory=dict)
+    #: The user's own words that they were chosen from, if any.
+    name_words: list[str] | None = None
     #: The clustered items themselves; not saved.
     items: Items | None = None
     #: Their positions in the input, which may also hold unreadable ones; not saved.
@@ -103,7 +107,8 @@ class Run:
     def clusters(self) -> Clusters:
         """As the user has them. The `model` stays as it was fitted."""
         fitted = self.model.labelling().cluster
-        start = Clusters.at_first(fitted, (), self.guided, self.batches)
+        names = self.level_names.get(self.model.n_clusters, ())
+        start = Clusters.at_first(fitted, names, self.guided, self.batches)
         return start.after(effect for step in self.log.done for effect in step.effects)
 
     @cached_property
@@ -127,6 +132,7 @@ class Run:
             "n_clusters": len(self.clusters.ids),
             "cluster_ids": self.clusters.ids.tolist(),
             "cluster_sizes": self.clusters.sizes.tolist(),
+            "cluster_names": [printable(self.clusters.names.get(c, "")) for c in self.clusters.ids],
             "guided": bool(self.guided),
             "edits": [printable(step.summary) for step in self.log.done],
             "n_duplicates": int(np.count_nonzero(self.duplicate_of >= 0)),

@@ -163,7 +163,11 @@ def _remove_if_empty(folder: Path) -> None:
 
 
 def write_labels(
-    path: Path, names: Sequence[str], labelling: Labelling, duplicate_of: np.ndarray
+    path: Path,
+    names: Sequence[str],
+    labelling: Labelling,
+    duplicate_of: np.ndarray,
+    **more: Iterable[Any],
 ) -> None:
     cells = range(len(names)) if isinstance(names, RowNumbers) else list(map(item_cell, names))
     columns = (
@@ -173,7 +177,7 @@ def write_labels(
         map("{:.4f}".format, labelling.outlier.tolist()),
         (cells[at] if at >= 0 else "" for at in duplicate_of.tolist()),
     )
-    write_csv(path, _COLUMNS, zip(*columns, strict=True))
+    write_csv(path, [*_COLUMNS, *more], zip(*columns, *more.values(), strict=True))
 
 
 def _table_writers(run: Run) -> dict[str, Callable[[Path], object]]:

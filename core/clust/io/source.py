@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import hashlib
 from pathlib import Path
 
@@ -37,7 +38,7 @@ def find_input(run: Run, moved: str | None = None) -> Dataset:
     """The run's items, from where they were or from `moved`. Check each with `is_unchanged`."""
     has_names = not isinstance(run.names, RowNumbers)
     if run.input_path is None or run.fingerprints is None:
-        if not has_names:
+        if not has_names or run.input_kind != "images":
             raise InputError("This run was made from data in memory, so it knows no input file.")
         from clust.inputs.images.sample import sample_dataset
 
@@ -60,7 +61,20 @@ def find_input(run: Run, moved: str | None = None) -> Dataset:
             "original with --input, or label this one with clust predict."
         )
     config = run.model.plan.config
-    return read_input(path, labels=config.labels, columns=config.columns, prefer=[run.input_kind])
+    dataset = read_input(
+        path, labels=config.labels, columns=config.columns, prefer=[run.input_kind]
+    )
+    return _without_skipped(dataset, run)
+
+
+def _without_skipped(dataset: Dataset, run: Run) -> Dataset:
+    """With the items as they were fitted. Some may have been passed over, such as empty texts."""
+    items = dataset.items if run.remembered is None else dataset.items.as_fitted(run.remembered)
+    if not run.skipped:
+        return dataclasses.replace(dataset, items=items)
+    skipped = {name for name, _ in run.skipped}
+    kept = np.flatnonzero([name not in skipped for name in dataset.names])
+    return dataclasses.replace(dataset, items=items.take(kept), names=run.names, kept=kept)
 
 
 def _fingerprint(digest: bytes | UnreadableItemError) -> int:

@@ -20,6 +20,7 @@ from clust.inputs.dataset import Dataset
 from clust.io.run import Run, skip_messages
 from clust.jobs.encoding import Encoded
 from clust.jobs.job import Job
+from clust.jobs.naming import named
 from clust.kernels import record_backends
 from clust.threads import limit_threads
 from clust.vectors.copies import Lookalikes
@@ -77,7 +78,7 @@ def recut(job: Job, run: Run, n_clusters: int, overrides: Config) -> Run:
     if run.log.done or run.clusters.proposed:
         context.warn("This cut starts from the fit, without the corrections and their names.")
     none = np.empty(0, np.int64)
-    return dataclasses.replace(
+    recut = dataclasses.replace(
         run,
         model=model,
         batches=[dataclasses.replace(batch, novel=none, proposed=none) for batch in run.batches],
@@ -85,8 +86,9 @@ def recut(job: Job, run: Run, n_clusters: int, overrides: Config) -> Run:
         scores=scores,
         timings=job.watch.seconds,
         backends=run.backends | backends,
-        messages=context.journal.messages,
     )
+    with limit_threads(overrides.threads), job.watch.stage("name"):
+        return named(recut, context, before=run)
 
 
 def _said(encoded: Encoded, later: list[Message]) -> list[Message]:

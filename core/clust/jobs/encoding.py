@@ -56,7 +56,7 @@ def encode(dataset: Dataset, plan: Plan, context: Context, *, fit: bool, cache: 
     if not len(kept):
         item, reason = skipped[0]
         raise InputError(
-            f"None of the {len(skipped)} files is a readable {items.noun} ({item}: {reason})."
+            f"None of the {len(skipped)} items is a readable {items.noun} ({item}: {reason})."
         )
     if unreadable:
         items, names = items.take(kept), [names[at] for at in kept.tolist()]

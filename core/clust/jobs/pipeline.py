@@ -12,9 +12,11 @@ from clust.io.run import Run
 from clust.io.run_folder import RunFolder
 from clust.io.source import fingerprints
 from clust.jobs.job import Job
+from clust.jobs.naming import named
 from clust.jobs.saving import save_run
 from clust.kernels import record_backends
 from clust.kernels.device import gpu_allocations
+from clust.threads import limit_threads
 from clust.vectors.copies import Lookalikes
 
 
@@ -25,7 +27,7 @@ def run_pipeline(
     folder: RunFolder | None = None,
     typed_options: Collection[str] = (),
 ) -> Run:
-    """Read, plan, encode, fit, look for copies and, if there is a `folder`, save.
+    """Read, plan, encode, fit, look for copies, name and, if there is a `folder`, save.
 
     `typed_options` names the components that the user, and not a preset, gave options to.
     """
@@ -67,4 +69,6 @@ def run_pipeline(
         items=encoded.items,
         kept=encoded.kept,
     )
+    with limit_threads(plan.config.threads), job.watch.stage("name"):
+        run = named(run, context)
     return save_run(run, folder) if folder else run

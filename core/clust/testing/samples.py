@@ -24,11 +24,14 @@ def sample(kind: str) -> Any:
         return (patterns[GROUPS] + rng.integers(40, size=(len(GROUPS), 16, 16, 3))).astype(np.uint8)
     if kind == "vectors":
         return points()
+    texts = [_TOPICS[group].format(at) for at, group in enumerate(GROUPS)]
+    if kind in ("text", "documents"):
+        return texts
     if kind != "table":
         raise InputError(f"There is no sample of {kind}. Give one with --input (data= in Python).")
     import pandas as pd
 
     return pd.DataFrame(points()[:, :4], columns=list("abcd")).assign(
         colour=np.array(["red", "green", "blue"])[GROUPS],
-        text=[_TOPICS[group].format(at) for at, group in enumerate(GROUPS)],
+        text=texts,
     )

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from clust.api.context import Context
+from clust.api.groups import Groups
 from clust.api.items import LazyItems
 from clust.vectors.copies import Lookalikes
 
@@ -26,6 +29,7 @@ class Images(LazyItems):
     noun = "image"
     exported_as = ".png"
     copy_distance = 0.3
+    takes_words = True
 
     @abstractmethod
     def open(self, row: int, min_side: int | None = None) -> Image:
@@ -36,6 +40,11 @@ class Images(LazyItems):
 
     def preview(self, row: int) -> bytes:
         return small_jpeg(self.open(row, PREVIEW_SIDE))
+
+    def name_groups(self, groups: Groups, context: Context) -> Sequence[str | None] | None:
+        from clust.inputs.images.naming import name_pictures
+
+        return name_pictures(self, groups, context, matcher="siglip")
 
     def export_one(self, row: int, path: Path) -> None:
         self.open(row).save(path, compress_level=1)

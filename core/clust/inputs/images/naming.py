@@ -1,0 +1,136 @@
+"""Names groups of pictures by the words that a picture-text model finds for typical members."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from clust.api.context import Context
+from clust.api.groups import Groups
+from clust.api.items import Items
+from clust.errors import InputError
+from clust.inputs.images.vocabulary import QUALITIES, Vocabulary
+from clust.linalg import unit_rows
+from clust.threads import serial_blas
+
+#: The members that speak for a group, where their vectors are at hand.
+_MEMBERS = 48
+#: Otherwise: the fewest and most of a cluster that are encoded, and about how many in all.
+_FEWEST_ENCODED, _MOST_ENCODED, _ENCODED = 3, 8, 120
+#: In log-odds: the least that a word must reach on average, and how far it may trail a
+#: picture's own best word and still describe it. A user's word has no rivals to trail.
+_LEAST_ODDS, _LEAST_ODDS_OF_OWN, _TRAILING = -7.5, -9.0, 4.0
+#: The share of a group that a heading must cover.
+_MOST = 0.7
+#: How much better than its namesakes a group must match the word that sets it apart.
+_LEAD = 1.0
+
+
+def name_pictures(
+    items: Items, groups: Groups, context: Context, matcher: str
+) -> list[str | None] | None:
+    """`matcher` names the encoder to use if the run's own knows no words."""
+    if hasattr(encoder := groups.encoder, "encode_phrases"):
+        seen = [groups.vectors(groups.typical(group, _MEMBERS)) for group in range(len(groups))]
+    elif groups.is_asked:
+        encoder = context.build("encoder", matcher)
+        seen = _encode_typical(encoder, items, groups, context)
+    else:
+        return None
+    own = groups.words
+    vocabulary = Vocabulary(own, [()] * len(own)) if own else Vocabulary.everyday()
+    words = vocabulary.vectors(encoder, context)
+    with serial_blas:
+        odds = [encoder.match_odds(unit_rows(rows) @ words.T, context) for rows in seen]
+    return choose_names(odds, groups, vocabulary)
+
+
+def _encode_typical(
+    encoder: Any, items: Items, groups: Groups, context: Context
+) -> list[np.ndarray]:
+    """For each group, the vectors of those members that are typical of a cluster."""
+    count = int(np.clip(_ENCODED // groups.n_clusters, _FEWEST_ENCODED, _MOST_ENCODED))
+    rows = np.concatenate([groups.typical(group, count) for group in range(groups.n_clusters)])
+    unreadable: dict[int, str] = {}
+    vectors = encoder.transform(items.take(rows).reporting_to(unreadable), context)
+    if len(unreadable) == len(rows):
+        raise InputError(f"None of the typical pictures can be read ({unreadable[0]}).")
+    rows = np.delete(rows, list(unreadable))
+    return [vectors[np.isin(rows, members)] for members in groups.members]
+
+
+def choose_names(
+    odds: list[np.ndarray], groups: Groups, vocabulary: Vocabulary
+) -> list[str | None]:
+    """`odds` holds for each group the log-odds of every word for some of its members."""
+    chooser = _Chooser(odds, groups, vocabulary)
+    # Parts first, as a whole is named with an eye on them.
+    for group in sorted(range(len(groups)), key=lambda group: len(groups.members[group])):
+        if len(odds[group]) >= (1 if group < groups.n_clusters else 2):
+            chooser.names[group] = chooser.name(group)
+    return [chooser.set_apart(group) for group in range(len(groups))]
+
+
+class _Chooser:
+    def __init__(self, odds: list[np.ndarray], groups: Groups, vocabulary: Vocabulary) -> None:
+        self._odds, self._groups, self._vocabulary = odds, groups, vocabulary
+        self._things = np.flatnonzero([path != QUALITIES for path in vocabulary.headings])
+        self._means = [rows.sum(axis=0) / max(len(rows), 1) for rows in odds]
+        self.names: list[str | None] = [None] * len(groups)
+
+    def name(self, group: int) -> str:
+        """The word for all of it; else its heading; else the words for its largest parts."""
+        odds, least = self._odds[group][:, self._things], _LEAST_ODDS
+        if self._groups.words:
+            least = _LEAST_ODDS_OF_OWN
+        best, own = self._means[group][self._things].argmax(), odds.max(axis=1)
+        word, parts = self._vocabulary.words[self._things[best]], self._parts(group)
+        # Where one part is called so and another is not, the word is too narrow for both.
+        is_narrow = group >= self._groups.n_clusters and word in parts and len(parts) > 1
+        fits = odds[:, best].mean() >= least and np.mean(own - odds[:, best] <= _TRAILING) >= 0.6
+        if fits and not is_narrow:
+            return word
+        found = self._things[odds.argmax(axis=1)][own >= least].tolist()
+        paths = [self._vocabulary.headings[at] for at in found]
+        covered = Counter(path[: end + 1] for path in paths for end in range(len(path)))
+        if headings := [path for path, count in covered.items() if count >= _MOST * len(odds)]:
+            return max(headings, key=len)[-1]
+        if len(parts) > 1:
+            return ", ".join(parts[:3]) + " and more" * (len(parts) > 3)
+        pair = Counter(found).most_common(2)
+        if len(pair) == 2 and pair[1][1] > 1 and pair[0][1] + pair[1][1] >= _MOST * len(odds):
+            return ", ".join(self._vocabulary.words[at] for at, _ in pair)
+        return word if fits else ""
+
+    def _parts(self, group: int) -> list[str]:
+        """The names of its children, largest first. A cluster is named for itself."""
+        if group < self._groups.n_clusters:
+            return []
+        children = sorted(self._groups.children(group), key=lambda c: -len(self._groups.members[c]))
+        names = ((self.names[child] or "").removesuffix(" and more") for child in children)
+        return [*dict.fromkeys(part for name in names for part in name.split(", ") if part)]
+
+    def set_apart(self, group: int) -> str | None:
+        """Its name and, if others have that too, a word that suits it better than them."""
+        name = self.names[group]
+        namesakes = [
+            other
+            for other, theirs in enumerate(self.names)
+            if theirs == name and not self._holds(other, group) and not self._holds(group, other)
+        ]
+        if not name or not namesakes or self._groups.words:
+            return name
+        mean = self._means[group]
+        lead = mean - np.mean([self._means[other] for other in namesakes], axis=0)
+        words, is_plausible = self._vocabulary.words, mean >= mean.max() - 1.5 * _TRAILING
+        is_plausible &= [word not in name for word in words]
+        # Of two words with a like lead, the truer one.
+        merit = np.where(is_plausible & (lead >= _LEAD), lead + 0.5 * mean, -np.inf)
+        return f"{name}, {words[int(merit.argmax())]}" if merit.max() > -np.inf else name
+
+    def _holds(self, whole: int, part: int) -> bool:
+        while part not in (whole, -1):
+            part = self._groups.parent[part]
+        return part == whole
