@@ -48,7 +48,7 @@ struct SinkhornJob {
     const Score* scores;
     const double* mass;  // of each column, with a mean of 1
     Size rows, columns, iterations;
-    double epsilon;
+    double epsilon, tolerance;  // of the columns' sums; 0 runs every iteration
     float* codes;
 };
 

@@ -101,11 +101,11 @@ py::tuple attention_backward(Floats values, Floats source, Floats target, Floats
 
 template <class Score, auto KERNEL>
 Floats sinkhorn(Array<Score> scores, Array<double> mass, double epsilon, Size iterations,
-                int threads) {
+                double tolerance, int threads) {
     Floats codes({scores.shape(0), scores.shape(1)});
     run(KERNEL,
         SinkhornJob<Score>{scores.data(), mass.data(), scores.shape(0), scores.shape(1), iterations,
-                           epsilon, codes.mutable_data()},
+                           epsilon, tolerance, codes.mutable_data()},
         threads);
     return codes;
 }

@@ -13,27 +13,62 @@ INLINE void exponentiate_in_place(float* values, Size count) {
         store_some(values + at, exponential(load_some(values + at, rest)), rest);
 }
 
-// Fills `codes` with exp(scores / epsilon), and tells whether that is safe.
-template <class Score>
-INLINE bool exponentiate_mild(const Score* scores, double sharpness, Size count, float* codes) {
-    constexpr float MILD = 30;
-    Ints mild = ~Ints{};
-    // In one loop, so that the reads from memory overlap the arithmetic.
-    auto fill = [&](Size at, Size lanes) {
-        Floats scaled{};
-        if constexpr (sizeof(Score) == 4) scaled = load_some(scores + at, lanes) * Score(sharpness);
-        else
-            for (Size lane = 0; lane < lanes; ++lane) scaled[lane] = scores[at + lane] * sharpness;
-        mild &= magnitude(scaled) <= MILD;
-        store_some(codes + at, exponential(scaled), lanes);
-    };
+// Calls work(at, lanes) for each vector of a row.
+template <class Work>
+INLINE void each_vector(Size columns, Work work) {
     Size at = 0;
-    for (; at + LANES <= count; at += LANES) {
-        __builtin_prefetch(scores + at + 512);
-        fill(at, LANES);
-    }
-    if (at < count) fill(at, count - at);
-    return sum(to_floats(mild)) == -LANES;
+    for (; at + LANES <= columns; at += LANES) work(at, LANES);
+    if (at < columns) work(at, columns - at);
+}
+
+// Calls work(n, ROWS) for `count` rows, ROWS at a time from row n. Rows that go together share
+// their loads of the columns' weights and sums.
+template <class Work>
+INLINE void each_band(Size count, Work work) {
+    Size n = 0;
+    for (; n + 4 <= count; n += 4) work(n, std::integral_constant<int, 4>());
+    for (; n < count; ++n) work(n, std::integral_constant<int, 1>());
+}
+
+// 2 ** (x * scale) within 3e-7, for exponents under 100 in magnitude. Having no range to guard, it
+// takes half the instructions of `exponential`.
+INLINE Floats mild_power(Floats x, float scale) {
+    constexpr float WHOLE = 12582912.f;  // A sum with this has its integer part in its low bits.
+    const Floats whole = x * scale + WHOLE, rest = x * scale - (whole - WHOLE);
+    Floats series = rest * 1.32764718e-3f + 9.67554133e-3f;
+    UNROLL for (float term : {5.55071327e-2f, 0.240221197f, 0.693146967f, 1.00000007f})
+        series = series * rest + term;
+    typedef std::uint32_t Bits __attribute__((vector_size(sizeof(Floats))));
+    return Floats(Bits(series) + (Bits(whole) << 23));
+}
+
+// Fills ROWS rows of `codes` with exp(scores / epsilon), adds them to `sums`, and tells whether
+// that was safe.
+template <int ROWS, class Score>
+INLINE bool exponentiate_mild(const Score* scores, double sharpness, Size columns, float* codes,
+                              float* sums) {
+    constexpr float MILD = 30, LOG2_E = 1.44269504f;
+    const double unit = sizeof(Score) == 4 ? sharpness : 1;
+    const float scale = unit * LOG2_E;
+    Ints peak{};  // As integers, magnitudes keep their order and NaN is the largest.
+    each_vector(columns, [&](Size at, Size lanes) {
+        Floats total = load(sums + at);
+        UNROLL for (int n = 0; n < ROWS; ++n) {
+            const Score* from = scores + n * columns + at;
+            Floats x{};
+            if constexpr (sizeof(Score) == 4) x = load_some(from, lanes);
+            else
+                for (Size lane = 0; lane < lanes; ++lane) x[lane] = from[lane] * sharpness;
+            if (n * LANES % 16 == 0) __builtin_prefetch(scores + ROWS * (columns + at) + n * LANES);
+            const Ints size = Ints(magnitude(x));
+            peak = size > peak ? size : peak;
+            const Floats entry = mild_power(x, scale);
+            store_some(codes + n * columns + at, entry, lanes);
+            total += entry;
+        }
+        store(sums + at, total);
+    });
+    return sum(to_floats(Floats(peak) * float(unit) <= MILD)) == -LANES;
 }
 
 // Fills `codes` with a row's entries, and returns the exponent that was taken out.
@@ -75,49 +110,57 @@ std::vector<double> column_shifts(const SinkhornJob<Score>& job, Size block, int
     return shifts;
 }
 
-// What add_rows does, for VECTORS vectors of `lanes` columns from `at` on.
-template <int VECTORS>
-INLINE void add_strip(const float* rows, const float* factors, Size count, Size columns, Size at,
-                      Size lanes, float* sums) {
-    Floats totals[VECTORS];
-    UNROLL for (int v = 0; v < VECTORS; ++v)
-        totals[v] = load(sums + at + v * LANES);
-#pragma GCC unroll 1
-    for (Size n = 0; n < count; ++n) {
-        UNROLL for (int v = 0; v < VECTORS; ++v) {
-            // Memory would stand idle here, so fetch the next rows, in their order.
-            if (v * LANES % 16 == 0)
-                __builtin_prefetch(rows + count * (columns + at) + (n * VECTORS + v) * LANES);
-            totals[v] += load_some(rows + n * columns + at + v * LANES, lanes) * factors[n];
-        }
-    }
-    UNROLL for (int v = 0; v < VECTORS; ++v)
-        store(sums + at + v * LANES, totals[v]);
-}
-
-// For `count` rows: sums += the rows times their factors.
-INLINE void add_rows(const float* rows, const float* factors, Size count, Size columns,
-                     float* sums) {
-    Size at = 0;
-    // Over a few rows, single vectors would spend their time entering and leaving the loop.
-    for (; count <= 8 && at + 4 * LANES <= columns; at += 4 * LANES)
-        add_strip<4>(rows, factors, count, columns, at, LANES, sums);
-    for (; at + LANES <= columns; at += LANES)
-        add_strip<1>(rows, factors, count, columns, at, LANES, sums);
-    if (at < columns) add_strip<1>(rows, factors, count, columns, at, columns - at, sums);
-}
-
-// row *= weights * factor, while the row that lies `ahead` is fetched.
-INLINE void scale_row(float* row, const float* weights, float factor, Size columns, Size ahead) {
-    auto scale = [=](Size at, Size lanes) {
-        store_some(row + at, load_some(row + at, lanes) * load(weights + at) * factor, lanes);
+// For ROWS rows: 1 over the product with `weights`.
+template <int ROWS>
+INLINE void find_factors(const float* rows, const float* weights, Size columns, float* factors) {
+    Floats totals[2][ROWS] = {};
+    auto add = [&](int chain, Size at, Size lanes) {
+        const Floats weight = load(weights + at);
+        UNROLL for (int n = 0; n < ROWS; ++n)
+            totals[chain][n] += load_some(rows + n * columns + at, lanes) * weight;
     };
     Size at = 0;
-    for (; at + LANES <= columns; at += LANES) {
-        __builtin_prefetch(row + ahead + at);
-        scale(at, LANES);
-    }
-    if (at < columns) scale(at, columns - at);
+    for (; at + 2 * LANES <= columns; at += 2 * LANES) add(0, at, LANES), add(1, at + LANES, LANES);
+    if (at + LANES <= columns) add(0, at, LANES), at += LANES;
+    if (at < columns) add(1, at, columns - at);
+    UNROLL for (int n = 0; n < ROWS; ++n) factors[n] = 1 / sum(totals[0][n] + totals[1][n]);
+}
+
+// With the rows in the cache, memory would stand idle. So fetch those `ahead`, in their order.
+template <int ROWS>
+INLINE void fetch(const float* ahead, Size at) {
+    UNROLL for (int n = 0; n < ROWS * LANES; n += 16) __builtin_prefetch(ahead + ROWS * at + n);
+}
+
+// sums += the rows times their factors.
+template <int ROWS>
+INLINE void add_rows(const float* rows, const float* factors, Size columns, Size ahead,
+                     float* sums) {
+    Floats each[ROWS];
+    UNROLL for (int n = 0; n < ROWS; ++n) each[n] = splat(factors[n]);
+    each_vector(columns, [&](Size at, Size lanes) {
+        fetch<ROWS>(rows + ahead, at);
+        Floats total = load(sums + at);
+        UNROLL for (int n = 0; n < ROWS; ++n)
+            total += load_some(rows + n * columns + at, lanes) * each[n];
+        store(sums + at, total);
+    });
+}
+
+// Each row *= weights * its factor.
+template <int ROWS>
+INLINE void scale_rows(float* rows, const float* factors, Size columns, Size ahead,
+                       const float* weights) {
+    Floats each[ROWS];
+    UNROLL for (int n = 0; n < ROWS; ++n) each[n] = splat(factors[n]);
+    each_vector(columns, [&](Size at, Size lanes) {
+        fetch<ROWS>(rows + ahead, at);
+        const Floats weight = load(weights + at);
+        UNROLL for (int n = 0; n < ROWS; ++n) {
+            float* entries = rows + n * columns + at;
+            store_some(entries, load_some(entries, lanes) * weight * each[n], lanes);
+        }
+    });
 }
 
 // Starts from `shifts`, or with none if `mild`, and then gives up if the scores are not mild.
@@ -127,15 +170,15 @@ bool iterate(const SinkhornJob<Score>& job, std::vector<double> shifts, bool mil
     const Size columns = job.columns, stride = padded(columns), blocks = divide_up(job.rows, block);
     // Rows go in groups that stay in the cache, so that one's division does not hold up the next.
     constexpr Size MOST = 16;
-    const Size group = std::clamp<Size>(4096 / columns, 1, MOST);
+    const Size group = std::clamp<Size>(1024 / columns * 4, 4, MOST);
     for (Size at = 0; at < columns; ++at)
         if (job.mass[at] == 0) shifts[at] = -INF;
     std::vector<double> factors(columns);
     Buffer<float> weights(stride, 0.f), block_sums(blocks * stride);
     std::atomic<bool> failed{false};
     bool stale = !mild;
-    for (Size sweep = 0;; ++sweep) {
-        const bool last = sweep == job.iterations;
+    for (Size sweep = 0, sweeps = job.iterations;; ++sweep) {
+        const bool last = sweep == sweeps;
         parallel_blocks(job.rows, block, threads, [&](Size start, Size stop) {
             float* sums = block_sums + start / block * stride;
             std::fill_n(sums, stride, 0.f);
@@ -143,20 +186,28 @@ bool iterate(const SinkhornJob<Score>& job, std::vector<double> shifts, bool mil
                 const Size count = std::min(group, stop - first);
                 const Score* scores = job.scores + first * columns;
                 float *codes = job.codes + first * columns, row_factors[MOST];
-                if (mild && !sweep &&
-                    !exponentiate_mild(scores, 1 / job.epsilon, count * columns, codes))
-                    failed = true;
-                for (Size n = 0; n < count; ++n) {
-                    float* __restrict row = codes + n * columns;
-                    const double exponent = stale
-                                                ? exponentiate(scores + n * columns, shifts.data(),
-                                                               1 / job.epsilon, columns, row)
-                                                : 0;
-                    const float factor = row_factors[n] =
-                        sweep ? 1 / dot(row, weights, columns) : exponential(splat(exponent))[0];
-                    if (last) scale_row(row, weights, factor, columns, count * columns);
+                const double sharpness = 1 / job.epsilon;
+                if (mild && !sweep) {
+                    each_band(count, [&](Size n, auto ROWS) {
+                        if (!exponentiate_mild<ROWS>(scores + n * columns, sharpness, columns,
+                                                     codes + n * columns, sums))
+                            failed = true;
+                    });
+                    continue;
                 }
-                if (!last) add_rows(codes, row_factors, count, columns, sums);
+                for (Size n = 0; stale && n < count; ++n)
+                    row_factors[n] = exponential(splat(exponentiate(
+                        scores + n * columns, shifts.data(), sharpness, columns,
+                        codes + n * columns)))[0];
+                if (sweep)
+                    each_band(count, [&](Size n, auto ROWS) {
+                        find_factors<ROWS>(codes + n * columns, weights, columns, row_factors + n);
+                    });
+                each_band(count, [&](Size n, auto ROWS) {
+                    float *rows = codes + n * columns, *own = row_factors + n;
+                    if (last) scale_rows<ROWS>(rows, own, columns, count * columns, weights);
+                    else add_rows<ROWS>(rows, own, columns, count * columns, sums);
+                });
             }
         });
         if (last || failed) return !failed;
@@ -164,6 +215,15 @@ bool iterate(const SinkhornJob<Score>& job, std::vector<double> shifts, bool mil
         for (Size n = 0; n < blocks; ++n)
             for (Size at = 0; at < columns; ++at) factors[at] += block_sums[n * stride + at];
         stale = false;
+        bool balanced = sweep > 0 && job.tolerance > 0;
+        for (Size at = 0; balanced && at < columns; ++at) {
+            const double wanted = job.mass[at] * job.rows / columns;
+            balanced = std::abs(factors[at] * weights[at] - wanted) <= job.tolerance * wanted;
+        }
+        if (balanced) {  // The weights stay, and one more sweep writes the codes.
+            sweeps = sweep + 1;
+            continue;
+        }
         for (Size at = 0; at < columns; ++at) {
             const bool used = factors[at] > 0 && job.mass[at] > 0;
             factors[at] = used ? job.mass[at] * job.rows / (columns * factors[at]) : 1;
@@ -179,7 +239,7 @@ bool iterate(const SinkhornJob<Score>& job, std::vector<double> shifts, bool mil
 
 template <class Score>
 void sinkhorn(const SinkhornJob<Score>& job, int threads) {
-    const Size block = std::clamp<Size>((1 << 16) / job.columns, 32, 1024);
+    const Size block = std::clamp<Size>((1 << 14) / job.columns * 4, 32, 1024);
     threads = threads_for(job.rows * job.columns / 8, threads);
     if (!iterate(job, std::vector<double>(job.columns), true, block, threads))
         iterate(job, column_shifts(job, block, threads), false, block, threads);

@@ -72,6 +72,7 @@ def test_scores_that_are_not_finite(backend, bad):
         {"epsilon": 0},
         {"epsilon": np.nan},
         {"n_iters": 0},
+        {"tolerance": 0},
         {"column_mass": [1]},
         {"column_mass": [2, -1]},
         {"column_mass": [0, 0]},
@@ -96,3 +97,18 @@ def test_rows_that_span_many_vectors_or_warps(tuned, shape, size):
     scores, mass = random.uniform(-size, size, shape).astype(np.float32), random.random(shape[1])
     mass[:70], mass[70] = 0, 1e-60
     assert_like_reference(scores, tuned, column_mass=mass)
+
+
+@pytest.mark.parametrize("size", [0.1, 2])
+def test_a_tolerance_stops_early_and_tells_whether_it_was_met(backend, size):
+    scores = np.random.default_rng(0).normal(size=(40, 4)).astype(np.float32) * size
+    given = {"column_mass": [3, 0, 2, 1], "epsilon": 0.05 + size / 4, "backend": backend}
+    codes, met, error = sinkhorn(scores, tolerance=0.02, n_iters=10**9, **given)
+    assert met
+    assert error == pytest.approx(
+        np.abs(codes.sum(axis=0)[[0, 2, 3]] * 0.15 / [3, 2, 1] - 1).max(), abs=1e-5
+    )
+    assert error <= 0.02
+    short = sinkhorn(scores, tolerance=0.02, n_iters=1, **given)
+    assert not short.met
+    assert_allclose(short.codes, sinkhorn(scores, n_iters=1, **given))

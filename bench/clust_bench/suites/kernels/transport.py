@@ -65,6 +65,8 @@ def _case(bench: Bench, rows: int, columns: int, n_iters: int) -> Iterator[Measu
 def run(bench: Bench) -> Iterator[Measurement]:
     short = [(256, 1000, 3), (4096, 3000, 3)]
     for size in bench.sizes(
-        quick=short[:1], full=[*short, (100_000, 100, 50)], gpu=[*short, (1_000_000, 100, 50)]
+        quick=short[:1],
+        full=[*short, (320, 900, 3), (100_000, 100, 50)],
+        gpu=[*short, (1_000_000, 100, 50)],
     ):
         yield from _case(bench, *size)

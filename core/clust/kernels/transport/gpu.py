@@ -16,10 +16,18 @@ _NARROW, _WIDE = 1024, 4096
 _SWEEP_THREADS = {4: 1 << 17, 16: 3 << 14}
 # A chunk's sums are taken in float32.
 _LONGEST_CHUNK = 256
+# Iterations between looks at the tolerance, each of which waits for the device.
+_CHECK_EVERY = 8
 
 
 def balance(
-    launch: Launcher, scores: Tensor, *, mass: np.ndarray | None, epsilon: float, n_iters: int
+    launch: Launcher,
+    scores: Tensor,
+    *,
+    mass: np.ndarray | None,
+    epsilon: float,
+    n_iters: int,
+    tolerance: float,
 ) -> tuple[Tensor]:
     rows, columns = scores.shape
     is_double, sharpness = scores.dtype == torch.float64, 1 / epsilon
@@ -58,8 +66,14 @@ def balance(
     )
     scale_columns()
     steps = [scale_rows(None), *([] if can_sweep else [sum_columns(row_shifts)]), scale_columns]
-    for _ in range(n_iters - 1):
+    for done in range(1, n_iters):
+        before = column_shifts.clone() if tolerance and done % _CHECK_EVERY == 0 else None
         for step in steps:
             step()
+        if before is not None:
+            # The shifts count a column's sum as 1, and are minus infinity where it has no mass.
+            missed = (before - column_shifts).exp() * (columns / rows) - 1
+            if missed.nan_to_num(0).abs().max() <= tolerance:
+                break
     scale_rows(codes)()
     return (codes.double() if is_double else codes,)
