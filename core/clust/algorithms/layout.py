@@ -23,13 +23,13 @@ def layout(
 ) -> np.ndarray:
     """Positions (N, at most `width`), from `start` or the smoothed `vectors`' leading axes."""
     if start is None:
-        start = _first_positions(graph, vectors, width, rng)
+        start = first_positions(graph, vectors, width, rng)
     seed = int(rng.integers(2**31))
     edges = graph.indptr, graph.indices, graph.data
     return layout_epochs(start, *edges, epochs=epochs, repulsion=repulsion, seed=seed)
 
 
-def _first_positions(
+def first_positions(
     graph: sparse.csr_array, vectors: np.ndarray, width: int, rng: np.random.Generator
 ) -> np.ndarray:
     smooth = average_over(graph, np.ascontiguousarray(vectors[:, :64], np.float32), 4)

@@ -45,13 +45,8 @@ def lead_over_umap_learn(ours, vectors, classes):
     return adjusted_rand_score(classes, ours(vectors)) - adjusted_rand_score(classes, theirs)
 
 
-TANGLED = pytest.mark.xfail(
-    reason="a 2-D layout trails umap-learn here", raises=AssertionError, strict=True
-)
-
-
 @pytest.mark.slow
-@pytest.mark.parametrize("ours", [by_chains, pytest.param(by_stages, marks=TANGLED)])
+@pytest.mark.parametrize("ours", [by_chains, by_stages])
 def test_the_refresh_labels_latent_vectors_as_well_as_umap_learn(ours, shared_data):
     usps, encoder = np.load(shared_data / "images" / "usps.npz"), Drse(pretrain_epochs=12, epochs=0)
     with limit_threads(1):

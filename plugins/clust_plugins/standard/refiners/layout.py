@@ -4,7 +4,8 @@ import numpy as np
 
 from clust import Choice, Context, Features, Refiner, option
 from clust.algorithms.graph import fuzzy_graph
-from clust.algorithms.layout import layout
+from clust.algorithms.layout import first_positions, layout
+from clust.algorithms.plane import plane_layout
 
 
 class Layout(Refiner):
@@ -16,7 +17,7 @@ class Layout(Refiner):
     n_neighbors: int | None = option(
         None, "Neighbours of each item; by default 15, or 10 for up to 1,000 items", low=1, high=200
     )
-    epochs: int = option(100, "Passes over the graph", low=0)
+    epochs: int = option(100, "Passes over the graph; a plane takes three times as many", low=0)
     repulsion: float = option(
         1.0, "How hard unlinked items push each other", low=0, high=100, search=Choice(0.5, 1.0)
     )
@@ -31,12 +32,12 @@ class Layout(Refiner):
     def _layout(
         self, features: Features, context: Context, epochs: int, start: np.ndarray | None
     ) -> np.ndarray:
+        graph, rng = fuzzy_graph(features.space, self.n_neighbors), context.rng()
+        vectors, repulsion = features.space.vectors, self.repulsion
+        if start is None:
+            start = first_positions(graph, vectors, self.width, rng)
+        if start.shape[1] == 2:
+            return plane_layout(graph, start, rng, epochs=3 * epochs, repulsion=repulsion)
         return layout(
-            fuzzy_graph(features.space, self.n_neighbors),
-            features.space.vectors,
-            self.width,
-            context.rng(),
-            epochs=epochs,
-            start=start,
-            repulsion=self.repulsion,
+            graph, vectors, self.width, rng, epochs=epochs, start=start, repulsion=repulsion
         )
