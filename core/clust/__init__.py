@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from clust.inputs.images.items import Images
     from clust.inputs.tables.items import Table
     from clust.inputs.text_files import read_text
+    from clust.inputs.tables.roles import ColumnType
     from clust.inputs.vectors import Vectors
     from clust.vectors.space import Projection, Space
 
@@ -40,6 +41,7 @@ __all__ = [
     "Choice",
     "ClustNote",
     "ClustWarning",
+    "ColumnType",
     "Context",
     "Descriptor",
     "Encoder",

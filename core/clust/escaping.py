@@ -19,9 +19,13 @@ def looks_like_formula(text: str) -> bool:
     return text.lstrip(" ").startswith(_FORMULA_STARTS)
 
 
+def _is_risky(text: str) -> bool:
+    return looks_like_formula(text) and not _SIGNED_NUMBER.fullmatch(text)
+
+
 def item_cell(name: str) -> str:
     """An item's name for a CSV: the same path, in a form that no spreadsheet runs."""
-    return printable(f"./{name}" if looks_like_formula(name) else name)
+    return printable(f"./{name}" if _is_risky(name) else name)
 
 
 def file_name(text: str) -> str:
@@ -33,8 +37,7 @@ def file_name(text: str) -> str:
 
 def text_cell(text: str) -> str:
     """A table's cell for a CSV. An apostrophe goes before one that a spreadsheet might run."""
-    is_risky = looks_like_formula(text) and not _SIGNED_NUMBER.fullmatch(text)
-    return printable(f"'{text}" if is_risky else text)
+    return printable(f"'{text}" if _is_risky(text) else text)
 
 
 def counted(count: int, noun: str) -> str:

@@ -22,11 +22,11 @@ from clust.engine.config import KIND_OF, Config
 from clust.engine.sklearn_adapters import Adapter, adapt
 from clust.errors import ClustNote, ClustWarning, InputError
 from clust.inputs.dataset import Dataset, label_codes
-from clust.inputs.reading import read_input
 from clust.inputs.vectors import Vectors
 from clust.io.model_files import among, load_model
 from clust.io.run import Run
 from clust.io.run_folder import claim_run_folder
+from clust.io.source import read_new
 from clust.jobs import applying
 from clust.jobs.job import Job
 from clust.jobs.naming import named_anew
@@ -58,6 +58,12 @@ class Pipeline(ClusterMixin, BaseEstimator):
         How the encoder's output is compared.
     columns : list of str, optional
         The columns of a table to use.
+    exclude : list of str, optional
+        Columns that are profiled in `clusters_`, but not clustered.
+    id : str, optional
+        The column that names the rows.
+    column : dict, optional
+        Declared types, as in ``{"zip": "category", "income": ["log", "weight:2"]}``.
     options : dict, optional
         Component options, as in ``{"gat": {"heads": 8}}``. Those set here are not searched.
     preset : str, optional
@@ -113,6 +119,9 @@ class Pipeline(ClusterMixin, BaseEstimator):
         sample: int | str | None = None,
         distance: str | None = None,
         columns: Sequence[str] | None = None,
+        exclude: Sequence[str] | None = None,
+        id: str | None = None,
+        column: Mapping[str, str | Sequence[str]] | None = None,
         options: Mapping[str, Mapping[str, Any]] | None = None,
         preset: str | None = None,
         device: str | None = None,
@@ -132,6 +141,9 @@ class Pipeline(ClusterMixin, BaseEstimator):
         self.sample = sample
         self.distance = distance
         self.columns = columns
+        self.exclude = exclude
+        self.id = id
+        self.column = column
         self.options = options
         self.preset = preset
         self.device = device
@@ -161,7 +173,7 @@ class Pipeline(ClusterMixin, BaseEstimator):
     def predict(self, X: Any) -> np.ndarray:
         """The cluster of each new item. An item that was fitted gets its fitted label."""
         check_is_fitted(self)
-        dataset = read_input(X, prefer=[self.run_.input_kind])
+        dataset = read_new(self.run_, X)
         if isinstance(dataset.items, Vectors):
             width = dataset.items.values.shape[1]
             if width != (expected := getattr(self, "n_features_in_", width)):

@@ -89,6 +89,19 @@ ConfigFile = Annotated[
     Path | None, named("Settings, which win over a preset.", "--config", metavar="FILE.toml")
 ]
 Columns = Annotated[str | None, named("The columns of a table to use.", metavar="A,B")]
+Exclude = Annotated[
+    str | None, named("Columns of a table to profile, but not to cluster by.", metavar="A,B")
+]
+Id = Annotated[str | None, named("The column that names a table's rows.", "--id", metavar="COLUMN")]
+ColumnTypes = Annotated[
+    list[str] | None,
+    named(
+        "How to take a column: number, log, count, cycle:24, latitude, longitude, category, "
+        "order:A,B,C, date:%d/%m/%Y, text or weight:2. Repeatable.",
+        "--column",
+        metavar="NAME=TYPE",
+    ),
+]
 Seed = Annotated[
     int | None, named("The same seed gives the same result. [default: 0]", metavar="N")
 ]

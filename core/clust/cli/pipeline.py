@@ -1,5 +1,6 @@
 """``clust pipeline`` and ``clust embed``"""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -40,6 +41,9 @@ def pipeline(
         str | None, p.named("How vectors are compared.", metavar="auto|cosine|euclidean")
     ] = None,
     columns: p.Columns = None,
+    exclude: p.Exclude = None,
+    id_column: p.Id = None,
+    column: p.ColumnTypes = None,
     labels: p.Labels = None,
     settings: p.Settings = None,
     preset: p.Preset = None,
@@ -69,6 +73,9 @@ def pipeline(
         sample=sample,
         distance=distance,
         columns=columns,
+        exclude=exclude,
+        id=id_column,
+        column=column,
         labels=labels,
         seed=seed,
         device=device,
@@ -85,7 +92,7 @@ def pipeline(
     if source is None:
         from clust.inputs.images.sample import sample_dataset
 
-        if config.columns or config.labels not in (None, "folders"):
+        if any((config.reading() | {"labels": config.labels not in (None, "folders")}).values()):
             raise InputError("The built-in sample has no columns. Name an INPUT.")
         say("No INPUT was given, so this run clusters the built-in sample.")
         items = sample_dataset()
@@ -103,6 +110,9 @@ def embed(
         str | None, p.named("For an encoder that trains for K.", "-k", metavar="K")
     ] = None,
     columns: p.Columns = None,
+    exclude: p.Exclude = None,
+    id_column: p.Id = None,
+    column: p.ColumnTypes = None,
     settings: p.Settings = None,
     preset: p.Preset = None,
     config_file: p.ConfigFile = None,
@@ -115,6 +125,7 @@ def embed(
 ) -> None:
     """Turn the items into vectors and save them."""
     flags = {"encoder": encoder, "k": k, "columns": columns, "seed": seed}
+    flags |= {"exclude": exclude, "id": id_column, "column": column}
     config = merged_config(preset, config_file, settings, device=device, threads=threads, **flags)
     if out.suffix != ".npy":
         raise InputError(f"--out must end in .npy, which {out} does not.")
@@ -151,9 +162,21 @@ def merged_config(
     from clust.api.registry import installed
     from clust.engine.config import Config, parse_settings
 
-    if flags["columns"] is not None:
-        flags["columns"] = [name.strip() for name in flags["columns"].split(",")]
+    for key in ("columns", "exclude"):
+        if flags.get(key) is not None:
+            flags[key] = [name.strip() for name in flags[key].split(",")]
+    flags["column"] = _column_types(flags.get("column") or ())
     config = Config.parse({**flags, "options": parse_settings(settings or ())})
     if file:
         config = config.over(Config.read(file))
     return config.over(Config.preset(preset, installed())) if preset else config
+
+
+def _column_types(assignments: Iterable[str]) -> dict[str, list[str]] | None:
+    types: dict[str, list[str]] = {}
+    for assignment in assignments:
+        name, equals, kind = assignment.partition("=")
+        if not (equals and name.strip()):
+            raise InputError(f"--column takes NAME=TYPE, as in zip=category, not {assignment!r}.")
+        types.setdefault(name.strip(), []).append(kind)
+    return types or None

@@ -37,11 +37,11 @@ def predict(
     """Sort new items into the clusters of a run."""
     from clust.cli.terminal import harmless, tell, terminal_progress
     from clust.engine.config import Config, parse_settings
-    from clust.inputs.reading import read_input
     from clust.io.model_files import load_model
     from clust.io.new_files import new_file
     from clust.io.run import FILES
     from clust.io.run_folder import holds_run, write_labels
+    from clust.io.source import read_new
     from clust.jobs import applying
     from clust.jobs.job import Job
 
@@ -51,7 +51,7 @@ def predict(
         raise InputError(f"predict writes CSV, so --out must end in .csv, unlike {out}.")
     overrides = Config.parse({"device": device, "threads": threads})
     run = load_model(run_folder, parse_settings(settings or ()))
-    dataset = read_input(source, prefer=[run.input_kind])
+    dataset = read_new(run, source)
     with terminal_progress() as progress, new_file(out, overwrite, dataset.path) as file:
         job = Job(progress, cache=not no_cache, scheduler=scheduler)
         labelling, encoded, messages = applying.predict(job, run, dataset, overrides)

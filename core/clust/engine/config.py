@@ -16,7 +16,7 @@ from clust.errors import InputError, unknown_name
 
 #: The settings that name components, with the kind that each names.
 KIND_OF: dict[str, Kind] = {kind: kind for kind in KINDS} | {"fitness": "metric"}
-_LISTS = ("refiner", "metric", "columns")
+_LISTS = ("refiner", "metric", "columns", "exclude")
 _LEAST = {"seed": 0, "threads": 1, "min_size": 1, "sample": 100}
 
 
@@ -38,6 +38,12 @@ class Config:
     sample: int | Literal["all"] | None = None
     distance: Literal["auto", "cosine", "euclidean"] | None = None
     columns: tuple[str, ...] | None = None
+    #: Columns that are profiled but not clustered.
+    exclude: tuple[str, ...] | None = None
+    #: The column that names the rows.
+    id: str | None = None
+    #: Column -> its declared type, its weight, or both.
+    column: dict[str, tuple[str, ...]] | None = None
     labels: str | None = None
     seed: int | None = None
     device: Literal["auto", "cpu", "cuda"] | None = None
@@ -72,7 +78,12 @@ class Config:
         """These settings, with `base` filling the gaps."""
         names = {**base.options, **self.options}
         options = {n: {**base.options.get(n, {}), **self.options.get(n, {})} for n in names}
-        return dataclasses.replace(base, **{**self.as_data(), "options": options})
+        column = {**(base.column or {}), **(self.column or {})} or None
+        return dataclasses.replace(base, **{**self.as_data(), "options": options, "column": column})
+
+    def reading(self) -> dict[str, Any]:
+        """The settings that `read_input` takes."""
+        return {key: getattr(self, key) for key in ("labels", "columns", "exclude", "id", "column")}
 
     def as_data(self) -> dict[str, Any]:
         """The settings that are given, as `parse` takes them."""
@@ -100,6 +111,10 @@ def _parse(key: str, value: Any, hint: Any) -> Any:
         if not (isinstance(value, Mapping) and all(isinstance(v, Mapping) for v in value.values())):
             raise InputError("options must hold a table for each component, as in [options.gat].")
         return {name: dict(options) for name, options in value.items()}
+    if key == "column":
+        if not isinstance(value, Mapping):
+            raise InputError('column must give each name a type, as in {"zip": "category"}.')
+        return {str(name): _parse("columns", types, str) for name, types in value.items()}
     if key == "sample" and value == "all":
         return value
     if key in _LISTS:

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-import zipfile
-import zlib
+import dataclasses
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from clust.api.items import Items
-from clust.errors import InputError, unknown_name
+from clust.errors import InputError
+from clust.inputs.array_files import load_arrays
 from clust.inputs.dataset import Dataset, RowNumbers, label_codes
 from clust.inputs.vectors import Vectors
 from clust.runtime.memory import check_room
+from clust.vectors.distinct import scrambled
 
 #: Distances square the values in float32, which ends at 3e38.
 MAX_MAGNITUDE = 1e15
+WIDEST_SPARSE, _HASHED_WIDTH = 16_384, 4096
 _BLOCK_VALUES = 1 << 20
 
 
@@ -25,26 +27,28 @@ class _NotNumbersError(InputError, TypeError):
 
 
 def read_array_file(path: Path, labels: str | None) -> Dataset:
-    """A memory-mapped .npy, or the key ``x`` of an .npz. Nothing is ever unpickled."""
-    values, given = _load(path, labels)
-    items = array_items(values, path.name)
-    truth, classes = (None, []) if given is None else _truth(given, len(items), labels)
-    return Dataset(items, RowNumbers(len(items)), truth, classes, path=path)
+    """A memory-mapped .npy, or the matrix of an .npz or .safetensors. Nothing is unpickled."""
+    values, given = load_arrays(path, labels)
+    dataset = array_dataset(values, path.name)
+    truth, classes = (None, []) if given is None else _truth(given, len(dataset.items), labels)
+    return dataclasses.replace(dataset, truth=truth, class_names=classes, path=path)
+
+
+def array_dataset(source: Any, name: str = "The array") -> Dataset:
+    items, notes = array_items(as_array(source), name), []
+    if _is_sparse(source) and source.shape[-1] > WIDEST_SPARSE:
+        notes = [f"The {source.shape[-1]:,} sparse columns were hashed into {_HASHED_WIDTH:,}."]
+    return Dataset(items, RowNumbers(len(items)), notes=notes)
 
 
 def as_array(source: Any) -> np.ndarray:
-    """A list, a tensor or anything else that NumPy can read, as an array."""
-    if hasattr(source, "toarray"):
-        raise InputError(
-            "Sparse matrices are not supported. Pass X.toarray(), or reduce a wide one first "
-            "with sklearn.decomposition.TruncatedSVD."
-        )
+    """A list, a tensor, a sparse matrix or anything else that NumPy can read, as an array."""
     if hasattr(source, "detach"):
         source = source.detach().cpu()
-        if source.is_sparse:
-            raise InputError("Sparse tensors are not supported. Pass X.to_dense().")
         if source.is_floating_point() and source.element_size() < 4:
             source = source.float()  # NumPy has no bfloat16.
+    if _is_sparse(source):
+        return _dense(source)
     if np.ma.isMaskedArray(source):
         source = np.ma.filled(source.astype(np.float64), np.nan)
     try:
@@ -59,6 +63,34 @@ def as_array(source: Any) -> np.ndarray:
         raise _NotNumbersError(
             f"The array must hold numbers only ({error}). Pass mixed columns as a data frame."
         ) from None
+
+
+def _is_sparse(source: Any) -> bool:
+    return hasattr(source, "tocsr") or "sparse" in str(getattr(source, "layout", ""))
+
+
+def _dense(matrix: Any) -> np.ndarray:
+    """How wide rows are narrowed depends on their width alone, so new rows fare the same."""
+    from scipy import sparse
+
+    if len(matrix.shape) != 2:
+        raise InputError(f"A sparse array must be 2-D, not of the shape {tuple(matrix.shape)}.")
+    if not hasattr(matrix, "tocsr"):
+        matrix = matrix.to_sparse_coo().coalesce()
+        entries = matrix.values().numpy(), tuple(matrix.indices().numpy())
+        matrix = sparse.coo_array(entries, shape=tuple(matrix.shape))
+    matrix = matrix.tocsr()
+    if (width := matrix.shape[1]) > WIDEST_SPARSE:
+        # Signed hashing keeps inner products, on average (Weinberger et al., 2009).
+        columns = np.unique(matrix.indices)
+        hashes = scrambled(columns.astype(np.uint64) + np.uint64(1))
+        signs = np.where(hashes >> np.uint64(63), np.float32(-1), np.float32(1))
+        buckets = (hashes % np.uint64(_HASHED_WIDTH)).astype(np.intp)
+        at = np.searchsorted(columns, matrix.indices)
+        entries, width = (matrix.data * signs[at], buckets[at], matrix.indptr), _HASHED_WIDTH
+        matrix = sparse.csr_array(entries, shape=(matrix.shape[0], width))
+    check_room(matrix.shape[0], width, matrix.dtype.itemsize)
+    return matrix.toarray()
 
 
 def array_items(values: np.ndarray, name: str = "The array") -> Items:
@@ -88,6 +120,9 @@ def array_items(values: np.ndarray, name: str = "The array") -> Items:
             f"{name} has empty rows: 0 feature(s) (shape={values.shape}) while a minimum of 1 is "
             "required."
         )
+    if values.ndim > 2 and values[0].size == max(values.shape[1:]):
+        # As models return a batch of one, or a pooled map.
+        values = values.reshape(len(values), -1)
     if values.ndim == 2:
         check_room(len(values), values.shape[1], values.itemsize)
     if values.dtype.kind == "f":
@@ -115,31 +150,6 @@ def _check_finite(values: np.ndarray, name: str) -> None:
             cause = "NaN" if np.isnan(block[at]) else "infinity (inf)"
             cure = "Remove or fill such values, or give the rows as a table, whose gaps are filled"
         raise InputError(f"{name} holds {cause} in {place}, counting from 0. {cure}.")
-
-
-def _load(path: Path, labels: str | None) -> tuple[np.ndarray, np.ndarray | None]:
-    try:
-        stored = np.load(path, mmap_mode="r", allow_pickle=False)
-        if isinstance(stored, np.ndarray):
-            if labels is not None:
-                raise InputError(f"{path.name} holds one array, so it has no labels {labels!r}.")
-            return np.asarray(stored), None
-        with stored:
-            if "x" not in stored:
-                keys = ", ".join(stored) or "none"
-                raise InputError(f"{path.name} needs its data under the key 'x'. Its keys: {keys}.")
-            if labels is not None and labels not in (others := set(stored) - {"x"}):
-                raise unknown_name("labels key", labels, others)
-            return stored["x"], None if labels is None else stored[labels]
-    except InputError:
-        raise
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        if "Object arrays" in str(error) or "Python objects" in str(error):
-            raise InputError(
-                f"{path.name} holds Python objects, which are never loaded because that can run "
-                "code. Save it as an array of numbers or of text."
-            ) from None
-        raise InputError(f"{path.name} is cut short, damaged or not a NumPy file.") from error
 
 
 def _truth(given: np.ndarray, count: int, key: str | None) -> tuple[np.ndarray, list[str]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import os
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +14,12 @@ import numpy as np
 from clust.api.items import Files, Items
 from clust.api.registry import installed
 from clust.errors import InputError
-from clust.inputs.arrays import array_items, as_array, read_array_file
+from clust.inputs import array_files
+from clust.inputs.arrays import array_dataset, array_items, as_array, read_array_file
 from clust.inputs.dataset import Dataset, RowNumbers
 from clust.inputs.folders import are_paths, claimed, read_files, read_folder
-
-_ARRAY_SUFFIXES = (".npy", ".npz")
-_TABLE_SUFFIXES = (
-    *(".csv", ".tsv", ".tab", ".data", ".dat", ".txt"),
-    *(".parquet", ".pq", ".xlsx", ".xlsm", ".xls", ".ods"),
-)
+from clust.inputs.tables import files as table_files
+from clust.inputs.tables.roles import ColumnRoles, ColumnType
 
 
 def read_input(
@@ -30,7 +27,11 @@ def read_input(
     *,
     labels: str | None = None,
     columns: Sequence[str] | None = None,
+    exclude: Sequence[str] | None = None,
+    id: str | None = None,
+    column: Mapping[str, str | Sequence[str]] | None = None,
     prefer: Collection[str] = (),
+    fitted: Any = None,
 ) -> Dataset:
     """Read the items to be clustered.
 
@@ -43,21 +44,29 @@ def read_input(
         Where the true labels are: ``folders``, a column or an .npz key. They are never a feature.
     columns
         The columns of a table to use. Without it, the encoder chooses.
+    exclude, id, column
+        A table's columns that are only profiled; the one that names its rows; declared types.
     prefer
         The kinds to look for, in a folder or a table that may hold several.
+    fitted
+        For new items, `Items.remember` of the fitted ones: a table is then read as theirs was.
     """
+    types = {name: ColumnType.parse(name, texts) for name, texts in (column or {}).items()}
+    is_of_table = isinstance(fitted, Mapping) and "readings" in fitted
+    roles = ColumnRoles(labels, columns, exclude or (), id, types, fitted if is_of_table else None)
     if isinstance(source, str | os.PathLike):
-        return _read_path(source, labels, columns, prefer)
+        return _read_path(source, roles, prefer)
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(source, pandas.DataFrame):
         from clust.inputs.tables.reading import read_frame
 
-        return _as_its_kind(read_frame(source, labels, columns), prefer)
-    _refuse_columns(columns)
+        return _as_its_kind(read_frame(source, roles), prefer)
+    _refuse_columns(roles)
     if _is_list_of(source, str | os.PathLike) and are_paths(list(source), _file_kinds(())):
         return read_files(list(source), _file_kinds(prefer), labels)
     items = _items_in_memory(source, prefer)
-    return _unlabelled(array_items(as_array(source)) if items is None else items, labels)
+    dataset = array_dataset(source) if items is None else Dataset(items, ())
+    return dataclasses.replace(_unlabelled(dataset.items, labels), notes=dataset.notes)
 
 
 def _items_in_memory(source: Any, prefer: Collection[str]) -> Items | None:
@@ -75,31 +84,29 @@ def _items_in_memory(source: Any, prefer: Collection[str]) -> Items | None:
 
 
 def _read_path(
-    source: str | os.PathLike[str],
-    labels: str | None,
-    columns: Sequence[str] | None,
-    prefer: Collection[str],
+    source: str | os.PathLike[str], roles: ColumnRoles, prefer: Collection[str]
 ) -> Dataset:
-    path = Path(source).expanduser().absolute()
+    path, labels = Path(source).expanduser().absolute(), roles.labels
     try:
         if not os.fspath(source) or not path.exists():
             raise InputError(f"The input {os.fspath(source)!r} does not exist.")
         if not (path.is_dir() or path.is_file()):
             raise InputError(f"{path} is a pipe or a device. Save its content as a file first.")
-        if path.suffix.lower() == ".txt" and path.is_file() and labels is None and not columns:
+        is_plain = labels is None and not roles.names_columns
+        if path.suffix.lower() == ".txt" and path.is_file() and is_plain:
             # It may be one document, a text on each line, or a table.
             if prefer and next(iter(prefer)) == "documents":
                 return read_files([path], _file_kinds(prefer), labels)
             if "table" not in [*prefer][:1] and (items := _from_plugins(path, prefer)):
                 return dataclasses.replace(_unlabelled(items, labels), path=path)
-        if path.is_file() and path.suffix.lower() in _TABLE_SUFFIXES:
+        if form := table_files.table_format(path):
             from clust.inputs.tables.reading import read_table
 
-            return _as_its_kind(read_table(path, labels, columns), prefer)
-        _refuse_columns(columns)
+            return _as_its_kind(read_table(path, form, roles), prefer)
+        _refuse_columns(roles)
         if path.is_dir():
             return read_folder(path, _file_kinds(prefer), labels)
-        if path.suffix.lower() in _ARRAY_SUFFIXES:
+        if path.suffix.lower() in array_files.SUFFIXES:
             return read_array_file(path, labels)
         return dataclasses.replace(_read_other_file(path, labels, _file_kinds(prefer)), path=path)
     except OSError as error:
@@ -114,7 +121,7 @@ def _read_other_file(path: Path, labels: str | None, kinds: list[type[Files]]) -
     raise InputError(
         f"{path.name} is not a kind of file that can be read. Give a folder of "
         f"{' or '.join(f'{kind.noun}s' for kind in kinds)}, a table "
-        f"({', '.join(_TABLE_SUFFIXES)}) or an array ({', '.join(_ARRAY_SUFFIXES)})."
+        f"({', '.join(table_files.SUFFIXES)}) or an array ({', '.join(array_files.SUFFIXES)})."
     )
 
 
@@ -155,6 +162,6 @@ def _is_list_of(source: Any, kind: Any) -> bool:
     return len(source) > 0 and all(isinstance(entry, kind) for entry in source)
 
 
-def _refuse_columns(columns: Sequence[str] | None) -> None:
-    if columns is not None:
+def _refuse_columns(roles: ColumnRoles) -> None:
+    if roles.names_columns:
         raise InputError("Columns can be chosen only in a table or a data frame.")

@@ -13,7 +13,9 @@ def migrated(saved: Saved) -> Saved:
 
 
 def _from_1(saved: Saved) -> None:
-    saved["remembered"] = saved.pop("columns") or saved.pop("pixel_scale", None)
+    columns, scale = saved.pop("columns"), saved.pop("pixel_scale", None)
+    table = {"columns": columns, "readings": {}, "conventions": [], "types": {}, "id": None}
+    saved["remembered"] = table if columns else scale
     saved["guided"], saved["batches"] = [], []
     saved["level_names"], saved["name_words"] = [], None
     saved["messages"] = [

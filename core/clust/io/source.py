@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import hashlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from clust.api.items import Files, Items
 from clust.errors import InputError, UnreadableItemError
 from clust.inputs.dataset import Dataset, RowNumbers
 from clust.inputs.reading import read_input
+from clust.inputs.tables.files import parquet_parts
 from clust.io.run import Run
 
 
@@ -61,10 +63,13 @@ def find_input(run: Run, moved: str | None = None) -> Dataset:
             "original with --input, or label this one with clust predict."
         )
     config = run.model.plan.config
-    dataset = read_input(
-        path, labels=config.labels, columns=config.columns, prefer=[run.input_kind]
-    )
+    dataset = read_input(path, prefer=[run.input_kind], **config.reading())
     return _without_skipped(dataset, run)
+
+
+def read_new(run: Run, source: Any) -> Dataset:
+    """New items, read as the run's own were."""
+    return read_input(source, prefer=[run.input_kind], fitted=run.remembered)
 
 
 def _without_skipped(dataset: Dataset, run: Run) -> Dataset:
@@ -82,6 +87,8 @@ def _fingerprint(digest: bytes | UnreadableItemError) -> int:
 
 
 def _file_digest(path: Path) -> bytes:
+    if path.is_dir():
+        return hashlib.sha256(b"".join(map(_file_digest, parquet_parts(path)))).digest()
     if not path.is_file():
         return b""
     with path.open("rb") as file:

@@ -46,7 +46,7 @@ class Job:
             with suppress(InputError):  # The plan reports an unknown name.
                 kinds = self.registry.build("encoder", config.encoder).accepts
         with self.watch.stage("read"):
-            return read_input(source, labels=config.labels, columns=config.columns, prefer=kinds)
+            return read_input(source, prefer=kinds, **config.reading())
 
     def plan(self, dataset: Dataset, config: Config) -> tuple[Plan, Context]:
         dataset.items.check()

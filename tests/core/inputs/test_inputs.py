@@ -46,6 +46,40 @@ def test_array_likes_are_read(source):
     assert values.dtype.isnative
 
 
+@pytest.mark.parametrize("shape", [(4, 1, 3), (4, 3, 1, 1), (4, 1, 1, 3)])
+def test_axes_of_length_one_leave_vectors(shape):
+    assert (read_input(X.reshape(shape)).items.values == X).all()
+
+
+def test_the_one_matrix_of_a_file_is_read_under_any_key(tmp_path):
+    import torch
+    from safetensors.torch import save_file
+
+    np.savez(tmp_path / "a.npz", embeddings=X, y=[1, 1, 2, 2], paths=np.array([None] * 4))
+    tensors = {"vectors": torch.tensor(X, dtype=torch.bfloat16), "y": torch.tensor([1, 1, 2, 2])}
+    save_file(tensors, tmp_path / "a.safetensors")
+    for name in ("a.npz", "a.safetensors"):
+        dataset = read_input(tmp_path / name, labels="y")
+        assert (dataset.items.values == X).all()
+        assert dataset.truth.tolist() == [0, 0, 1, 1]
+
+
+def test_sparse_matrices_are_read(tmp_path):
+    import torch
+
+    sparse.save_npz(tmp_path / "a.npz", sparse.csc_matrix(X))
+    for source in (sparse.coo_array(X), torch.tensor(X).to_sparse(), tmp_path / "a.npz"):
+        assert (read_input(source).items.values == X).all()
+
+
+def test_very_wide_sparse_rows_keep_their_inner_products_alone_or_together():
+    wide = sparse.random_array((30, 10**6), density=1e-4, format="csr", rng=0)
+    values = read_input(wide).items.values
+    assert values.shape == (30, 4096)
+    np.testing.assert_allclose(values @ values.T, (wide @ wide.T).toarray(), atol=4)
+    assert (read_input(wide[7:8]).items.values == values[7]).all()
+
+
 def test_a_tensor_is_read():
     import torch
 
@@ -70,7 +104,6 @@ def test_a_tensor_is_read():
         (X.astype(complex), "complex"),
         (np.array([[1, "a"]], dtype=object), "numbers only"),
         ([[1, 2], [3]], "differ in length"),
-        (sparse.csr_array(X), "Sparse"),
         (None, "not NoneType"),
         ("", "does not exist"),
         ("no/such.csv", "does not exist"),
@@ -84,7 +117,7 @@ def test_a_bad_input_names_its_cause(source, cause):
 def test_a_bad_file_names_its_cause(tmp_path):
     np.save(tmp_path / "objects.npy", X.astype(object))
     np.savez(tmp_path / "objects.npz", x=X.astype(object))
-    np.savez(tmp_path / "keys.npz", data=X)
+    np.savez(tmp_path / "keys.npz", data=X, more=X)
     np.savez(tmp_path / "good.npz", x=X, y=[1, 2])
     np.save(tmp_path / "cut.npy", X)
     os.truncate(tmp_path / "cut.npy", 140)

@@ -38,6 +38,8 @@ class Reading:
     #: The message for the user, if the column is needed and has no `values`.
     problem: str = ""
     note: str = ""
+    #: What new rows need, to be read alike: ``kind``, and any ``unit``, ``strays`` or ``words``.
+    memo: dict[str, Any] = field(default_factory=dict)
 
 
 def text_array(column: pd.Series) -> pa.Array:

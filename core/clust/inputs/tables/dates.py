@@ -29,10 +29,8 @@ def looks_like_date(cells: pa.Array) -> np.ndarray:
 def parse_dates(cells: pa.Array) -> dict[str, np.ndarray]:
     """Seconds since 1970 in UTC with the day first and the month first; NaN for no date."""
     year_last, named = matches(cells, _YEAR_LAST), matches(cells, _NAMED)
-    seconds = np.full(len(cells), np.nan)
-    seconds[named] = _seconds(cells.filter(named), "mixed")
-    year_first = matches(cells, _YEAR_FIRST)
-    seconds[year_first] = _iso_seconds(cells.filter(year_first))
+    seconds = year_first_seconds(cells)
+    seconds[named] = formatted_seconds(cells.filter(named), "mixed")
     turned = replace(cells.filter(year_last), r"^(\d+\D\d+\D)([0-6]\d)\b", r"\120\2")
     turned = replace(turned, r"^(\d+\D\d+\D)(\d\d)\b", r"\119\2")
     readings = {}
@@ -44,6 +42,12 @@ def parse_dates(cells: pa.Array) -> dict[str, np.ndarray]:
     if not (np.isnan(readings["day"]) & ~np.isnan(readings["month"]))[dotted].any():
         readings["month"][dotted] = readings["day"][dotted]
     return readings
+
+
+def year_first_seconds(cells: pa.Array) -> np.ndarray:
+    seconds, year_first = np.full(len(cells), np.nan), matches(cells, _YEAR_FIRST)
+    seconds[year_first] = _iso_seconds(cells.filter(year_first))
+    return seconds
 
 
 def parse_clock(cells: pa.Array) -> np.ndarray:
@@ -66,12 +70,12 @@ def _iso_seconds(cells: pa.Array) -> np.ndarray:
     """Year, month and day in that order. A lenient parser would swap a month of 13 with the day."""
     cells = replace(replace(cells, r"^(\d+)\D(\d+)[/.-](\d+),?", r"\1-\2-\3"), " ?(UTC|GMT)$", "")
     half = "(?i) ?[ap]m"
-    seconds = _seconds(replace(cells, half, ""), "ISO8601")
+    seconds = formatted_seconds(replace(cells, half, ""), "ISO8601")
     twelve = matches(cells, r".*[ t]12:\d\d(?::[\d.]+)? ?[ap]m.*")
     return seconds + 12 * 3600 * (matches(cells, ".*pm.*").astype(int) - twelve)
 
 
-def _seconds(cells: pa.Array, style: str) -> np.ndarray:
+def formatted_seconds(cells: pa.Array, style: str) -> np.ndarray:
     dates = pd.to_datetime(cells.to_pandas(), format=style, utc=True, errors="coerce")
     stamps = dates.dt.tz_localize(None).to_numpy().astype("datetime64[ms]")
     return (stamps - np.datetime64(0, "ms")) / np.timedelta64(1, "s")

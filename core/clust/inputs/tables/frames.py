@@ -1,8 +1,7 @@
-"""Columns that come with a type: those of data frames and of Parquet files."""
+"""Columns that come with a type: those of data frames, and of files that hold one."""
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
@@ -14,22 +13,14 @@ from pandas.api import types
 from clust.errors import InputError
 from clust.inputs.tables.cells import spell, text_array
 from clust.inputs.tables.columns import read_words
-from clust.inputs.tables.grid import check_size
 
 #: Text that has yet to be read, or finished values.
 Cells: TypeAlias = "pa.Array | np.ndarray | pd.Series"
 
 
-def read_parquet(path: Path) -> pd.DataFrame:
-    from pyarrow import parquet
-
-    try:
-        with path.open("rb") as file:
-            stored = parquet.ParquetFile(file)
-            check_size(rows=stored.metadata.num_rows, columns=stored.metadata.num_columns)
-            return stored.read().to_pandas()
-    except pa.ArrowException as error:
-        raise InputError(f"The file is damaged or not Parquet ({error}).") from None
+def frame_text(column: pd.Series) -> pa.Array:
+    """Any column as the text that a file would hold."""
+    return spell(column.astype(object).where(column.notna(), None))
 
 
 def frame_cells(column: pd.Series) -> Cells:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-import pandas as pd
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from clust.errors import InputError
 
@@ -15,19 +16,43 @@ MAX_CELLS = 500 * 10**6
 MAX_COLUMNS = 100_000
 #: The header is sought among this many rows.
 HEAD_ROWS = 200
+BLOCK_CELLS = 100_000
 
 
 @dataclass(frozen=True)
 class Grid:
-    #: The cells as text, without the spaces around them.
-    columns: list[pa.Array]
-    #: The cells as the file has them.
-    original: Callable[[], pd.DataFrame]
-    #: How many fields each of the first lines has; empty where the format has no short lines.
+    """Cells lie row by row, so that the work on a wide table is not done column by column."""
+
+    #: Whole rows of text, as the file has it.
+    blocks: list[pa.Array]
+    width: int
+    #: For each row of a text file, how many fields it has and the line that it starts on.
     widths: Sequence[int] = ()
+    lines: Sequence[int] = ()
     #: What holds unless a cell proves otherwise; see `Reading`.
     presumed: frozenset[str] = frozenset()
     notes: list[str] = field(default_factory=list)
+    #: A workbook's rows in their own types.
+    typed: list[list[object]] | None = None
+
+    def filled(self) -> np.ndarray:
+        """(rows, width): whether each cell holds more than spaces."""
+        sizes = (pc.binary_length(pc.utf8_trim_whitespace(block)) for block in self.blocks)
+        return np.concatenate([size.to_numpy() > 0 for size in sizes]).reshape(-1, self.width)
+
+    def pieces(self, rows: np.ndarray, columns: Sequence[int] | np.ndarray) -> Iterator[pa.Array]:
+        """The cells of these rising rows as they are, row by row, some rows at a time."""
+        start = 0
+        for block in self.blocks:
+            stop = start + len(block) // self.width
+            if len(own := rows[slice(*np.searchsorted(rows, [start, stop]))] - start):
+                yield block.take((own[:, None] * self.width + np.asarray(columns)).ravel())
+            start = stop
+
+    def cells(self, rows: np.ndarray, columns: Sequence[int] | np.ndarray) -> pa.Array:
+        """`pieces` in one, without the spaces around each cell."""
+        pieces = (pc.utf8_trim_whitespace(piece) for piece in self.pieces(rows, columns))
+        return pa.concat_arrays([piece.cast(pa.large_string()) for piece in pieces])
 
 
 def check_size(*, size: int = 0, rows: int = 0, columns: int = 0) -> None:
@@ -41,3 +66,10 @@ def check_size(*, size: int = 0, rows: int = 0, columns: int = 0) -> None:
                 f"The table has {count:,} {unit}, over the limit of {limit:,}. "
                 "Use a part of it, or save its numbers as an .npy array."
             )
+
+
+def too_many_cells(line: int, width: int, measure: str) -> InputError:
+    return InputError(
+        f"Line {line} has more than the {width} cells of the {measure}. Remove the extra "
+        "separator, or put quotes around the cell that holds it."
+    )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import hashlib
-import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from clust.api.items import Items
+from clust.inputs.tables.roles import ColumnType, column_key
 from clust.vectors.copies import Lookalikes
 
 if TYPE_CHECKING:
@@ -30,6 +30,22 @@ class Table(Items):
     chosen: bool = False
     #: For each column whose numbers or dates could be read in two ways, the doubt in a sentence.
     guessed: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    #: What the user declared, by column.
+    types: Mapping[str, ColumnType] = dataclasses.field(default_factory=dict)
+    #: The columns that are shown and profiled, but not clustered.
+    aside: pd.DataFrame | None = None
+    #: The one among them that names the rows.
+    id: str | None = None
+    #: That of the data frame which the rows came from.
+    index: pd.Index | None = None
+    #: How each column was read, and the conventions that the table proved; see `Reading`.
+    readings: Mapping[str, Mapping[str, Any]] = dataclasses.field(default_factory=dict)
+    conventions: Sequence[str] = ()
+
+    @property
+    def declared(self) -> dict[str, str]:
+        """The name of each type that the user declared, such as ``text``."""
+        return {name: given.kind for name, given in self.types.items() if given.kind}
 
     @classmethod
     def described(cls) -> str:
@@ -39,12 +55,27 @@ class Table(Items):
         return len(self.frame)
 
     def take(self, rows: np.ndarray) -> Self:
-        return dataclasses.replace(self, frame=self.frame.iloc[rows])
+        aside = None if self.aside is None else self.aside.iloc[rows]
+        index = None if self.index is None else self.index[rows]
+        return dataclasses.replace(self, frame=self.frame.iloc[rows], aside=aside, index=index)
+
+    def joined(self, others: Sequence[Self]) -> Self:
+        """These rows and then the others', which were read as these were."""
+        import pandas as pd
+
+        tables = [self, *(other.as_fitted(self.remember()) for other in others)]
+        frames = [t.frame.set_axis(_respelled(t.frame, self.frame), axis=1) for t in tables]
+        frame = pd.concat(frames, ignore_index=True)[list(self.frame)]
+        asides = [t.frame[[]] if t.aside is None else t.aside for t in tables]
+        aside = pd.concat(asides, ignore_index=True)[list(asides[0])]
+        return dataclasses.replace(self, frame=frame, aside=aside, index=None)
+
+    column_key = staticmethod(column_key)
 
     @staticmethod
-    def column_key(name: str) -> str:
-        """Equal for names that differ only in letter case, spaces and underscores."""
-        return re.sub(r"[\s_]+", "", name.casefold())
+    def category_key(value: str) -> str:
+        """Equal for spellings of one category."""
+        return value.lower().rstrip(".")
 
     def digest(self, row: int) -> bytes:
         return hashlib.sha256(self._heading + repr(self._rows[row].tolist()).encode()).digest()
@@ -61,19 +92,38 @@ class Table(Items):
         from pandas.util import hash_pandas_object
 
         rows = hash_pandas_object(self.frame, index=False).to_numpy()
-        return [list(self.frame.dtypes.items()), self.chosen, rows]
+        return [
+            list(self.frame.dtypes.items()),
+            self.chosen,
+            repr((self.types, self.readings)),
+            rows,
+        ]
 
-    def remember(self) -> list[str]:
-        return list(self.frame)
+    def remember(self) -> dict[str, Any]:
+        return {
+            "columns": list(self.frame),
+            "readings": dict(self.readings),
+            "conventions": list(self.conventions),
+            "types": {name: dataclasses.asdict(given) for name, given in self.types.items()},
+            "id": self.id,
+        }
 
-    def as_fitted(self, remembered: Sequence[str]) -> Self:
+    def as_fitted(self, remembered: Mapping[str, Any]) -> Self:
         """Just the fitted columns, in their order, if it has them all under some spelling."""
-        own = {self.column_key(str(name)): name for name in self.frame}
-        found = [n if n in self.frame else own.get(self.column_key(n)) for n in remembered]
+        own = {column_key(str(name)): name for name in self.frame}
+        found = [n if n in self.frame else own.get(column_key(n)) for n in remembered["columns"]]
         return self if None in found else dataclasses.replace(self, frame=self.frame[found])
 
     def cells(self) -> pd.DataFrame:
-        return self.frame
+        """The id, the columns that may be clustered, and the others."""
+        if self.aside is None or self.aside.empty:
+            return self.frame
+        import pandas as pd
+
+        first = 1 if self.id else 0
+        return pd.concat(
+            [self.aside.iloc[:, :first], self.frame, self.aside.iloc[:, first:]], axis=1
+        )
 
     def originals(self, lookalikes: Lookalikes) -> np.ndarray:
         """Rows that agree in every column but a serial number.
@@ -85,3 +135,8 @@ class Table(Items):
             cells for cells in columns if not (cells.dtype.kind in "iuf" and cells.is_unique)
         )
         return lookalikes.equal(cells.factorize(use_na_sentinel=False)[0] for cells in telling)
+
+
+def _respelled(frame: pd.DataFrame, model: pd.DataFrame) -> list[str]:
+    names = {column_key(name): name for name in model}
+    return [name if name in model else names.get(column_key(name), name) for name in frame]

@@ -1,136 +1,137 @@
-"""From a file or a data frame to a `Dataset`: names, labels, and each column's values."""
+"""From a file or a data frame to its named columns of cells."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+import dataclasses
+from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from clust.errors import InputError, unknown_name
-from clust.inputs.dataset import Dataset, RowNumbers, label_codes
-from clust.inputs.tables.cells import Reading, spell
-from clust.inputs.tables.columns import read_column, read_words
-from clust.inputs.tables.frames import Cells, frame_cells, read_parquet
+from clust.errors import InputError
+from clust.inputs.dataset import Dataset
+from clust.inputs.tables import stored
+from clust.inputs.tables.assembly import Sheet, assemble, roles_in
+from clust.inputs.tables.delimited import read_delimited
+from clust.inputs.tables.files import Format
+from clust.inputs.tables.frames import Cells, frame_cells, frame_text
 from clust.inputs.tables.grid import Grid
-from clust.inputs.tables.items import Table
-from clust.inputs.tables.layout import find_layout
-from clust.inputs.tables.numbers import plain_numbers
-from clust.threads import map_ordered
+from clust.inputs.tables.layout import Layout, find_layout
+from clust.inputs.tables.numbers import plain_columns
+from clust.inputs.tables.roles import NUMERIC_TYPES, ColumnRoles, ColumnType
+
+_FRAME_READERS = {
+    "parquet": stored.read_parquet,
+    "arrow": stored.read_arrow,
+    "records": stored.read_records,
+}
 
 
-def read_table(path: Path, labels: str | None, columns: Sequence[str] | None) -> Dataset:
+def read_table(path: Path, form: Format, roles: ColumnRoles) -> Dataset:
     try:
-        if path.suffix.lower() in (".parquet", ".pq"):
-            return read_frame(read_parquet(path), labels, columns, path)
-        grid = _read_grid(path)
-        layout = find_layout(grid)
-        names = _unique_names(layout.names.items())
-        cells = {
-            name: layout.select(grid.columns[at])
-            for name, at in zip(names, layout.names, strict=True)
-        }
-        load = grid.original
+        if form == "anndata":
+            from clust.inputs.tables.anndata import read_anndata
 
-        def original() -> pd.DataFrame:
-            part = load().iloc[layout.rows, list(layout.names)]
-            return part.set_axis(names, axis=1).reset_index(drop=True)
-
-        notes = grid.notes + layout.notes
-        return _dataset(cells, labels, columns, original, path, notes, grid.presumed)
+            wanted = roles.fitted["columns"] if roles.fitted else roles.columns or ()
+            frame, annotations, notes = read_anndata(path, wanted)
+            dataset = read_frame(frame, roles, annotations)
+            return dataclasses.replace(dataset, path=path, notes=notes + dataset.notes)
+        if form in _FRAME_READERS:
+            return dataclasses.replace(read_frame(_FRAME_READERS[form](path), roles), path=path)
+        sheet, roles, layout = _read_sheet(path, form, roles)
+        original = partial(_original, path, form, layout, list(sheet.cells))
+        return dataclasses.replace(assemble(sheet, roles), path=path, load_original=original)
     except InputError as error:
         raise InputError(f"{path.name}: {error}") from None
 
 
-def read_frame(
-    frame: pd.DataFrame, labels: str | None, columns: Sequence[str] | None, path: Path | None = None
-) -> Dataset:
-    """Every row is kept, even an empty one, so that the labels line up with the frame."""
+def read_frame(frame: pd.DataFrame, roles: ColumnRoles, annotations: Sequence[str] = ()) -> Dataset:
+    """Every row is kept, even an empty one, so that the labels line up with the frame.
+
+    A named index and the `annotations` are no features unless they are chosen.
+    """
     if frame.empty:
         raise InputError(f"The table is empty: {len(frame)} rows, {frame.shape[1]} columns.")
-    titles = [" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame]
-    names = _unique_names(enumerate(title.strip() for title in titles))
-    cells = {name: frame_cells(frame.iloc[:, at]) for at, name in enumerate(names)}
     is_indexed = any(name is not None for name in frame.index.names)
-    return _dataset(
-        cells,
-        labels,
-        columns,
-        lambda: frame.reset_index(drop=not is_indexed, allow_duplicates=True),
-        path,
-        [],
-    )
+    columns = list(frame.items())
+    if is_indexed:
+        columns += frame.index.to_frame(index=False, allow_duplicates=True).items()
+    titles = (" ".join(map(str, n)) if isinstance(n, tuple) else str(n) for n, _ in columns)
+    names = _unique_names(enumerate(title.strip() for title in titles))
+    roles = roles_in(names, roles)
+    as_text, types = _kept_as_text(roles), dict(roles.types)
+    cells: dict[str, Cells] = {}
+    for name, (_, column) in zip(names, columns, strict=True):
+        given = types.get(name, ColumnType())
+        is_typed = column.dtype.kind in ("M" if given.kind == "date" else "iuf")
+        is_read = name in as_text and not (is_typed and given.kind in ("date", *NUMERIC_TYPES))
+        cells[name] = frame_text(column) if is_read else frame_cells(column)
+        if getattr(column.dtype, "ordered", False) and not given.kind and not roles.fitted:
+            order = tuple(frame_text(pd.Series(column.cat.categories)).to_pylist())
+            types[name] = dataclasses.replace(given, kind="order", order=order)
+    aside = [*annotations, *names[frame.shape[1] :]]
+    dataset = assemble(Sheet(cells, aside, frame.index), dataclasses.replace(roles, types=types))
+    original = partial(frame.reset_index, drop=not is_indexed, allow_duplicates=True)
+    return dataclasses.replace(dataset, load_original=original)
 
 
-def _read_grid(path: Path) -> Grid:
-    if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
+def _read_sheet(path: Path, form: Format, roles: ColumnRoles) -> tuple[Sheet, ColumnRoles, Layout]:
+    grid = _read_grid(path, form)
+    layout = find_layout(grid, roles.fitted["readings"] if roles.fitted else ())
+    names = dict(zip(layout.names, _unique_names(layout.names.items()), strict=True))
+    roles = roles_in(list(names.values()), roles)
+    as_text, rows = _kept_as_text(roles), layout.rows
+    numbers: dict[int, Cells] = {}
+    marks = {}
+    for convention, mark in (("point", "."), ("comma", ",")):
+        rest = np.array([at for at in names if at not in numbers and names[at] not in as_text], int)
+        if len(rest):  # The first rows spare most columns of text the full attempt.
+            first = grid.cells(rows[:3], rest).to_pylist()
+            rest = rest[[not cell[:1].isalpha() or len(cell) < 5 for cell in first[-len(rest) :]]]
+        if len(rest):
+            found = plain_columns(grid.pieces(rows, rest), len(rows), len(rest), mark)
+            for at, values, is_plain, has_decimals in zip(rest.tolist(), *found, strict=True):
+                if is_plain:
+                    numbers[at] = values
+                    marks |= {names[at]: convention} if has_decimals else {}
+    cells = {n: numbers[at] if at in numbers else grid.cells(rows, [at]) for at, n in names.items()}
+    sheet = Sheet(cells, notes=grid.notes + layout.notes, marks=marks, presumed=grid.presumed)
+    del grid
+    pa.default_memory_pool().release_unused()
+    return sheet, roles, layout
+
+
+def _read_grid(path: Path, form: Format) -> Grid:
+    if form == "workbook":
         from clust.inputs.tables.workbook import read_workbook
 
         return read_workbook(path)
-    from clust.inputs.tables.delimited import read_delimited
-
     return read_delimited(path)
 
 
-def _dataset(
-    cells: dict[str, Cells],
-    labels: str | None,
-    columns: Sequence[str] | None,
-    original: Callable[[], pd.DataFrame],
-    path: Path | None,
-    notes: list[str],
-    presumed: frozenset[str] = frozenset(),
-) -> Dataset:
-    label = None if labels is None else _find(labels, cells, "labels column")
-    truth, classes = (None, []) if label is None else _truth(cells[label])
-    wanted = list(cells) if columns is None else _chosen(columns, cells, label)
-    wanted = [name for name in wanted if name != label]
-    if not wanted:
-        raise InputError("No column is left to cluster by.")
-
-    def read(name: str) -> Reading:
-        column = cells[name]
-        return read_column(name, column) if isinstance(column, pa.Array) else Reading(column)
-
-    others = [name for name in cells if name != label]
-    readings = dict(zip(others, map_ordered(read, others), strict=True))
-    proven = {convention for reading in readings.values() for convention in reading.proves}
-    values: dict[str, np.ndarray] = {}
-    guessed = {}
-    for name in wanted:
-        reading = readings[name]
-        column = _settle(reading, proven, presumed)
-        if column is None:
-            problem = f"{reading.problem}, or leave the column out with --columns."
-            if not reading.harmless:
-                raise InputError(problem)
-            column, guessed[name] = next(iter(reading.rivals.values())), problem
-        if column.ndim == 2:
-            values |= {f"{name}[{at}]": part for at, part in enumerate(column.T)}
-        else:
-            values[name] = column
-        notes += [reading.note] if reading.note else []
-    table = Table(pd.DataFrame(values), columns is not None, guessed)
-    return Dataset(table, RowNumbers(len(table)), truth, classes, [], notes, path, original)
+def _original(path: Path, form: Format, layout: Layout, names: list[str]) -> pd.DataFrame:
+    """Read again when it is needed, as the text takes more memory than its numbers."""
+    grid, columns = _read_grid(path, form), list(layout.names)
+    if grid.typed is not None:
+        rows = ([_as_shown(grid.typed[row][at]) for at in columns] for row in layout.rows)
+        return pd.DataFrame(rows, columns=names, dtype=object)
+    pieces = [piece.to_numpy(False) for piece in grid.pieces(layout.rows, columns)]
+    cells = np.concatenate(pieces).reshape(-1, len(names))
+    return pd.DataFrame(cells, columns=names, dtype=object)
 
 
-def _settle(reading: Reading, proven: set[str], presumed: frozenset[str]) -> np.ndarray | None:
-    for conventions in (proven, presumed):
-        fitting = [values for name, values in reading.rivals.items() if name in conventions]
-        if len(fitting) == 1:
-            return fitting[0]
-    return reading.values
+def _as_shown(cell: object) -> object:
+    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
 
 
-def _truth(cells: Cells) -> tuple[np.ndarray, list[str]]:
-    if not isinstance(cells, pa.Array):
-        cells = spell(cells.tolist())
-    if plain := plain_numbers(cells):
-        return label_codes(plain[0], np.isnan(plain[0]))
-    codes, classes = pd.factorize(read_words(cells), sort=True)
-    return codes.astype(np.int64), list(classes)
+def _kept_as_text(roles: ColumnRoles) -> set[str | None]:
+    """The columns that are read in a set way, however plain their numbers look."""
+    readings = roles.fitted["readings"] if roles.fitted else {}
+    words = (name for name, memo in readings.items() if memo.get("kind") in ("words", "text"))
+    return {roles.id, *words, *(name for name, given in roles.types.items() if given.kind)}
 
 
 def _unique_names(given: Iterable[tuple[int, str]]) -> list[str]:
@@ -141,22 +142,3 @@ def _unique_names(given: Iterable[tuple[int, str]]) -> list[str]:
             name = f"{name}_{at + 1}"
         names[name] = None
     return list(names)
-
-
-def _chosen(columns: Sequence[str], names: Collection[str], label: str | None) -> list[str]:
-    given = [columns] if isinstance(columns, str) else columns
-    chosen = {_find(str(name), names, "column") for name in given}
-    if label in chosen:
-        raise InputError(f"Column {label!r} holds the labels, so it cannot also be a feature.")
-    return [name for name in names if name in chosen]
-
-
-def _find(wanted: str, names: Collection[str], what: str) -> str:
-    """The column of that name, or else the only one that differs just in case and spacing."""
-    if wanted in names:
-        return wanted
-    key = Table.column_key(wanted)
-    close = [name for name in names if Table.column_key(name) == key]
-    if len(close) != 1:
-        raise unknown_name(what, wanted, names)
-    return close[0]

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import zipfile
+from itertools import chain
 from pathlib import Path
 
-import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from clust.errors import InputError
@@ -33,8 +33,9 @@ def read_workbook(path: Path) -> Grid:
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"The workbook cannot be read ({error}).") from None
     return Grid(
-        [spell(cells) for cells in zip(*rows, strict=True)],
-        lambda: pd.DataFrame([list(map(_as_shown, row)) for row in rows], dtype=object),
+        [spell(chain.from_iterable(rows))],
+        len(rows[0]),
+        typed=rows,
         notes=[f"Read {sheet.name!r}, the largest of {len(sheets)} sheets."] * (len(sheets) > 1),
     )
 
@@ -44,7 +45,3 @@ def _unpacked_size(path: Path) -> int:
         return path.stat().st_size
     with zipfile.ZipFile(path) as archive:
         return sum(member.file_size for member in archive.infolist())
-
-
-def _as_shown(cell: object) -> object:
-    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell

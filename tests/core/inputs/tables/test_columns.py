@@ -103,6 +103,28 @@ def test_doubt_names_the_cell_unless_the_column_is_left_out(cells, cause):
     assert list(read_input(frame, columns=["b"]).items.frame) == ["b"]
 
 
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda v: str(v.tolist()),
+        lambda v: np.array2string(v, precision=9),
+        lambda v: np.array_repr(v, precision=9),
+        lambda v: str(list(v)),
+        lambda v: "{" + ",".join(map(str, v)) + "}",
+    ],
+)
+def test_vectors_written_as_text_are_numbers(spell):
+    vectors = np.random.default_rng(0).normal(size=(3, 40)).astype(np.float32)
+    frame = read_input(pd.DataFrame({"v": [None, *map(spell, vectors)]})).items.frame
+    assert list(frame) == [f"v[{at}]" for at in range(40)]
+    np.testing.assert_allclose(frame, np.r_[np.full((1, 40), NAN), vectors], atol=1e-6)
+
+
+def test_vectors_that_numpy_cut_short_are_refused():
+    with pytest.raises(InputError, match="cut short"):
+        column([str(np.arange(2000.0)), str(np.ones(2000))])
+
+
 def test_another_column_settles_a_doubt():
     assert column(["987", "1.234"], b=["1,5", "2"]).tolist() == [987, 1234]
     assert column(["987", "1.234"], b=["1.5", "2"]).tolist() == [987, 1.234]

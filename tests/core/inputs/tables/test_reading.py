@@ -123,6 +123,19 @@ def test_columns_without_a_header_are_numbered(read, title):
         ("land,2024-01,2024-02\na,5,6\nb,7,3\n", "land 2024-01 2024-02", 2),
         ("gene,0,30,120\n" + "a,5.5,0.6,1.1\nb,7.1,3.2,9.9\n" * 3, "gene 0 30 120", 6),
         ("id,1,2,3\n7,1,2,5\n8,3,1,2\n", "id 1 2 3", 2),
+        ("0,1,2\n" + "1,0,2\n2,1,1\n" * 3, "0 1 2", 6),
+        (",0,1\n0,1,0\n1,0,2\n2,1,1\n", "index 0 1", 3),
+        ("age,2019,5\n31,2018,4\n45,2020,9\n", "age 2019 5", 2),
+        ("1h,2h,24h\n3,1,20\n1,4,30\n", "1h 2h 24h", 2),
+        ("25%,50%\n0.3,0.6\n0.1,0.4\n", "25% 50%", 2),
+        ("land,2020\n" + "a,5\nb,7\n" * 3, "land 2020", 6),
+        ("2021,2020,2019\n" + "900,3000,2500\n4000,1000,1500\n" * 3, "2021 2020 2019", 6),
+        ("0.5,1.0,1.5,2.0\n" + "0.7,0.2,1.9,1.1\n0.1,1.3,0.4,2.2\n", "0.5 1.0 1.5 2.0", 2),
+        ("905,17,330\n" + "0.5,0.1,2.5\n-1.5,3.2,0.1\n" * 3, "905 17 330", 6),
+        ("a,b,c\n1,2,3\n" + "5,4,9\n7,6,8\n" * 3, "a b c", 7),
+        ("address\n870 Main Street\n12 High Street\n", "address", 2),
+        ("tags\na;b\nc\nd;e;f\ng;h\n", "tags", 4),
+        ("sex,x,y\nm,,\nf,1,2\nm,3,4\n", "sex x y", 3),
         ("Ann,?,?\nBo,1,2\nCy,4,3\n", "column_1 column_2 column_3", 3),
         ("1,2,3\n" + "3,1,2\n1,3,3\n" * 3, "column_1 column_2 column_3", 7),
         ("?,?,a\n1,2,a\n3,4,b\n", "column_1 column_2 column_3", 3),
@@ -133,6 +146,23 @@ def test_columns_without_a_header_are_numbered(read, title):
 def test_header_and_rows_are_told_apart(read, text, names, rows):
     frame = read(text).items.frame
     assert (list(frame), len(frame)) == (names.split(), rows)
+
+
+@pytest.mark.parametrize(
+    ("text", "cell"),
+    [
+        ('a,b\n"say \\"hi\\"",1\nx,2\n', 'say "hi"'),
+        ('a\tb\n"Big" Joe\t1\n"5 inch\t2\n', '"Big" Joe'),
+        ('a, b\n"x, y" , 1\n"z" , 2\n', "x, y "),
+        ("'a','b'\n'x, y',1\n'z',2\n", "x, y"),
+        (f"a,b\n{'x' * 200_000},1\nz,2\n", "x" * 200_000),
+    ],
+    ids=range(5),
+)
+def test_other_writers_quotes_and_long_cells(read, text, cell):
+    dataset = read(text)
+    assert dataset.original["a"][0] == cell
+    assert dataset.items.frame["b"].tolist() == [1, 2]
 
 
 def test_a_quote_that_first_comes_late_is_honoured(read):
@@ -163,7 +193,7 @@ def test_a_frame_keeps_its_empty_rows_and_is_left_unchanged():
         ("a,b\n", {}, "no rows of data"),
         (bytes(range(256)) * 9, {}, "binary data"),
         ("a,b\n1,2\n3,4,5\n6,7\n", {}, "Line 3 has more than the 2 cells"),
-        ("a,b\n" + "1,2\n" * 300 + "3,4,5\n", {}, "line 302"),
+        ("a,b\n" + "1,2\n" * 300 + "3,4,5\n", {}, "Line 302 has more"),
         ('a,b\n1,"x\n2,y\n', {}, "never closed"),
         ("a;b\n1.234;1\n987;2\n", {}, "decimals or thousands"),
         (CSV, {"labels": "citty"}, "Did you mean 'city'"),
