@@ -29,8 +29,8 @@ if TYPE_CHECKING:
     from clust.estimator import Pipeline, load
     from clust.inputs.images.items import Images
     from clust.inputs.tables.items import Table
-    from clust.inputs.text_files import read_text
     from clust.inputs.tables.roles import ColumnType
+    from clust.inputs.text_files import read_text
     from clust.inputs.vectors import Vectors
     from clust.vectors.space import Projection, Space
 

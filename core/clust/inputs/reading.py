@@ -31,7 +31,7 @@ def read_input(
     id: str | None = None,
     column: Mapping[str, str | Sequence[str]] | None = None,
     prefer: Collection[str] = (),
-    fitted: Any = None,
+    fitted: Mapping[str, Any] | None = None,
 ) -> Dataset:
     """Read the items to be clustered.
 
@@ -49,11 +49,10 @@ def read_input(
     prefer
         The kinds to look for, in a folder or a table that may hold several.
     fitted
-        For new items, `Items.remember` of the fitted ones: a table is then read as theirs was.
+        For new rows, `Table.remember` of the fitted ones, so that they are read alike.
     """
     types = {name: ColumnType.parse(name, texts) for name, texts in (column or {}).items()}
-    is_of_table = isinstance(fitted, Mapping) and "readings" in fitted
-    roles = ColumnRoles(labels, columns, exclude or (), id, types, fitted if is_of_table else None)
+    roles = ColumnRoles(labels, columns, exclude or (), id, types, fitted or {})
     if isinstance(source, str | os.PathLike):
         return _read_path(source, roles, prefer)
     pandas = sys.modules.get("pandas")

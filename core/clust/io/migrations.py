@@ -14,8 +14,7 @@ def migrated(saved: Saved) -> Saved:
 
 def _from_1(saved: Saved) -> None:
     columns, scale = saved.pop("columns"), saved.pop("pixel_scale", None)
-    table = {"columns": columns, "readings": {}, "conventions": [], "types": {}, "id": None}
-    saved["remembered"] = table if columns else scale
+    saved["remembered"] = {"columns": columns} if columns else scale
     saved["guided"], saved["batches"] = [], []
     saved["level_names"], saved["name_words"] = [], None
     saved["messages"] = [

@@ -69,7 +69,10 @@ def find_input(run: Run, moved: str | None = None) -> Dataset:
 
 def read_new(run: Run, source: Any) -> Dataset:
     """New items, read as the run's own were."""
-    return read_input(source, prefer=[run.input_kind], fitted=run.remembered)
+    config = run.model.plan.config
+    # Another kind may have come wrapped in a table, and keeps none of its memory.
+    fitted = run.remembered if run.input_kind == "table" else {"id": config.id}
+    return read_input(source, prefer=[run.input_kind], fitted=fitted)
 
 
 def _without_skipped(dataset: Dataset, run: Run) -> Dataset:

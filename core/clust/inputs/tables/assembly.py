@@ -48,18 +48,18 @@ def roles_in(names: Sequence[str], roles: ColumnRoles) -> ColumnRoles:
     fitted = roles.fitted
     return ColumnRoles(
         labels=ColumnRoles(roles.labels).resolved(names).labels,
-        id=next(iter(spelled({fitted["id"]: None} if fitted["id"] else {})), None),
-        types={name: ColumnType(**given) for name, given in spelled(fitted["types"]).items()},
-        fitted={**fitted, "readings": spelled(fitted["readings"])},
+        id=next(iter(spelled({fitted["id"]: None} if fitted.get("id") else {})), None),
+        types={name: ColumnType(**t) for name, t in spelled(fitted.get("types", {})).items()},
+        fitted={**fitted, "readings": spelled(roles.readings)},
     )
 
 
 def assemble(sheet: Sheet, roles: ColumnRoles) -> Dataset:
-    cells, fitted, notes = sheet.cells, roles.fitted or {}, list(sheet.notes)
+    cells, fitted, notes = sheet.cells, roles.fitted, list(sheet.notes)
     truth, classes = (None, []) if roles.labels is None else _truth(cells[roles.labels])
     names = [name for name in cells if name not in (roles.labels, roles.id)]
     wanted = _features(names, sheet.aside, roles)
-    memos = fitted.get("readings", {})
+    memos = roles.readings
 
     def read(name: str) -> Reading:
         given, column = roles.types.get(name, _ANY_TYPE), cells[name]
@@ -114,9 +114,8 @@ def assemble(sheet: Sheet, roles: ColumnRoles) -> Dataset:
 
 
 def _features(names: list[str], aside: Collection[str], roles: ColumnRoles) -> set[str]:
-    fitted = roles.fitted["readings"] if roles.fitted else None
-    if fitted:
-        return set(fitted).intersection(names)
+    if roles.readings:
+        return set(roles.readings).intersection(names)
     wanted = set(names).difference(aside) if roles.columns is None else set(roles.columns)
     if not (wanted := wanted.difference(roles.exclude)):
         raise InputError("No column is left to cluster by.")

@@ -98,7 +98,8 @@ def _split(lines: Iterator[str], dialect: Dialect) -> Grid:
             raise csv.Error(starts[-1]) from None
 
     rest = rows()
-    head = list(islice(rest, HEAD_ROWS))
+    head = list(islice(rest, _FEWEST_LINES))
+    head += islice(rest, min(HEAD_ROWS, BLOCK_CELLS // max(1, *widths)))
     width = max(1, *widths)
     blocks, cells = [], list[str]()
     for at, row in enumerate(chain(head, rest)):

@@ -43,9 +43,9 @@ class Table(Items):
     conventions: Sequence[str] = ()
 
     @property
-    def declared(self) -> dict[str, str]:
-        """The name of each type that the user declared, such as ``text``."""
-        return {name: given.kind for name, given in self.types.items() if given.kind}
+    def texts(self) -> tuple[str, ...]:
+        """The columns that the user declared as text."""
+        return tuple(n for n, given in self.types.items() if given.kind == "text" and n in self.frame)
 
     @classmethod
     def described(cls) -> str:
@@ -59,13 +59,13 @@ class Table(Items):
         index = None if self.index is None else self.index[rows]
         return dataclasses.replace(self, frame=self.frame.iloc[rows], aside=aside, index=index)
 
-    def joined(self, others: Sequence[Self]) -> Self:
-        """These rows and then the others', which were read as these were."""
+    def joined(self, others: Self) -> Self:
+        """These rows and then the others, which were read as these were."""
         import pandas as pd
 
-        tables = [self, *(other.as_fitted(self.remember()) for other in others)]
+        tables = [self, others]
         frames = [t.frame.set_axis(_respelled(t.frame, self.frame), axis=1) for t in tables]
-        frame = pd.concat(frames, ignore_index=True)[list(self.frame)]
+        frame = pd.concat(frames, ignore_index=True).reindex(columns=self.frame.columns)
         asides = [t.frame[[]] if t.aside is None else t.aside for t in tables]
         aside = pd.concat(asides, ignore_index=True)[list(asides[0])]
         return dataclasses.replace(self, frame=frame, aside=aside, index=None)

@@ -35,7 +35,7 @@ def read_table(path: Path, form: Format, roles: ColumnRoles) -> Dataset:
         if form == "anndata":
             from clust.inputs.tables.anndata import read_anndata
 
-            wanted = roles.fitted["columns"] if roles.fitted else roles.columns or ()
+            wanted = roles.readings or roles.columns or ()
             frame, annotations, notes = read_anndata(path, wanted)
             dataset = read_frame(frame, roles, annotations)
             return dataclasses.replace(dataset, path=path, notes=notes + dataset.notes)
@@ -80,7 +80,7 @@ def read_frame(frame: pd.DataFrame, roles: ColumnRoles, annotations: Sequence[st
 
 def _read_sheet(path: Path, form: Format, roles: ColumnRoles) -> tuple[Sheet, ColumnRoles, Layout]:
     grid = _read_grid(path, form)
-    layout = find_layout(grid, roles.fitted["readings"] if roles.fitted else ())
+    layout = find_layout(grid, roles.readings)
     names = dict(zip(layout.names, _unique_names(layout.names.items()), strict=True))
     roles = roles_in(list(names.values()), roles)
     as_text, rows = _kept_as_text(roles), layout.rows
@@ -129,8 +129,7 @@ def _as_shown(cell: object) -> object:
 
 def _kept_as_text(roles: ColumnRoles) -> set[str | None]:
     """The columns that are read in a set way, however plain their numbers look."""
-    readings = roles.fitted["readings"] if roles.fitted else {}
-    words = (name for name, memo in readings.items() if memo.get("kind") in ("words", "text"))
+    words = (name for name, memo in roles.readings.items() if memo.get("kind") in ("words", "text"))
     return {roles.id, *words, *(name for name, given in roles.types.items() if given.kind)}
 
 

@@ -81,7 +81,11 @@ class ColumnRoles:
     id: str | None = None
     types: Mapping[str, ColumnType] = dataclasses.field(default_factory=dict)
     #: For new rows: what `Table.remember` gave for the fitted ones.
-    fitted: Mapping[str, Any] | None = None
+    fitted: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+
+    @property
+    def readings(self) -> Mapping[str, Mapping[str, Any]]:
+        return self.fitted.get("readings", {})
 
     @property
     def names_columns(self) -> bool:

@@ -70,7 +70,7 @@ def test_declared_types_settle_doubts(read):
 def test_excluded_columns_are_kept_aside_and_never_stop_a_run(read):
     table = read(["a,b,c", "1,01/02/2024,x", "2,03/04/2024,y"], exclude=["B"], id="c").items
     assert (list(table.frame), list(table.cells())) == (["a"], ["c", "a", "b"])
-    assert table.joined([table.take(np.array([1]))]).cells()["c"].tolist() == ["x", "y", "y"]
+    assert table.joined(table.take(np.array([1]))).cells()["c"].tolist() == ["x", "y", "y"]
 
 
 @pytest.mark.parametrize(
