@@ -124,7 +124,7 @@ def embed(
     no_cache: p.NoCache = False,
 ) -> None:
     """Turn the items into vectors and save them."""
-    flags = {"encoder": encoder, "k": k, "columns": columns, "seed": seed}
+    flags: dict[str, Any] = {"encoder": encoder, "k": k, "columns": columns, "seed": seed}
     flags |= {"exclude": exclude, "id": id_column, "column": column}
     config = merged_config(preset, config_file, settings, device=device, threads=threads, **flags)
     if out.suffix != ".npy":

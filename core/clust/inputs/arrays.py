@@ -77,8 +77,8 @@ def _dense(matrix: Any) -> np.ndarray:
         raise InputError(f"A sparse array must be 2-D, not of the shape {tuple(matrix.shape)}.")
     if not hasattr(matrix, "tocsr"):
         matrix = matrix.to_sparse_coo().coalesce()
-        entries = matrix.values().numpy(), tuple(matrix.indices().numpy())
-        matrix = sparse.coo_array(entries, shape=tuple(matrix.shape))
+        placed = matrix.values().numpy(), tuple(matrix.indices().numpy())
+        matrix = sparse.coo_array(placed, shape=tuple(matrix.shape))
     matrix = matrix.tocsr()
     if (width := matrix.shape[1]) > WIDEST_SPARSE:
         # Signed hashing keeps inner products, on average (Weinberger et al., 2009).

@@ -69,8 +69,9 @@ def assemble(sheet: Sheet, roles: ColumnRoles) -> Dataset:
     readings = dict(zip(unread, map_ordered(read, unread), strict=True))
     proven = {*sheet.marks.values(), *(c for reading in readings.values() for c in reading.proves)}
     known = set(fitted.get("conventions", ()))
+    ids = _ids(cells[roles.id], roles) if roles.id else None
     features: dict[str, Any] = {}
-    aside: dict[str, Any] = {roles.id: cells[roles.id].to_pandas()} if roles.id else {}
+    aside: dict[str, Any] = {roles.id: pd.Series(ids)} if roles.id else {}
     guessed, remembered = {}, {}
     for name in names:
         if (reading := readings.get(name)) is None:
@@ -96,7 +97,6 @@ def assemble(sheet: Sheet, roles: ColumnRoles) -> Dataset:
         elif values is None or values.ndim == 1:
             aside[name] = read_words(cells[name]) if values is None else values
     frame = pd.DataFrame(features)
-    ids = _ids(cells[roles.id], roles) if roles.id else RowNumbers(len(frame))
     if fitted.get("id") and not roles.id:
         notes.append(f"There is no column {fitted['id']!r}, so the rows are named by number.")
     table = Table(
@@ -110,7 +110,7 @@ def assemble(sheet: Sheet, roles: ColumnRoles) -> Dataset:
         readings=remembered,
         conventions=sorted(proven),
     )
-    return Dataset(table, ids, truth, classes, notes=notes)
+    return Dataset(table, ids or RowNumbers(len(frame)), truth, classes, notes=notes)
 
 
 def _features(names: list[str], aside: Collection[str], roles: ColumnRoles) -> set[str]:

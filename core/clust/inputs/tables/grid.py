@@ -33,7 +33,7 @@ class Grid:
     presumed: frozenset[str] = frozenset()
     notes: list[str] = field(default_factory=list)
     #: A workbook's rows in their own types.
-    typed: list[list[object]] | None = None
+    typed: Sequence[Sequence[object]] | None = None
 
     def filled(self) -> np.ndarray:
         """(rows, width): whether each cell holds more than spaces."""

@@ -45,7 +45,9 @@ class Table(Items):
     @property
     def texts(self) -> tuple[str, ...]:
         """The columns that the user declared as text."""
-        return tuple(n for n, given in self.types.items() if given.kind == "text" and n in self.frame)
+        return tuple(
+            n for n, given in self.types.items() if given.kind == "text" and n in self.frame
+        )
 
     @classmethod
     def described(cls) -> str:

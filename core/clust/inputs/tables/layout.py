@@ -65,7 +65,7 @@ def find_layout(grid: Grid, fitted: Collection[str] = ()) -> Layout:
     if header is None:
         notes.append(f"There is no header, so the columns are column_1 to column_{len(names)}.")
         return Layout(dict(enumerate(names)), data, notes)
-    in_use = filled.any(axis=0)
+    in_use = np.logical_or.reduce(filled)
     kept = {at: name for at, name in enumerate(names) if name or in_use[at]}
     if kept.get(0) == "" and _names_the_rows(grid, data):
         kept[0] = "index"  # As pandas and R write their row names.

@@ -54,7 +54,7 @@ def plain_columns(
         decimals = pc.binary_length(cells).to_numpy() - point - 1
         might_group = (decimals == 3) & (np.abs(values) >= 1) & (np.abs(values) < 1000)
         found = np.reshape([is_other, pointed, pointed & ~might_group], (3, -1, width))
-        return values.reshape(-1, width).T, found.any(axis=1)
+        return values.reshape(-1, width).T, np.logical_or.reduce(found, axis=1)
 
     values, found, start = np.empty((width, n_rows)), np.zeros((3, width), bool), 0
     for part, own in map_ordered(read, pieces):

@@ -85,7 +85,7 @@ def _read_sheet(path: Path, form: Format, roles: ColumnRoles) -> tuple[Sheet, Co
     roles = roles_in(list(names.values()), roles)
     as_text, rows = _kept_as_text(roles), layout.rows
     numbers: dict[int, Cells] = {}
-    marks = {}
+    marks: dict[str, str] = {}
     for convention, mark in (("point", "."), ("comma", ",")):
         rest = np.array([at for at in names if at not in numbers and names[at] not in as_text], int)
         if len(rest):  # The first rows spare most columns of text the full attempt.
