@@ -74,6 +74,17 @@ struct LinearJob {
     float* out;
 };
 
+constexpr Size PIXEL_OUTPUTS = 64;
+
+struct PixelJob {
+    const std::uint8_t* x;
+    // (inputs, outputs), padded with zeros to pairs and to PIXEL_OUTPUTS. No sum may overflow.
+    const std::int16_t* weights;
+    const float* steps;
+    Size rows, inputs, outputs;
+    float* out;
+};
+
 struct SelfAttentionJob {
     const float* qkv;
     const Size* lengths;
@@ -93,6 +104,7 @@ struct Kernels {
     // Null at the baseline. They run on the calling thread.
     void (*round_weights)(const float* weight, const float* scale, const Int8Rows&) = nullptr;
     void (*int8_linear)(LinearJob, Int8Rows) = nullptr;
+    void (*pixel_linear)(PixelJob) = nullptr;
     void (*self_attention)(SelfAttentionJob) = nullptr;
 };
 

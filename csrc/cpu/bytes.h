@@ -107,7 +107,8 @@ private:
                                         ? load_some(x + r * stride + at, width - at) : Floats{};
                 }
                 transpose(square);
-                UNROLL for (int c = 0; c < LANES; ++c) square[c] = (square[c] - shift) * scale[at + c];
+                UNROLL for (int c = 0; c < LANES; ++c)
+                    square[c] = (square[c] - shift) * scale[at + c];
                 rotate(square);
                 UNROLL for (int c = 0; c < LANES; ++c) parts[part][c] = square[c];
             }
@@ -136,7 +137,8 @@ private:
         for (; from < end; from += ROTATION_GROUP * LANES) {
             Floats squares[4] = {};
             UNROLL for (int c = 0; c < ROTATION_GROUP; c += 2) {
-                const Floats a = load(from + c * LANES) * unit, b = load(from + (c + 1) * LANES) * unit;
+                const Floats a = load(from + c * LANES) * unit,
+                             b = load(from + (c + 1) * LANES) * unit;
                 squares[c % 4] += a * a, squares[c % 4 + 1] += b * b;
                 if (IS_COLUMN) pairs = raised(pairs, a + b);
             }
@@ -207,4 +209,25 @@ INLINE void multiply_bytes(const Int8Rows& rows, Size top, const Int8Rows& colum
             UNROLL for (int v = 0; v < VECTORS; ++v) totals[r][v] = sums[r][v];
         }
     }
+}
+
+constexpr int PAIR_ROWS = 4, PAIR_VECTORS = LANES == 8 ? 2 : 4;
+
+// The same in 16 bits, for what 8 would blur. A row is plain words; `columns` is blocks of them.
+template <int VECTORS>
+INLINE void multiply_pairs(const std::int32_t* rows, Size stride, const std::int32_t* columns,
+                           Size words, Ints (&totals)[PAIR_ROWS][VECTORS]) {
+    UNROLL for (int r = 0; r < PAIR_ROWS; ++r) {
+        UNROLL for (int v = 0; v < VECTORS; ++v) totals[r][v] = Ints{};
+    }
+    Size word = 0;
+    do {
+        Ints column[VECTORS];
+        UNROLL for (int v = 0; v < VECTORS; ++v)
+            column[v] = load<Ints>(columns + (v * words + word) * LANES);
+        UNROLL for (int r = 0; r < PAIR_ROWS; ++r) {
+            UNROLL for (int v = 0; v < VECTORS; ++v)
+                totals[r][v] = add_pair_products(totals[r][v], column[v], rows[r * stride + word]);
+        }
+    } while (++word < words);
 }

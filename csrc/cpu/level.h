@@ -46,7 +46,7 @@ namespace {
 const Kernels CLUST_KERNELS = {
     knn, population, attention_forward, attention_backward, sinkhorn<float>, sinkhorn<double>,
 #ifdef CLUST_TARGET
-    round_weights, int8_linear, self_attention,
+    round_weights, int8_linear, pixel_linear, self_attention,
 #endif
 };
 }  // namespace clust

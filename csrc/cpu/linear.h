@@ -29,7 +29,8 @@ struct Norms {
         }) / width;
         // Centred first: the mean square less the squared mean cancels in a row far from zero.
         const float squares = accumulate(width, [=](Floats& total, Size at, Size count) {
-            const Floats gap = LANE_NUMBERS < int(count) ? load_some(x + at, count) - mean : Floats{};
+            const Floats gap =
+                LANE_NUMBERS < int(count) ? load_some(x + at, count) - mean : Floats{};
             total += gap * gap;
         });
         means[row] = mean, factors[row] = 1 / std::sqrt(squares / width + epsilon);
@@ -101,4 +102,43 @@ void int8_linear(const LinearJob job, const Int8Rows weights) {
             probe += linear_tile<2>(job, rows, weights, residual_norms, top, first);
     }
     require_finite(probe);
+}
+
+// Pixels stay exact and their weights take 16 bits, as 8 would lose a smooth picture's detail.
+void pixel_linear(const PixelJob job) {
+    typedef std::int16_t Shorts __attribute__((vector_size(2 * LANES)));
+    constexpr Size COLUMNS = PAIR_VECTORS * LANES;
+    const Size words = divide_up(job.inputs, 2), stride = round_up(job.outputs, PIXEL_OUTPUTS);
+    const Buffer<std::int32_t> rows(round_up(job.rows, PAIR_ROWS) * words, 0),
+        columns(COLUMNS * words);
+    for (Size row = 0; row < job.rows; ++row) {
+        const std::uint8_t* __restrict from = job.x + row * job.inputs;
+        std::int32_t* __restrict to = rows + row * words;
+        for (Size word = 0; word < job.inputs / 2; ++word)
+            to[word] = from[2 * word] | from[2 * word + 1] << 16;
+        if (job.inputs % 2) to[words - 1] = from[job.inputs - 1];
+    }
+    for (Size first = 0; first < job.outputs; first += COLUMNS) {
+        for (Size word = 0; word < words; ++word) {
+            UNROLL for (int v = 0; v < PAIR_VECTORS; ++v) {
+                const std::int16_t* from = job.weights + 2 * word * stride + first + v * LANES;
+                store(columns + (v * words + word) * LANES,
+                      pair_up(__builtin_convertvector(load<Shorts>(from), Ints),
+                              __builtin_convertvector(load<Shorts>(from + stride), Ints)));
+            }
+        }
+        for (Size top = 0; top < job.rows; top += PAIR_ROWS) {
+            Ints totals[PAIR_ROWS][PAIR_VECTORS];
+            multiply_pairs(rows + top * words, words, columns, words, totals);
+            UNROLL for (int r = 0; r < PAIR_ROWS; ++r) {
+                UNROLL for (int v = 0; v < PAIR_VECTORS; ++v) {
+                    const Size column = first + v * LANES;
+                    if (top + r < job.rows && column < job.outputs)
+                        store_some(job.out + (top + r) * job.outputs + column,
+                                   to_floats(totals[r][v]) * load(job.steps + column),
+                                   job.outputs - column);
+                }
+            }
+        }
+    }
 }

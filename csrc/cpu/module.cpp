@@ -131,6 +131,11 @@ void int8_linear(Floats x, Floats scale, Words codes, Floats steps, Words offset
         int8_weights(codes, steps, offsets, out.shape(1), x.shape(1)));
 }
 
+void pixel_linear(Array<std::uint8_t> x, Array<std::int16_t> weights, Floats steps, Floats out) {
+    run(&Kernels::pixel_linear, PixelJob{x.data(), weights.data(), steps.data(), x.shape(0),
+                                         x.shape(1), out.shape(1), out.mutable_data()});
+}
+
 void self_attention(Floats qkv, std::vector<Size> lengths, Size queries, Size heads, Floats out) {
     run(&Kernels::self_attention,
         SelfAttentionJob{qkv.data(), lengths.data(), Size(lengths.size()), queries, heads,
@@ -168,5 +173,6 @@ PYBIND11_MODULE(_cpu, module) {
     define(module, "sinkhorn", sinkhorn<double, &Kernels::sinkhorn_double>);
     define(module, "round_weights", round_weights);
     define(module, "int8_linear", int8_linear);
+    define(module, "pixel_linear", pixel_linear);
     define(module, "self_attention", self_attention);
 }

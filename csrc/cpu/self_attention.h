@@ -2,7 +2,7 @@
 // weights take 16, as 8 would lose their long tail; a word holds two that lie LANES tokens apart.
 
 class SelfAttention {
-    static constexpr int ROWS = 4, VECTORS = LANES == 8 ? 2 : 4;
+    static constexpr int ROWS = PAIR_ROWS, VECTORS = PAIR_VECTORS;
     static constexpr float LOG2_E = 1.44269504f;
 
 public:
@@ -21,8 +21,10 @@ public:
             for (Size top = 0; top < tokens; top += LANES) {
                 const float* q = qkv + top * stride + head;
                 if (top < queries)
-                    rounder_.round<false>(q, stride, queries - top, nullptr, queries_.rows(), top / LANES);
-                rounder_.round<true>(q + all_, stride, tokens - top, nullptr, keys_.rows(), top / LANES);
+                    rounder_.round<false>(q, stride, queries - top, nullptr, queries_.rows(),
+                                          top / LANES);
+                rounder_.round<true>(q + all_, stride, tokens - top, nullptr, keys_.rows(),
+                                     top / LANES);
             }
             round_values(qkv + 2 * all_ + head);
             for (Size top = 0; top < queries; top += ROWS)
@@ -35,7 +37,9 @@ private:
     void round_values(const float* values) const {
         const Size tokens = tokens_, pairs = pairs_, stride = 3 * all_, width = width_;
         for (Size at = 0; at < width; at += LANES) {
-            auto value = [=](Size token) { return load_some(values + token * stride + at, width - at); };
+            auto value = [=](Size token) {
+                return load_some(values + token * stride + at, width - at);
+            };
             Floats peak = splat(1e-20f);
             for (Size token = 0; token < tokens; ++token) peak = raised(peak, value(token));
             require_finite(peak * 0.f);
@@ -111,35 +115,24 @@ private:
     // The weighted means of COUNT vectors of channels from `first`.
     template <int COUNT>
     INLINE void mix(Size first, const float (&factors)[ROWS], Size count, float* out) const {
-        const Size pairs = pairs_, half = slots_ / 2, all = all_, width = width_;
-        const std::int32_t *values = values_ + first * pairs, *shares = shares_;
+        const Size all = all_, width = width_;
         Ints totals[ROWS][COUNT];
-        UNROLL for (int r = 0; r < ROWS; ++r) {
-            UNROLL for (int v = 0; v < COUNT; ++v) totals[r][v] = Ints{};
-        }
-        Size pair = 0;
-        do {
-            Ints column[COUNT];
-            UNROLL for (int v = 0; v < COUNT; ++v)
-                column[v] = load<Ints>(values + (v * pairs + pair) * LANES);
-            UNROLL for (int r = 0; r < ROWS; ++r) {
-                UNROLL for (int v = 0; v < COUNT; ++v)
-                    totals[r][v] = add_pair_products(totals[r][v], column[v], shares[r * half + pair]);
-            }
-        } while (++pair < pairs);
+        multiply_pairs(shares_, slots_ / 2, values_ + first * pairs_, pairs_, totals);
         UNROLL for (int v = 0; v < COUNT; ++v) {
             const Size at = first + v * LANES;
             const Floats steps = load(value_steps_ + at);
             UNROLL for (int r = 0; r < ROWS; ++r)
                 if (r < count)
-                    store_some(out + r * all + at, to_floats(totals[r][v]) * steps * factors[r], width - at);
+                    store_some(out + r * all + at, to_floats(totals[r][v]) * steps * factors[r],
+                               width - at);
         }
     }
 
     const Size width_, all_, slots_;
     Size tokens_ = 0, pairs_ = 0;
     float limit_ = 0;
-    const Buffer<float> scale_{round_up(width_, ROTATION_GROUP), std::sqrt(LOG2_E / std::sqrt(float(width_)))};
+    const Buffer<float> scale_{round_up(width_, ROTATION_GROUP),
+                               std::sqrt(LOG2_E / std::sqrt(float(width_)))};
     const Rounder rounder_{width_, scale_};
     const Int8Buffer queries_{slots_, width_}, keys_{slots_, width_};
     const Buffer<std::int32_t> values_{padded(width_) * slots_ / 2}, shares_{ROWS * slots_ / 2};

@@ -38,7 +38,8 @@ INLINE Floats rounded(Floats values) { return (values + 12582912.f) - 12582912.f
 //   transpose              of LANES vectors
 //   add_byte_products      add_products for bytes, of which a row's are unsigned if UNSIGNED_ROWS.
 //                          With SHORT_SUMS a lane holds two sums of 16 bits, which wrap around,
-//                          and two neighbouring bytes of a column must add up to at most 128 in size
+//                          and two neighbouring bytes of a column must add up to at most 128 in
+//                          size
 //   pair_up                the low 16 bits of two vectors, as add_pair_products reads them
 //   add_pair_products      adds the first of them times a word's low half, and the second times
 //                          its high half
@@ -74,7 +75,8 @@ INLINE void transpose(Floats (&v)[LANES]) {
         UNROLL for (int n = 0; n < LANES; ++n) {
             if (n >> step & 1) continue;
             const int bit = 1 << step;
-            const Ints from = (LANE_NUMBERS & bit) == 0 ? LANE_NUMBERS : LANE_NUMBERS + (LANES - bit);
+            const Ints from =
+                (LANE_NUMBERS & bit) == 0 ? LANE_NUMBERS : LANE_NUMBERS + (LANES - bit);
             const Floats a = v[n], b = v[n + bit];
             v[n] = _mm512_permutex2var_ps(a, __m512i(from), b);
             v[n + bit] = _mm512_permutex2var_ps(a, __m512i(from + bit), b);
@@ -209,7 +211,8 @@ INLINE Ints pair_up(Ints first, Ints second) {
 }
 INLINE Ints add_pair_products(Ints total, Ints pairs, std::int32_t word) {
     const int16x4_t halves = int16x4_t(vdup_n_s32(word));
-    const int32x4_t low = vmlal_lane_s16(int32x4_t(total), vget_low_s16(int16x8_t(pairs)), halves, 0);
+    const int32x4_t low =
+        vmlal_lane_s16(int32x4_t(total), vget_low_s16(int16x8_t(pairs)), halves, 0);
     return Ints(vmlal_high_lane_s16(low, int16x8_t(pairs), halves, 1));
 }
 

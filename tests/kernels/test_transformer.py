@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.special import erf, softmax
 
 from clust import InputError
-from clust.kernels import FrozenLinear, integer_level, self_attention
+from clust.kernels import FrozenLinear, PixelLinear, integer_level, self_attention
 
 # Left to choose, each level gives its integer kernels, and the baseline the reference.
 pytestmark = pytest.mark.usefixtures("cpu_level")
@@ -75,6 +75,16 @@ def test_packed_sequences_do_not_see_each_other(queries):
     np.testing.assert_array_equal(together, np.vstack(alone))
 
 
+@examples
+@given(st.integers(1, 9), st.integers(1, 800), st.integers(1, 140), flags, seeds)
+def test_pixels_are_mapped_to_14_bits(rows, inputs, outputs, one_sign, seed):
+    rng = np.random.default_rng(seed)
+    weight = rng.normal(10 * one_sign, 1, (outputs, inputs))
+    x = np.vstack([rng.integers(0, 256, (rows, inputs)), np.full(inputs, 255)]).astype(np.uint8)
+    error = 255 * np.abs(weight).max() * inputs**0.5 / 2**13
+    np.testing.assert_allclose(PixelLinear(weight)(x), x @ weight.T, atol=error)
+
+
 def test_the_residual_can_be_normalised():
     rng = np.random.default_rng(0)
     residual, scale = rng.normal(5, 3, (19, 70)), rng.normal(size=70)
@@ -100,6 +110,8 @@ def test_bad_arguments_are_refused():
         lambda: FrozenLinear(np.eye(4), np.zeros(3)),
         lambda: FrozenLinear(np.eye(4) * np.nan, np.zeros(4)),
         lambda: linear(np.eye(5)),
+        lambda: PixelLinear(np.eye(4))(np.eye(4)),
+        lambda: PixelLinear(np.eye(4))(np.eye(5, dtype=np.uint8)),
         lambda: linear(np.eye(4), np.ones((3, 4))),
         lambda: self_attention(np.ones((4, 9)), 2, queries=4),
         lambda: self_attention(np.ones((4, 6)), 2, queries=5),

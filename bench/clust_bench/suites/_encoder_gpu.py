@@ -76,7 +76,7 @@ def _on_tensors(
     check.judge(model(pixels).cpu().numpy())  # In float32: the reference.
     model, pixels = model.bfloat16(), pixels.bfloat16()
     pictures = (ImageOps.exif_transpose(Image.open(path)).convert("RGB") for path in paths)
-    crops = [Preparation().pixels(picture, "auto") for picture in pictures]
+    crops = [Preparation().squares(picture, "auto")[0] for picture in pictures]
     batch = torch.tensor(np.stack(crops), device=device)
     ours = TorchVit(read_dinov2(source), Preparation(), Runtime("torch", device, "float16"))
     yield time("transformers, bf16", model, pixels)

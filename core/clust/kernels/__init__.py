@@ -12,13 +12,20 @@ from clust.kernels.knn import knn_graph
 from clust.kernels.layout import layout_epochs
 from clust.kernels.placement import prefer_device
 from clust.kernels.population import score_population, silhouette_samples
-from clust.kernels.transformer import FrozenLinear, integer_level, integer_obstacle, self_attention
+from clust.kernels.transformer import (
+    FrozenLinear,
+    PixelLinear,
+    integer_level,
+    integer_obstacle,
+    self_attention,
+)
 from clust.kernels.transport import sinkhorn
 
 __all__ = [
     "AttentionGraph",
     "Backend",
     "FrozenLinear",
+    "PixelLinear",
     "attention_backward",
     "attention_forward",
     "center_update",

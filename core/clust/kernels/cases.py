@@ -57,7 +57,8 @@ def _move(backend: Backend) -> tuple[Any, ...]:
 def _transform(backend: Backend) -> tuple[Any, ...]:
     layer = transformer.FrozenLinear(_values(96, 32) / 6, _values(96), backend=backend)
     qkv = layer(_values(8, 32))
-    return qkv, transformer.self_attention(qkv, 2, queries=8, backend=backend)
+    patches = transformer.PixelLinear(_values(8, 6), backend=backend)(np.eye(6, dtype=np.uint8))
+    return qkv, transformer.self_attention(qkv, 2, queries=8, backend=backend), patches
 
 
 transformer.KERNEL.checked_by(_transform, tolerance=0.05)  # It rounds to 8 bits.

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
@@ -18,9 +18,25 @@ BATCH = 256
 
 
 def run_in_batches(
+    start: Callable[[list[np.ndarray]], Pending], pictures: Iterator[np.ndarray]
+) -> Iterator[np.ndarray]:
+    """Yield the pictures' vectors in order, each the mean of those of its pieces."""
+    counts: deque[int] = deque()
+
+    def pieces() -> Iterator[np.ndarray]:
+        for picture in pictures:
+            counts.append(len(picture))
+            yield from picture
+
+    rows = chain.from_iterable(_run(start, pieces()))
+    for first in rows:
+        yield np.mean([first, *islice(rows, counts.popleft() - 1)], axis=0, keepdims=True)
+
+
+def _run(
     start: Callable[[list[np.ndarray]], Pending], crops: Iterator[np.ndarray]
 ) -> Iterator[np.ndarray]:
-    """Yield the crops' vectors in order. Running out of GPU memory halves the batch."""
+    """Running out of GPU memory halves the batch."""
 
     def start_padded(part: Sequence[np.ndarray], size: int) -> tuple[Pending, int]:
         # Kernels are picked by shape. With every batch padded to one size, a picture's vector

@@ -1,5 +1,6 @@
-"""Brings a picture to the square of pixels that a network reads."""
+"""Brings a picture to the squares of pixels that a network reads."""
 
+import math
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ Framing = Literal["auto", "crop", "whole"]
 PREPROCESSOR = "preprocessor_config.json"
 #: Cameras take pictures of up to 3:2. Of a longer one, a central square would miss half.
 _ORDINARY_RATIO = 1.55
+#: Squeezed by more than this, a subject is no longer known, so a panorama is read in pieces.
+_MOST_SQUEEZE, _MOST_PIECES = 3.2, 8
 
 
 class Preparation(NamedTuple):
@@ -47,18 +50,22 @@ class Preparation(NamedTuple):
         side = _side(saved.get("crop_size", self.side))
         return side, max(size, side)
 
-    def pixels(self, picture: Image.Image, framing: Framing, *, exact: bool = False) -> np.ndarray:
-        """uint8, shaped (side, side, 3).
+    def squares(self, picture: Image.Image, framing: Framing, *, exact: bool = False) -> np.ndarray:
+        """uint8, shaped (pieces, side, side, 3). Only a very long picture has several pieces."""
+        ratio, side = max(picture.size) / min(picture.size), self.side
+        if framing == "crop" or (
+            framing == "auto" and self.short_side and ratio <= _ORDINARY_RATIO
+        ):
+            return self._central_square(picture, exact)[None]
+        count = min(math.ceil(ratio / _MOST_SQUEEZE), _MOST_PIECES)
+        is_wide = picture.width > picture.height
+        size = (count * side, side) if is_wide else (side, count * side)
+        strip = np.asarray(picture.resize(size, self.resample))
+        return np.stack(np.split(strip, count, axis=int(is_wide)))
 
-        Scaling only the part that is kept is faster, and rounds differently from the `exact` way.
-        """
-        side, short_side = self.side, self.short_side
-        if framing == "crop":
-            short_side = short_side or side
-        elif framing == "whole" or max(picture.size) > _ORDINARY_RATIO * min(picture.size):
-            short_side = None
-        if short_side is None:
-            return np.asarray(picture.resize((side, side), self.resample))
+    def _central_square(self, picture: Image.Image, exact: bool) -> np.ndarray:
+        """Scaling only the part that is kept is faster than the `exact` way, and rounds apart."""
+        side, short_side = self.side, self.short_side or self.side
         width, height = (short_side * length // min(picture.size) for length in picture.size)
         left, top = (width - side) // 2, (height - side) // 2
         # A sliver, scaled whole, could fill the memory.

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from clust_plugins.pretrained.torch_network import TorchNetwork
 
 #: Part of the cache key: raise it whenever the same options give other vectors.
-_REVISION = 5
+_REVISION = 6
 
 
 class PretrainedEncoder(Encoder):
@@ -107,18 +107,21 @@ class PretrainedEncoder(Encoder):
     def _encode(self, items: Images, source: Checkpoint, runtime: Runtime) -> Iterator[np.ndarray]:
         preparation, exact = self.preparation(source), self.precision == "float32"
         network = _load(type(self), source, preparation, runtime)
-        crop = partial(preparation.pixels, framing=self.framing, exact=exact)
+        cut = partial(preparation.squares, framing=self.framing, exact=exact)
         # Decoding a JPEG to less than this moves its vector as much as int8 does.
         min_side = None if exact else preparation.side * 3 // 2
         if runtime.device == "cuda":
             yield from run_in_batches(
-                cast("TorchNetwork", network).start, items.read(crop, min_side)
+                cast("TorchNetwork", network).start, items.read(cut, min_side)
             )
             return
         # Each thread takes a picture from file to vector. No sum is split among threads and
         # there is no batch, so neither can change a bit of the result.
         with torch_threads(1) if runtime.library == "torch" else serial_blas:
-            yield from items.read(lambda picture: network(crop(picture)[None]), min_side)
+            yield from items.read(
+                lambda picture: np.mean([network(one[None]) for one in cut(picture)], axis=0),
+                min_side,
+            )
 
 
 class VitEncoder(PretrainedEncoder):

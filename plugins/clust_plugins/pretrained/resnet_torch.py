@@ -6,6 +6,7 @@ from contextlib import nullcontext
 import torch
 from torch.nn import functional
 
+from clust.nn.precision import exact_convolutions
 from clust.nn.transformer import Runtime
 from clust_plugins.pretrained.preparation import Preparation
 from clust_plugins.pretrained.resnet_weights import Bottleneck, Convolution
@@ -32,9 +33,7 @@ class TorchResnet(TorchNetwork):
         return lambda x: functional.conv2d(x, weight, bias, stride, padding)
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
-        # By default cuDNN rounds float32 to TF32, and may pick algorithms whose sums vary.
-        exact = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
-        with exact if pixels.is_cuda else nullcontext():
+        with exact_convolutions() if pixels.is_cuda else nullcontext():
             x = functional.max_pool2d(self.stem(pixels.permute(0, 3, 1, 2)).relu_(), 3, 2, 1)
             for narrow, spatial, widen, shortcut in self.blocks:
                 x = (widen(spatial(narrow(x).relu_()).relu_()) + shortcut(x)).relu_()

@@ -18,7 +18,7 @@ def encode(count, fits, error=torch.OutOfMemoryError):
         shapes.append(len(batch))
         return lambda: np.stack(batch) * 2
 
-    vectors = np.concatenate([*run_in_batches(network, iter(np.arange(count)[:, None]))])
+    vectors = np.concatenate([*run_in_batches(network, iter(np.arange(count)[:, None, None]))])
     return vectors[:, 0].tolist(), set(shapes)
 
 
@@ -38,9 +38,20 @@ def test_a_card_that_others_have_filled_is_met_in_the_same_way(text):
     assert encode(300, 50, RuntimeError(text)) == ([*range(0, 600, 2)], {32})
 
 
+def test_another_failure_of_the_gpu_gets_a_message():
+    with pytest.raises(InputError, match=r"CUDNN_STATUS_NOT_INITIALIZED.*--device cpu"):
+        encode(300, 50, RuntimeError("cuDNN error: CUDNN_STATUS_NOT_INITIALIZED"))
+
+
 def test_a_fault_of_another_kind_is_not_hidden():
     with pytest.raises(RuntimeError, match="shapes"):
         encode(300, 50, RuntimeError("shapes differ"))
+
+
+def test_pieces_are_gathered_across_batches():
+    pictures = [np.arange(number % 7 + 1)[:, None] + number for number in range(300)]
+    vectors = run_in_batches(lambda batch: lambda: np.stack(batch), iter(pictures))
+    assert np.concatenate([*vectors])[:, 0].tolist() == [picture.mean() for picture in pictures]
 
 
 def test_a_model_that_cannot_take_one_picture_gets_a_message():
@@ -56,4 +67,4 @@ def test_later_batches_are_started_before_one_is_waited_for():
             third_started.set()
         return lambda: np.full(len(batch), third_started.wait(5))
 
-    assert np.concatenate([*run_in_batches(start, iter(np.zeros((1000, 1))))]).sum() == 1000
+    assert np.concatenate([*run_in_batches(start, iter(np.zeros((1000, 1, 1))))]).sum() == 1000

@@ -8,6 +8,7 @@ from tests.fixtures.tiny_weights import write_dinov2
 
 import clust
 from clust import Context, InputError
+from clust.inputs.images.in_memory import ImageList
 from clust.io.migrations import migrated
 from clust_plugins.pretrained.dinov2 import Dinov2
 from clust_plugins.pretrained.preparation import PREPROCESSOR, Preparation
@@ -24,14 +25,24 @@ def with_red_end(width, height):
 @pytest.mark.parametrize("size", [(900, 300), (390, 844), (640, 360), (9000, 20)])
 def test_the_ends_of_a_long_picture_are_seen(size):
     picture = with_red_end(*size)
-    assert Preparation().pixels(picture, "auto")[..., 0].mean() == pytest.approx(25.5, abs=1)
-    assert not Preparation().pixels(picture, "crop").any()
+    assert Preparation().squares(picture, "auto")[..., 0].mean() == pytest.approx(25.5, abs=1)
+    assert not Preparation().squares(picture, "crop").any()
+
+
+@pytest.mark.parametrize(("size", "count"), [((900, 300), 1), ((100, 600), 2), ((9000, 20), 8)])
+def test_a_very_long_picture_is_the_mean_of_its_pieces(tiny_dinov2, size, count):
+    pieces = Preparation().squares(picture := with_red_end(*size), "auto")
+    assert [piece.any() for piece in pieces] == [True] + [False] * (count - 1)
+    encoder = Dinov2(weights=tiny_dinov2, precision="float32", framing="whole")
+    apart = encoder.transform(ImageList([*map(Image.fromarray, pieces)]), Context())
+    whole = encoder.transform(ImageList([picture]), Context())
+    np.testing.assert_allclose(whole[0], apart.mean(axis=0), atol=1e-6)
 
 
 @pytest.mark.parametrize("size", [(400, 300), (333, 500)])
 def test_an_ordinary_photo_is_framed_as_the_model_expects(size):
-    assert not Preparation().pixels(with_red_end(*size), "auto").any()
-    assert Preparation().pixels(with_red_end(*size), "whole").any()
+    assert not Preparation().squares(with_red_end(*size), "auto").any()
+    assert Preparation().squares(with_red_end(*size), "whole").any()
 
 
 @pytest.mark.parametrize(

@@ -96,7 +96,7 @@ def on_torch(encoder, images, arithmetic):
     source = encoder.find_weights(Context())
     preparation = encoder.preparation(source)
     network = encoder.network(source, preparation, Runtime("torch", "cpu", arithmetic))
-    crops = images.read(lambda picture: preparation.pixels(picture, "auto", exact=True))
+    crops = images.read(lambda picture: preparation.squares(picture, "auto", exact=True))
     with mock.patch.object(batches, "BATCH", min(2, len(images))):
         return np.concatenate([*batches.run_in_batches(network.start, crops)])
 

@@ -7,6 +7,8 @@ exact, and works in float32 so that it can stand in where `cpu` cannot run.
 from collections.abc import Sequence
 from typing import Literal
 
+import numpy as np
+
 from clust.errors import InputError
 from clust.kernels.arrays import Array, floats, moved, require_finite, require_shape
 from clust.kernels.dispatch import Backend, Kernel
@@ -75,6 +77,23 @@ class FrozenLinear:
             residual = floats("residual", residual, 2)
             require_shape("residual", residual, (len(x), self._outputs), "the result")
         return KERNEL.run("linear", self._backend, x, residual, **self._options)[0]
+
+
+class PixelLinear:
+    """``x @ weight.T`` for a NumPy array `x` of uint8. In integers it is good to about 14 bits."""
+
+    def __init__(self, weight: Array, *, backend: Backend = "auto") -> None:
+        weight = moved(floats("weight", weight, 2), None)
+        require_finite("the weights", weight)
+        self._inputs, self._backend = weight.shape[1], KERNEL.choose(backend)
+        self._layer = KERNEL.module(self._backend).prepare_for_pixels(weight)
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        if x.dtype != np.uint8:
+            raise InputError(f"x must hold uint8, not {x.dtype}.")
+        require_shape("x", x, (len(x), self._inputs), "weight")
+        x = np.ascontiguousarray(x)
+        return KERNEL.run("pixel_linear", self._backend, x, layer=self._layer)[0]
 
 
 def self_attention(

@@ -8,7 +8,7 @@ import numpy as np
 from clust.kernels import _cpu
 from clust.kernels.arrays import not_finite, require_finite
 
-_ROTATION_GROUP, _OUTPUT_MULTIPLE, _CACHE_LINE = 32, 48, 64
+_ROTATION_GROUP, _OUTPUT_MULTIPLE, _PIXEL_OUTPUTS, _CACHE_LINE = 32, 48, 64, 64
 
 level = _cpu.level
 
@@ -46,6 +46,23 @@ def linear(
     added = residual, *(residual_norm or (None, 0.0))
     out = _aligned(len(x), layer.outputs)
     return _fill(out, "the layer's input", _cpu.int8_linear, *arguments, *added)
+
+
+def prepare_for_pixels(weight: np.ndarray) -> tuple[int, np.ndarray, np.ndarray]:
+    outputs, inputs = weight.shape
+    sizes = np.abs(weight)
+    # A weight has to fit in 16 bits, and a sum over white pixels in 32.
+    steps = (
+        np.maximum(sizes.max(axis=1) / 32767, sizes.sum(axis=1) / (2**31 / 256 - inputs)) + 1e-30
+    )
+    padding = (0, inputs % 2), (0, -outputs % _PIXEL_OUTPUTS)
+    rounded = np.pad(np.rint(weight.T / steps).astype(np.int16, "C"), padding)
+    return outputs, np.ascontiguousarray(rounded), _padded(steps, _PIXEL_OUTPUTS)
+
+
+def pixel_linear(x: np.ndarray, *, layer: tuple[int, np.ndarray, np.ndarray]) -> tuple[np.ndarray]:
+    outputs, weights, steps = layer
+    return _fill(_aligned(len(x), outputs), "x", _cpu.pixel_linear, x, weights, steps)
 
 
 def attend(qkv: np.ndarray, *, heads: int, queries: int, lengths: list[int]) -> tuple[np.ndarray]:

@@ -41,6 +41,15 @@ def linear(
     return (y,)
 
 
+def prepare_for_pixels(weight: np.ndarray) -> np.ndarray:
+    return weight
+
+
+def pixel_linear(x: np.ndarray, *, layer: np.ndarray) -> tuple[np.ndarray]:
+    with serial_blas:
+        return (x.astype(np.float32) @ layer.T,)
+
+
 def attend(qkv: np.ndarray, *, heads: int, queries: int, lengths: list[int]) -> tuple[np.ndarray]:
     require_finite("qkv", qkv)
     outputs = []

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from clust.kernels import Backend, FrozenLinear, self_attention
+from clust.kernels import FrozenLinear, self_attention
 from clust.nn.transformer.layers import Block, Layers
 from clust.nn.transformer.runtime import Runtime
 from clust.threads import map_ordered, serial_blas
@@ -13,8 +13,7 @@ from clust.threads import map_ordered, serial_blas
 
 class CpuTransformer:
     def __init__(self, layers: Layers, runtime: Runtime) -> None:
-        self._layers = layers
-        self._backend: Backend = "reference" if runtime.arithmetic == "float32" else "cpu"
+        self._layers, self._backend = layers, runtime.backend
         with serial_blas:
             self._blocks = [*map_ordered(self._freeze, layers.blocks)]
 

@@ -5,19 +5,10 @@ from contextlib import contextmanager
 from typing import Generic, TypeVar
 
 from clust.errors import InputError
+from clust.kernels.device import first_line, is_gpu_failure, is_out_of_memory
 
 T = TypeVar("T")
 R = TypeVar("R")
-
-#: torch raises `OutOfMemoryError` only from its own allocator. On a card that others have filled,
-#: the driver, cuBLAS or cuDNN fails first, with a plain `RuntimeError`.
-_SIGNS = (
-    "out of memory",
-    "STATUS_ALLOC_FAILED",
-    "ALLOCATION_FAILED",
-    "CUBLAS_STATUS_NOT_INITIALIZED",
-    "CUDNN_STATUS_NOT_INITIALIZED",
-)
 
 
 class GpuTooSmallError(InputError):
@@ -27,13 +18,14 @@ class GpuTooSmallError(InputError):
 
 @contextmanager
 def needing_gpu_memory() -> Iterator[None]:
-    from torch import OutOfMemoryError
-
     try:
         yield
     except RuntimeError as error:
-        if isinstance(error, OutOfMemoryError) or any(sign in str(error) for sign in _SIGNS):
+        if is_out_of_memory(error):
             raise GpuTooSmallError from None
+        # On a card that others have filled, cuBLAS or cuDNN may fail to start, under any name.
+        if is_gpu_failure(error):
+            raise InputError(f"The GPU failed ({first_line(error)}). Use --device cpu.") from None
         raise
 
 

@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from clust.api.context import Context
-from clust.kernels import integer_level, integer_obstacle
+from clust.kernels import Backend, integer_level, integer_obstacle
 
 Precision = Literal["fast", "float32"]
 
@@ -14,6 +14,10 @@ class Runtime(NamedTuple):
     library: Literal["kernels", "torch"]
     device: str
     arithmetic: str
+
+    @property
+    def backend(self) -> Backend:
+        return "reference" if self.arithmetic == "float32" else "cpu"
 
     def __str__(self) -> str:
         return " ".join(self)
