@@ -81,8 +81,9 @@ class Pipeline(ClusterMixin, BaseEstimator):
         Clusters from 0, largest first; -1 only for a picture that cannot be read.
     confidence_, outlier_ : arrays of shape (N,)
         NaN for such a picture.
-    duplicate_of_ : array of shape (N,)
-        The position of the first item that this one repeats, or -1.
+    duplicate_of_, near_copy_of_ : arrays of shape (N,)
+        The position of the item that this one repeats, or of the picture that it is an edited copy
+        of; else -1.
     items_ : sequence of str
         The path or row number that each entry belongs to.
     n_clusters_ : int
@@ -253,8 +254,11 @@ class Pipeline(ClusterMixin, BaseEstimator):
         self.labels_ = _padded(run.labelling.cluster, kept, len(names), -1)
         self.confidence_ = _padded(run.labelling.confidence, kept, len(names), np.nan)
         self.outlier_ = _padded(run.labelling.outlier, kept, len(names), np.nan)
-        originals = np.where(run.duplicate_of < 0, -1, kept[run.duplicate_of])
-        self.duplicate_of_ = _padded(originals, kept, len(names), -1)
+        near = np.full(len(kept), -1) if run.near_copy_of is None else run.near_copy_of
+        self.duplicate_of_, self.near_copy_of_ = (
+            _padded(np.where(link < 0, -1, kept[link]), kept, len(names), -1)
+            for link in (run.duplicate_of, near)
+        )
         self.n_clusters_ = len(run.clusters.ids)
         self.names_ = run.clusters.names
         self.levels_ = [level.n_clusters for level in run.model.levels]

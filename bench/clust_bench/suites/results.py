@@ -3,11 +3,11 @@
 import dataclasses
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw, ImageEnhance, ImageFont, ImageOps
 from sklearn.datasets import load_digits, make_blobs
 from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import LocalOutlierFactor
@@ -31,6 +31,13 @@ _COPIES = {
     "WebP, 80%": (0.8, "webp", 80),
     "half size": (0.5, "jpg", 85),
     "quarter size": (0.25, "jpg", 85),
+}
+_EDITS: dict[str, Callable[[Image.Image], Image.Image]] = {
+    "shifted 2%": lambda photo: _part(photo, 0.02, 0, 1, 0.98),
+    "cropped to 75%": lambda photo: _part(photo, 0.05, 0.15, 0.8, 0.9),
+    "mirrored": ImageOps.mirror,
+    "brightened 40%": lambda photo: ImageEnhance.Brightness(photo).enhance(1.4),
+    "watermarked": lambda photo: _watermarked(photo),
 }
 
 
@@ -96,29 +103,43 @@ def _confidence(name: str, x: np.ndarray, y: np.ndarray) -> Measurement:
 
 
 def _duplicates(originals: Path, scratch: Path) -> Iterator[Measurement]:
-    """Every other photo gets a copy, or a shifted crop like the next shot of a burst."""
+    """Every other photo gets a copy, saved anew or edited."""
     folder = Path(shutil.copytree(originals, scratch / "planted" / "a")).parent
-    kinds, planted = [*_COPIES, "shifted 2%"], {}
+    kinds, planted = [*_COPIES, *_EDITS], {}
     for number, path in enumerate(sorted(folder.glob("a/*/*"))[::2]):
         kind = kinds[number % len(kinds)]
         scale, extension, level = _COPIES.get(kind, (1, "jpg", 90))
         with Image.open(path) as stored:
-            width, height = stored.size
-            box = None if kind in _COPIES else (width * 0.02, 0, width, height * 0.98)
-            size = round(width * scale), round(height * scale)
-            copy = stored.convert("RGB").resize(size, Image.Resampling.LANCZOS, box)
+            size = round(stored.width * scale), round(stored.height * scale)
+            copy = stored.convert("RGB").resize(size, Image.Resampling.LANCZOS)
+        copy = _EDITS[kind](copy) if kind in _EDITS else copy
         copy.save(folder / (name := f"b{number}.{extension}"), quality=level)
         planted[name] = kind, path.relative_to(folder).as_posix()
     model = Pipeline(cache=False)
     yield _report("photos", model, folder)
     names = model.items_
-    found = {names[at]: names[first] for at, first in enumerate(model.duplicate_of_) if first >= 0}
+    found = {
+        column: {frozenset((names[at], names[to])) for at, to in enumerate(links) if to >= 0}
+        for column, links in (("marked", model.duplicate_of_), ("near", model.near_copy_of_))
+    }
     for kind in kinds:
-        hits = [found.get(name) == source for name, (of, source) in planted.items() if of == kind]
-        quality = {"planted": len(hits), "marked": sum(hits)}
-        yield Measurement(f"duplicates: {kind}", "clust", quality=quality)
-    others = sum(planted.get(name, ("", ""))[1] != first for name, first in found.items())
-    yield Measurement("duplicates: any other pair", "clust", quality={"marked": others})
+        pairs = {frozenset((name, source)) for name, (of, source) in planted.items() if of == kind}
+        quality = {column: len(pairs & links) for column, links in found.items()}
+        yield Measurement(f"duplicates: {kind}", "clust", quality={"planted": len(pairs)} | quality)
+        found = {column: links - pairs for column, links in found.items()}
+    quality = {column: len(links) for column, links in found.items()}
+    yield Measurement("duplicates: any other pair", "clust", quality=quality)
+
+
+def _part(photo: Image.Image, *shares: float) -> Image.Image:
+    left, top, right, bottom = np.multiply(shares, photo.size * 2).tolist()
+    return photo.crop((left, top, right, bottom))
+
+
+def _watermarked(photo: Image.Image) -> Image.Image:
+    font, place = ImageFont.load_default(photo.width // 7), (photo.width // 10, photo.height // 2)
+    ImageDraw.Draw(photo).text(place, "SAMPLE", "white", font)
+    return photo
 
 
 def _report(what: str, model: Pipeline, source: Path | np.ndarray) -> Measurement:
@@ -126,7 +147,7 @@ def _report(what: str, model: Pipeline, source: Path | np.ndarray) -> Measuremen
     page, seconds = timed(lambda: build_report(fitted))
     quality = {"share of the fit": seconds / fit_seconds, "MB": len(page.encode()) / 1e6}
     if isinstance(source, Path):
-        # As after a run that found every vector in the cache, and so decoded nothing.
+        # As for a saved run whose previews are in no cache.
         again = dataclasses.replace(fitted, items=None)
         quality["s, decoding again"] = timed(lambda: build_report(again))[1]
     return Measurement(f"report: {len(fitted.names):,} {what}", "clust", seconds, quality=quality)

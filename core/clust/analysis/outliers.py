@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clust.vectors.space import NEIGHBORS
+from clust.vectors.space import NEIGHBORS, Space
 
 _TINY = np.float32(1e-15)
+#: Between unit rows: a little past a right angle.
+_UNRELATED = 1.05 * 2**0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,15 +23,19 @@ class Crowding:
     reach: np.ndarray
     #: The median row's mean distance to its neighbours.
     usual: float
+    #: See `horizon_of`.
+    horizon: float | None = None
 
     @classmethod
-    def fit(cls, neighbors: np.ndarray, distances: np.ndarray) -> Crowding:
+    def fit(
+        cls, neighbors: np.ndarray, distances: np.ndarray, horizon: float | None = None
+    ) -> Crowding:
         if not neighbors.size:
             return cls(np.zeros(1, np.float32), np.ones(1, np.float32), 1.0)
-        neighbors, distances = _neighborhood(len(neighbors), neighbors, distances)
+        neighbors, distances = _neighborhood(len(neighbors), neighbors, distances, horizon)
         radius = distances.max(axis=1)
         usual = float(np.median(distances.mean(axis=1)) + _TINY)
-        return cls(radius, _reach(radius[neighbors], distances), usual)
+        return cls(radius, _reach(radius[neighbors], distances), usual, horizon)
 
     def outlier_scores(self, neighbors: np.ndarray, distances: np.ndarray) -> np.ndarray:
         """About 1 for an ordinary row: a geometric mean of two ratios.
@@ -39,18 +45,30 @@ class Crowding:
         """
         if not neighbors.size:
             return np.ones(len(neighbors), np.float32)
-        neighbors, distances = _neighborhood(len(self.radius), neighbors, distances)
+        neighbors, distances = _neighborhood(len(self.radius), neighbors, distances, self.horizon)
         local = _reach(self.radius[neighbors], distances) * (1 / self.reach)[neighbors].mean(axis=1)
         overall = distances.mean(axis=1) / self.usual
         return (np.cbrt(local) ** 2 * np.cbrt(overall)).astype(np.float32)
 
 
+def horizon_of(space: Space) -> float | None:
+    """The distance between unrelated directions, if rows are compared by direction.
+
+    No row can lie much farther from its neighbours, however odd it is, and in a varied input
+    ordinary rows lie nearly as far. So distances are stretched as they come close to it.
+    """
+    return _UNRELATED / space.projection.scale if space.distance == "cosine" else None
+
+
 def _neighborhood(
-    n_fitted: int, neighbors: np.ndarray, distances: np.ndarray
+    n_fitted: int, neighbors: np.ndarray, distances: np.ndarray, horizon: float | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """At most a fifth of the rows: neighbours that span the input make all rows look alike."""
     depth = max(3, n_fitted // 5)
-    return neighbors[:, :depth], distances[:, :depth]
+    distances = distances[:, :depth]
+    if horizon:
+        distances = distances / np.sqrt(1 - np.minimum(distances / horizon, 0.98) ** 2)
+    return neighbors[:, :depth], distances
 
 
 def outlier_fence(scores: np.ndarray) -> float:

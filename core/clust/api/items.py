@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
+from clust.api.shelf import Shelf
 from clust.errors import InputError, UnreadableItemError
 from clust.threads import map_blocks, map_ordered
 from clust.vectors.copies import Lookalikes
@@ -45,6 +46,8 @@ class Items(ABC):
     copy_distance: ClassVar[float] = 0.0
     #: Whether `name_groups` can choose among `groups.words`.
     takes_words: ClassVar[bool] = False
+    #: For previews and the like. A run gives its items one in the cache.
+    shelf = Shelf()
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -84,12 +87,21 @@ class Items(ABC):
         return self
 
     def preview(self, row: int) -> bytes | None:
-        """A JPEG of at most 128 pixels a side, for the report."""
+        """A JPEG of at most 256 pixels a side, for the report."""
         return None
 
-    def has_quick_preview(self, row: int) -> bool:
-        """If not, the report asks for it only where it features the item."""
-        return True
+    def preview_key(self, row: int) -> bytes:
+        return f"preview {self.kind} ".encode() + self.digest(row)
+
+    def kept_preview(self, row: int) -> bytes:
+        return self.shelf.keep(self.preview_key(row), lambda: self.preview(row) or b"")
+
+    def with_shelf(self, shelf: Shelf) -> Self:
+        if type(self).preview is Items.preview:
+            return self
+        other = copy.copy(self)
+        other.shelf = shelf
+        return other
 
     def cells(self) -> pd.DataFrame | None:
         """A row for each item, by which the report shows it and describes its cluster."""
@@ -108,8 +120,12 @@ class Items(ABC):
         return self.digest(one) == self.digest(other)
 
     def originals(self, lookalikes: Lookalikes) -> np.ndarray:
-        """For each item, the first that it repeats, or -1."""
+        """For each item, the one that it repeats, or -1."""
         return lookalikes.confirmed(self.copy_distance, self.same)
+
+    def near_copies(self, lookalikes: Lookalikes, duplicate_of: np.ndarray) -> np.ndarray | None:
+        """The same for edited copies, in a kind that can tell them."""
+        return None
 
     def digests(self) -> list[bytes | UnreadableItemError]:
         """Every item's `digest`, or why it has none."""
@@ -202,6 +218,11 @@ class Files(LazyItems):
         """Whether this file is one of them. May raise `UnreadableItemError` to have it listed."""
         return path.suffix.lower() in cls.suffixes
 
+    @classmethod
+    def listed(cls, root: Path, files: Sequence[str]) -> tuple[list[str], list[str]]:
+        """The names of the items in these files, and notes on them for the user."""
+        return list(files), []
+
     def path(self, row: int) -> Path:
         return self.root / self.names[row]
 
@@ -213,8 +234,7 @@ class Files(LazyItems):
     def digest(self, row: int) -> bytes:
         """Of the file when it was first asked for. What `take` gives looks again."""
         if row not in self._digests:
-            with open_regular(self.path(row)) as file:
-                self._digests[row] = hashlib.file_digest(file, "sha256").digest()
+            self._digests[row] = file_digest(self.path(row))
         return self._digests[row]
 
     def export_name(self, row: int) -> str:
@@ -222,6 +242,11 @@ class Files(LazyItems):
 
     def export_one(self, row: int, path: Path) -> None:
         shutil.copy2(self.path(row), path)
+
+
+def file_digest(path: Path) -> bytes:
+    with open_regular(path) as file:
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 @contextmanager

@@ -20,7 +20,7 @@ def info() -> None:
 
 @app.command()
 def clear() -> None:
-    """Delete every cached embedding. Downloaded weights stay."""
+    """Delete every cached embedding and preview. Downloaded weights stay."""
     from clust.io.cache_store import clear_cache
 
     typer.echo(f"Freed {clear_cache() / 1e6:.1f} MB.")

@@ -58,7 +58,7 @@ def predict(
         names = (text_cell(run.clusters.names.get(at, "")) for at in labelling.cluster.tolist())
         repeated = applying.duplicates(run, encoded, overrides)
         more = {"name": names} if run.clusters.names else {}
-        write_labels(file, encoded.names, labelling, repeated, **more)
+        write_labels(file, encoded.names, labelling, *repeated, **more)
     count = len(encoded.names)
     tell(messages)
     typer.echo(harmless(f"Wrote {count:,} label{'s' * (count != 1)} to {out}."))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from clust.analysis.confidence import confidence
-from clust.analysis.outliers import Crowding, discount_copies
+from clust.analysis.outliers import Crowding, discount_copies, horizon_of
 from clust.api.components import Metric
 from clust.api.context import Context
 from clust.api.features import Features
@@ -118,7 +118,7 @@ def built_model(
     labels = cluster_of_label[outcome.labels]
     space = encoded.space
     neighbors, distances = space.neighbors()[0], space.full_distances()
-    crowding = Crowding.fit(neighbors, distances)
+    crowding = Crowding.fit(neighbors, distances, horizon_of(space))
     outlier = crowding.outlier_scores(neighbors, distances)
     sure = confidence(
         space.vectors, *space.neighbors(), labels, space.vectors, labels, outcome.confidence

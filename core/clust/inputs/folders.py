@@ -40,6 +40,8 @@ def read_folder(root: Path, kinds: Sequence[type[Files]], labels: str | None) ->
         wanted = " or ".join(f"{kind.noun}s ({', '.join(kind.suffixes)})" for kind in kinds)
         found = [f"{item}: {reason}." for item, reason in skipped[:1]] + notes
         raise InputError(" ".join([f"{root} holds no {wanted}.", *found]))
+    names, more = kind.listed(root, names)
+    notes += more
     return Dataset(kind(root, names), names, *_folder_labels(names, labels), skipped, notes, root)
 
 
@@ -58,7 +60,8 @@ def read_files(
     root = Path(os.path.commonpath([file.parent for file in files]))
     names = [file.relative_to(root).as_posix() for file in files]
     kind = _main_kind(root, names, kinds)[0]
-    return Dataset(kind(root, names), names, *_folder_labels(names, labels), path=root)
+    names, notes = kind.listed(root, names)
+    return Dataset(kind(root, names), names, *_folder_labels(names, labels), [], notes, root)
 
 
 def are_paths(entries: Sequence[str | os.PathLike[str]], kinds: Sequence[type[Files]]) -> bool:

@@ -17,7 +17,7 @@ from clust.api.items import Items, LazyItems
 from clust.api.messages import Journal
 from clust.api.progress import Progress
 from clust.errors import InputError, UnreadableItemError
-from clust.io.cache_store import Store
+from clust.io.cache_store import VectorStore
 from clust.threads import thread_count
 from clust.workers import current_workers
 
@@ -32,7 +32,7 @@ def encode_cached(
     key = encoder.cache_key(context)
     assert key is not None
     with (
-        closing(Store(encoder, key, context, folder)) as store,
+        closing(VectorStore(encoder, key, context, folder)) as store,
         context.progress.task("Encoding", len(items)) as advance,
     ):
         result = _Result(items)

@@ -17,6 +17,10 @@ def _from_1(saved: Saved) -> None:
     saved["remembered"] = {"columns": columns} if columns else scale
     saved["guided"], saved["batches"] = [], []
     saved["level_names"], saved["name_words"] = [], None
+    if saved["input_kind"] == "images" and saved["remembered"] is None:
+        # Each deep file had a scale of its own.
+        saved["remembered"] = {"scales": None}
+    saved["near_copy_of"] = None
     saved["messages"] = [
         (severity, text) for severity in ("note", "warning") for text in saved.pop(f"{severity}s")
     ]

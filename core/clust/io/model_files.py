@@ -44,7 +44,7 @@ _SKLEARN = "(scikit-learn)"
 _PLAIN_MODEL = ("settings", "labels", "score", "cluster_of_label", "confidence", "outlier")
 _PLAIN_RUN = (
     *("input_kind", "truth", "class_names", "scores", "trials", "device"),
-    *("remembered", "name_words", "fingerprints", "duplicate_of"),
+    *("remembered", "name_words", "fingerprints", "duplicate_of", "near_copy_of"),
     *("timings", "backends", "versions"),
 )
 

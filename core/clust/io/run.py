@@ -59,7 +59,7 @@ class Run:
     names: Sequence[str]
     #: What tells whether the input has changed; see `clust.io.source`.
     fingerprints: np.ndarray | None
-    #: For each item, the position of the first that it repeats, or -1.
+    #: For each item, the position of the one that it repeats, or -1.
     duplicate_of: np.ndarray
     #: For each item, its position in `class_names`, or -1.
     truth: np.ndarray | None
@@ -81,6 +81,8 @@ class Run:
     level_names: dict[int, list[str]] = field(default_factory=dict)
     #: The user's own words that they were chosen from, if any.
     name_words: list[str] | None = None
+    #: Like `duplicate_of`, for edited copies; None for a kind that cannot tell them.
+    near_copy_of: np.ndarray | None = None
     #: The clustered items themselves; not saved.
     items: Items | None = None
     #: Their positions in the input, which may also hold unreadable ones; not saved.
@@ -101,6 +103,8 @@ class Run:
             )
         if repeats := np.count_nonzero(self.duplicate_of >= 0):
             found.append(Message("note", f"Repeats: {repeats:,}, marked under duplicate_of."))
+        if self.near_copy_of is not None and (near := np.count_nonzero(self.near_copy_of >= 0)):
+            found.append(Message("note", f"Edited copies: {near:,}, marked under near_copy_of."))
         return [*skip_messages(self.skipped, _SKIPS_TOLD), *self.messages, *found]
 
     @cached_property

@@ -167,15 +167,22 @@ def write_labels(
     names: Sequence[str],
     labelling: Labelling,
     duplicate_of: np.ndarray,
+    near_copy_of: np.ndarray | None = None,
     **more: Iterable[Any],
 ) -> None:
     cells = range(len(names)) if isinstance(names, RowNumbers) else list(map(item_cell, names))
+
+    def named(links: np.ndarray) -> Iterable[Any]:
+        return (cells[at] if at >= 0 else "" for at in links.tolist())
+
+    if near_copy_of is not None:
+        more["near_copy_of"] = named(near_copy_of)
     columns = (
         cells,
         labelling.cluster.tolist(),
         map("{:.4f}".format, labelling.confidence.tolist()),
         map("{:.4f}".format, labelling.outlier.tolist()),
-        (cells[at] if at >= 0 else "" for at in duplicate_of.tolist()),
+        named(duplicate_of),
     )
     write_csv(path, [*_COLUMNS, *more], zip(*columns, *more.values(), strict=True))
 
@@ -183,7 +190,9 @@ def write_labels(
 def _table_writers(run: Run) -> dict[str, Callable[[Path], object]]:
     """For each file that a correction changes, but for the report."""
     return {
-        LABELS: lambda path: write_labels(path, run.names, run.labelling, run.duplicate_of),
+        LABELS: lambda path: write_labels(
+            path, run.names, run.labelling, run.duplicate_of, run.near_copy_of
+        ),
         RECORD: lambda path: path.write_text(run.record_text(), encoding="utf-8"),
     }
 

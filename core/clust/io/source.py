@@ -51,6 +51,8 @@ def find_input(run: Run, moved: str | None = None) -> Dataset:
         raise InputError(f"The input {path} does not exist.{remedy}")
     if has_names and issubclass(run.kind, Files):
         files = run.kind(path if path.is_dir() else path.parent, run.names)
+        if run.remembered is not None:
+            files = files.as_fitted(run.remembered)
         if not any(is_unchanged(run, files, row) for row in range(len(files))):
             raise InputError(
                 f"{path} holds none of the run's {files.noun}s unchanged, such as {run.names[0]}. "

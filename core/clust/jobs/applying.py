@@ -58,12 +58,15 @@ def predict(
     return labelling, encoded, _said(encoded, context.journal.messages)
 
 
-def duplicates(run: Run, encoded: Encoded, overrides: Config) -> np.ndarray:
-    """For each of the new items, the earlier new item that it repeats, or -1."""
+def duplicates(
+    run: Run, encoded: Encoded, overrides: Config
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """`Run.duplicate_of` and `Run.near_copy_of` among the new items."""
     with limit_threads(overrides.threads):
         rows = distinct_rows(encoded.values)
         space = Space.fit(encoded.values[rows.first], run.model.encoded.distance)
-        return encoded.items.originals(Lookalikes(space, rows))
+        duplicate_of = encoded.items.originals(lookalikes := Lookalikes(space, rows))
+        return duplicate_of, encoded.items.near_copies(lookalikes, duplicate_of)
 
 
 def recut(job: Job, run: Run, n_clusters: int, overrides: Config) -> Run:

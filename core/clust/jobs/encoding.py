@@ -17,6 +17,8 @@ from clust.engine.plan import Plan
 from clust.engine.stages import checked_rows
 from clust.errors import InputError
 from clust.inputs.dataset import Dataset
+from clust.io.cache import encode_cached
+from clust.io.cache_store import cache_folder
 from clust.runtime.checkpoints import Checkpoints, code_marks
 from clust.workers import current_workers
 
@@ -42,9 +44,6 @@ def encode(dataset: Dataset, plan: Plan, context: Context, *, fit: bool, cache: 
     context = dataclasses.replace(context, requested_clusters=wanted, journal=journal)
     in_chunks = cache or context.workspace or current_workers().is_remote
     if in_chunks and encoder.cache_key(context):
-        from clust.io.cache import encode_cached
-        from clust.io.cache_store import cache_folder
-
         folder = cache_folder() if cache else context.workspace
         values, unreadable = encode_cached(encoder, items, context, folder)
     elif fit:

@@ -12,6 +12,7 @@ from clust.api.context import Context, resolve_device
 from clust.api.items import Items
 from clust.api.progress import Progress
 from clust.api.registry import Registry, installed
+from clust.api.shelf import ROOM, Shelf
 from clust.engine.config import Config
 from clust.engine.memory_needs import check_memory
 from clust.engine.plan import Plan, make_plan
@@ -19,6 +20,7 @@ from clust.engine.stages import identity
 from clust.errors import InputError
 from clust.inputs.dataset import Dataset
 from clust.inputs.reading import read_input
+from clust.io.cache_store import CachedShelf
 from clust.jobs.encoding import Encoded, encode
 from clust.kernels import prefer_device, report_faults
 from clust.runtime.dask import working_on
@@ -47,6 +49,11 @@ class Job:
                 kinds = self.registry.build("encoder", config.encoder).accepts
         with self.watch.stage("read"):
             return read_input(source, prefer=kinds, **config.reading())
+
+    def shelved(self, dataset: Dataset) -> Dataset:
+        """With a place for its previews, which outlasts the job if that uses the cache."""
+        shelf = CachedShelf() if self.cache else Shelf(ROOM)
+        return dataclasses.replace(dataset, items=dataset.items.with_shelf(shelf))
 
     def plan(self, dataset: Dataset, config: Config) -> tuple[Plan, Context]:
         dataset.items.check()

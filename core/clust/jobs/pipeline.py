@@ -31,7 +31,7 @@ def run_pipeline(
 
     `typed_options` names the components that the user, and not a preset, gave options to.
     """
-    dataset = job.read(source, config)
+    dataset = job.shelved(job.read(source, config))
     plan, context = job.checked_plan(dataset, config)
     context = dataclasses.replace(context, workspace=folder.workspace if folder else None)
     allocations = gpu_allocations()
@@ -46,7 +46,9 @@ def run_pipeline(
         with job.watch.stage("score"):
             scores = final_scores(model, context, truth)
         with job.watch.stage("duplicates"):
-            duplicate_of = encoded.items.originals(Lookalikes(model.reference, model.rows))
+            lookalikes = Lookalikes(model.reference, model.rows)
+            duplicate_of = encoded.items.originals(lookalikes)
+            near_copy_of = encoded.items.near_copies(lookalikes, duplicate_of)
     for name in sorted({*typed_options} - context.journal.built - {s.name for s in plan.steps}):
         context.warn(f"The options of {name} had no effect, as this run does not use {name}.")
     run = Run(
@@ -57,6 +59,7 @@ def run_pipeline(
         names=encoded.names,
         fingerprints=marks,
         duplicate_of=duplicate_of,
+        near_copy_of=near_copy_of,
         truth=truth,
         class_names=dataset.class_names,
         scores=scores,

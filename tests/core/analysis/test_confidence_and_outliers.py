@@ -5,6 +5,7 @@ from tests.fixtures.results import blobs
 
 from clust import Pipeline
 from clust.analysis.confidence import confidence
+from clust.analysis.outliers import Crowding, horizon_of, outlier_fence
 from clust.engine.config import Config
 from clust.inputs.reading import read_input
 from clust.jobs.applying import predict
@@ -95,6 +96,20 @@ def test_new_items_far_from_all_fitted_ones_are_doubted(n_clusters):
     far, _, messages = predict(Job(), run, read_input(points[1::2] + np.eye(4)[0] * 60), Config())
     assert far.confidence.max() < 0.2
     assert "(100 of 100) lie far" in messages[0].text
+
+
+def test_a_pet_stands_out_among_varied_flowers(shared_data):
+    flowers, pets = (
+        np.load(shared_data / f"embeddings/{name}_small.npz")["x"] for name in ("flowers", "pets37")
+    )
+    listed = 0
+    for draw in range(10):
+        space = Space.fit(np.vstack([flowers[65 * draw :][:65], pets[draw]]), "cosine")
+        graph = space.neighbors()[0], space.full_distances()
+        scores = Crowding.fit(*graph, horizon_of(space)).outlier_scores(*graph)
+        listed += scores[-1] > outlier_fence(scores)
+        assert np.mean(scores > outlier_fence(scores)) < 0.15
+    assert listed >= 9
 
 
 def test_a_stray_stands_out_in_a_small_input():

@@ -1,22 +1,28 @@
+import dataclasses
 import shutil
 import signal
 import subprocess
 import sys
+from base64 import b64decode
 from contextlib import contextmanager
+from io import BytesIO
 
 import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from tests.fixtures.results import BY_PIXELS, clust, picture, write_pictures
 from typer.testing import CliRunner
 
-from clust import Context, Encoder
+from clust import Context, Encoder, Pipeline
 from clust.api.progress import Progress
 from clust.cli.cache import app
 from clust.inputs.images.files import ImageFiles
 from clust.inputs.reading import read_input
 from clust.io.cache import encode_cached
 from clust.io.cache_store import cache_entries, cache_folder
+from clust.io.source import find_input
+from clust.report.thumbnails import thumbnails
 from clust.threads import limit_threads
 
 
@@ -127,12 +133,62 @@ def test_a_cache_that_cannot_be_written_does_not_end_the_run(folder, monkeypatch
     assert str(folder) not in note
 
 
-def test_a_damaged_cache_is_replaced(folder):
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: b"damaged" * 1000,
+        lambda data: data[: len(data) // 2],
+        lambda data: data[:8192] + b"\xff" * (len(data) - 8192),
+        lambda data: data.replace(b"entries", b"entrees"),
+        lambda data: data.replace(np.float32(77).tobytes(), np.float32(5).tobytes()),
+        lambda data: data.replace(b"<f4", b"<i4"),
+    ],
+)
+def test_damage_is_never_used_and_is_mended_in_one_run(folder, damage):
     levels(folder)
-    next(cache_folder().iterdir()).write_bytes(b"damaged" * 1000)
-    for _ in range(2):
-        assert levels(folder) == [*range(100)]
+    [file] = cache_folder().iterdir()
+    file.write_bytes(damage(file.read_bytes()))
+    for is_mended in (False, True):
+        assert levels(folder, encoder := Colour()) == [*range(100)]
+        assert bool(encoder.calls) != is_mended
     assert [entry.items for entry in cache_entries()] == [100]
+
+
+def test_a_cached_run_decodes_nothing_and_shows_every_picture(tmp_path, monkeypatch):
+    folder = write_pictures(tmp_path / "in", [f"{at}.png" for at in range(12)])
+    picture(0, (200, 150)).save(folder / "larger.jpg")
+    Image.fromarray(np.asarray(picture(20))[..., 0] * np.uint16(9)).save(folder / "deep.png")
+
+    def run():
+        fitted = Pipeline(encoder=Colour(), n_clusters=2).fit(folder).run_
+        return fitted, thumbnails(fitted, fitted.items, [], np.arange(14))
+
+    first, pictures = run()
+    monkeypatch.setattr("clust.inputs.images.decoding.loaded", lambda *_: pytest.fail("decoded"))
+    second, again = run()
+    assert len(pictures) == 14
+    assert again == pictures
+    assert second.duplicate_of.tolist() == first.duplicate_of.tolist() == [13, *[-1] * 13]
+    loaded = dataclasses.replace(second, items=None)
+    assert thumbnails(loaded, find_input(loaded).items, [], np.arange(14)) == pictures
+
+
+def test_no_cache_leaves_no_preview(tmp_path):
+    folder = write_pictures(tmp_path / "in", [f"{at}.png" for at in range(6)])
+    assert clust("pipeline", folder, *BY_PIXELS, "--no-cache", "--out", tmp_path / "run") == 0
+    assert clust("report", tmp_path / "run") == 0
+    assert not list(cache_folder().iterdir())
+
+
+def test_pictures_shrink_before_any_is_left_out(tmp_path, monkeypatch):
+    for at in range(30):
+        picture(at, (400, 300)).save(tmp_path / f"{at:02}.jpg")
+    run = Pipeline(encoder="pixels", n_clusters=2).fit(tmp_path).run_
+    whole = sum(len(run.items.kept_preview(row)) for row in range(30))
+    monkeypatch.setattr("clust.report.thumbnails._MOST_BYTES", whole // 2)
+    found = thumbnails(run, run.items, [7], np.arange(30))
+    widths = {row: Image.open(BytesIO(b64decode(text))).width for row, text in found.items()}
+    assert (len(widths), widths[7], min(widths.values())) == (30, 256, 128)
 
 
 def start(folder, change=""):

@@ -12,7 +12,6 @@ from tests.fixtures.results import BY_PIXELS, blobs, clust, picture, write_pictu
 
 from clust import Pipeline
 from clust.inputs.images import items as images
-from clust.inputs.images.files import ImageFiles
 from clust.report import build_report, content
 from clust.report.content import page_content
 
@@ -45,15 +44,6 @@ def test_a_later_page_has_pictures_only_while_they_are_unchanged(tmp_path):
     assert clust("report", run, "--input", tmp_path / "nowhere") == 2
     assert clust("report", run, "--input", moved) == 0
     assert len(page_data(page)["thumbnails"]) == 9
-
-
-def test_a_picture_that_the_encoder_read_is_not_decoded_again(tmp_path, monkeypatch):
-    picture(0, (800, 600)).save(tmp_path / "a.jpg", comment=b"secret")
-    files = ImageFiles(tmp_path, ["a.jpg"])
-    files.take(np.array([0])).open(0, 336)
-    monkeypatch.setattr("clust.inputs.images.files.decode", None)
-    assert Image.open(io.BytesIO(files.preview(0))).size == (128, 96)
-    assert b"secret" not in files.preview(0)
 
 
 def test_thumbnails_are_upright(shared_data):

@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import copy
-import hashlib
 from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 from PIL import Image
 
+from clust.api.shelf import Shelf
 from clust.errors import InputError
 from clust.inputs.dataset import RowNumbers
-from clust.inputs.images.decoding import finish, from_memory, to_8_bits, value_range
+from clust.inputs.images.decoding import deep_samples, from_memory
 from clust.inputs.images.items import Images
+from clust.inputs.images.samples import Origin, finish, samples_digest
+from clust.inputs.images.scales import Extent, Scale
+from clust.inputs.images.scaling import ScaledImages
+from clust.inputs.images.scenes import LEAST_PIXELS
 from clust.linalg import spaced_rows
+from clust.vectors.copies import Lookalikes
 
 #: Likeliest first, for pictures so small that either axis could hold the channels.
 _CHANNELS = (3, 1, 4, 2)
@@ -30,38 +35,46 @@ class ImageArray(Images):
         super().__init__(RowNumbers(len(pixels)) if names is None else names)
         self._pixels = _channels_last(pixels)
         self._rows = np.arange(len(pixels))
-        self._extremes = low, high = float(pixels.min()), float(pixels.max())
         kind = "float" if pixels.dtype.kind == "f" else pixels.dtype.name
-        is_8_bit = kind == "uint8" and high > 1
+        is_8_bit = kind == "uint8" and pixels.max() > 1
         #: The type of the samples, and the values that stand for black and white.
-        self.scale: tuple[Any, ...] = kind, *((0, 255) if is_8_bit else value_range(low, high))
+        self.scale: tuple[Any, ...] = kind, *((0, 255) if is_8_bit else _scale(self._pixels))
 
     def remember(self) -> Sequence[Any]:
         return self.scale
 
-    def as_fitted(self, remembered: Sequence[Any]) -> Self:
+    def as_fitted(self, remembered: Any) -> Self:
         """On the scale of the fitted pictures, if of their type, so that none sways another."""
         other = copy.copy(self)
-        other.scale = tuple(remembered) if remembered[0] == self.scale[0] else self.scale
+        if not isinstance(remembered, dict) and remembered[0] == self.scale[0]:
+            other.scale = tuple(remembered)
         return other
 
-    def check(self) -> None:
-        """Raise `InputError` if a far-off value leaves all others the same shade."""
-        values = np.unique(spaced_rows(spaced_rows(self._pixels, 64).reshape(-1), 100_000))
-        (low, high), (_, black, white) = np.quantile(values.astype(float), [0.05, 0.95]), self.scale
-        wild = max(self._extremes, key=lambda value: abs(value - low))
-        if len(values) > 20 and 64 * (high - low) < min(white - black, abs(wild - low)):
-            raise InputError(
-                f"Most pixels lie between {low:g} and {high:g}, and beside the value {wild:g} they "
-                "would all look alike. Replace or clip such values, as with numpy.clip."
-            )
+    def with_shelf(self, shelf: Shelf) -> Self:
+        """Nothing is quicker to look up than to derive again."""
+        return self
 
     def open(self, row: int, min_side: int | None = None) -> Image.Image:
         pixels = self._8_bits(row)
-        return finish(Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels), min_side)
+        picture = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+        picture = finish(picture, min_side)
+        picture.info["origin"] = Origin(pixels[..., 0].size, is_lossless=True)
+        return picture
 
     def digest(self, row: int) -> bytes:
-        return _pixel_digest(self._8_bits(row))
+        return samples_digest(self._8_bits(row)[None])
+
+    def same(self, one: int, other: int) -> bool:
+        return np.array_equal(self._pixels[self._rows[one]], self._pixels[self._rows[other]])
+
+    def originals(self, lookalikes: Lookalikes) -> np.ndarray:
+        """All have one size and none was saved with loss, so only equal samples count."""
+        return lookalikes.confirmed(0, self.same, self.digest)
+
+    def near_copies(self, lookalikes: Lookalikes, duplicate_of: np.ndarray) -> np.ndarray:
+        if self._pixels[0, ..., 0].size < LEAST_PIXELS:
+            return np.full(len(self), -1)
+        return super().near_copies(lookalikes, duplicate_of)
 
     def take(self, rows: np.ndarray) -> Self:
         part = super().take(rows)
@@ -70,10 +83,11 @@ class ImageArray(Images):
 
     def _8_bits(self, row: int) -> np.ndarray:
         pixels = self._pixels[self._rows[row]]
-        return pixels if self.scale == ("uint8", 0, 255) else to_8_bits(pixels, *self.scale[1:])
+        is_8_bit = self.scale == ("uint8", 0, 255)
+        return pixels if is_8_bit else Scale(*self.scale[1:]).to_8_bits(pixels)
 
 
-class ImageList(Images):
+class ImageList(ScaledImages):
     """Pillow's pictures, of any sizes and modes."""
 
     def __init__(self, pictures: Sequence[Image.Image], names: Sequence[str] | None = None) -> None:
@@ -88,11 +102,18 @@ class ImageList(Images):
                     f"Picture {row} of the list is damaged, or its file is closed. Pass its path."
                 ) from error
 
+    def with_shelf(self, shelf: Shelf) -> Self:
+        return self
+
     def open(self, row: int, min_side: int | None = None) -> Image.Image:
-        return from_memory(self._pictures[row], min_side)
+        return from_memory(self._pictures[row], min_side, self.scales())
 
     def digest(self, row: int) -> bytes:
-        return _pixel_digest(np.asarray(self.open(row)))
+        picture = self.open(row)
+        return samples_digest(np.asarray(picture)[None]) + picture.info["origin"].unseen
+
+    def extents(self) -> list[tuple[str, Extent]]:
+        return [(one.like, one.extent) for one in map(deep_samples, self._pictures) if one]
 
     def take(self, rows: np.ndarray) -> Self:
         part = super().take(rows)
@@ -100,8 +121,11 @@ class ImageList(Images):
         return part
 
 
-def _pixel_digest(pixels: np.ndarray) -> bytes:
-    return hashlib.sha256(repr(pixels.shape).encode() + pixels.tobytes()).digest()
+def _scale(pixels: np.ndarray) -> Scale:
+    colour = pixels if pixels.shape[3] % 2 else pixels[..., :-1]
+    rows = spaced_rows(colour, 2000)[:, :: -(-colour.shape[1] // 16)]
+    rows = rows.reshape(-1, *rows.shape[2:])
+    return Scale.around(*Extent.of(rows, (colour.min(), colour.max()))[:2])
 
 
 def _channels_last(pixels: np.ndarray) -> np.ndarray:

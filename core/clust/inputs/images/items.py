@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 #: The long side of a preview.
-PREVIEW_SIDE = 128
+PREVIEW_SIDE = 256
 
 
 class Images(LazyItems):
@@ -36,7 +36,7 @@ class Images(LazyItems):
         """Decode one picture, perhaps reduced, but never to a short side under `min_side`."""
 
     def glimpse(self, row: int) -> Image:
-        return self.open(row, 32)
+        return self.open(row, 96)
 
     def preview(self, row: int) -> bytes:
         return small_jpeg(self.open(row, PREVIEW_SIDE))
@@ -49,19 +49,33 @@ class Images(LazyItems):
     def export_one(self, row: int, path: Path) -> None:
         self.open(row).save(path, compress_level=1)
 
+    def stored_size(self, row: int) -> int:
+        """The bytes of its file, if it has one."""
+        return 0
+
+    def is_page(self, row: int) -> bool:
+        """Whether its file holds other items too."""
+        return False
+
     def originals(self, lookalikes: Lookalikes) -> np.ndarray:
-        from clust.inputs.images.same_picture import SamePicture
+        from clust.inputs.images.same_picture import Comparison
 
-        same = SamePicture(self.digest, self.glimpse, self.open)
-        return lookalikes.confirmed(self.copy_distance, same)
+        pictures = Comparison(self)
+        return lookalikes.confirmed(self.copy_distance, pictures.same, self.digest, pictures.merit)
+
+    def near_copies(self, lookalikes: Lookalikes, duplicate_of: np.ndarray) -> np.ndarray:
+        from clust.inputs.images.same_picture import Comparison
+
+        pictures = Comparison(self)
+        return lookalikes.edited(duplicate_of, pictures.same_scene, pictures.merit)
 
 
-def small_jpeg(picture: Image) -> bytes:
+def small_jpeg(picture: Image, side: int = PREVIEW_SIDE) -> bytes:
     from PIL.Image import Resampling
 
-    if (factor := max(picture.size) / PREVIEW_SIDE) > 1:
+    if (factor := max(picture.size) / side) > 1:
         size = max(1, round(picture.width / factor)), max(1, round(picture.height / factor))
         picture = picture.resize(size, Resampling.BILINEAR, reducing_gap=1.5)
     # Pillow would carry a comment over from the original.
-    picture.save(file := BytesIO(), "JPEG", quality=80, comment=b"")
+    picture.save(file := BytesIO(), "JPEG", quality=75, comment=b"")
     return file.getvalue()

@@ -2,6 +2,7 @@ import base64
 import io
 import os
 import struct
+import tracemalloc
 import zlib
 
 import numpy as np
@@ -59,6 +60,12 @@ def png(width, height, depth, colour_type, rows):
 @pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF"])
 def test_every_format_is_decoded_by_content(format):
     assert np.abs(pixels(saved(halves(), format)) - halves()).mean() < 4
+
+
+def test_heic_without_its_decoder_says_what_to_install(monkeypatch):
+    monkeypatch.setattr("clust.inputs.images.decoding.find_spec", lambda name: None)
+    with pytest.raises(UnreadableItemError, match="pip install pillow-heif"):
+        pixels(HEIC)
 
 
 def test_heic_comes_upright():
@@ -148,13 +155,23 @@ def test_reduction_stops_at_min_side(format, size):
         (saved(halves(), "TIFF")[:20], "cannot be decoded"),
         (HEIC[:-40], "cannot be decoded"),
         (png(20_000, 20_000, 8, 0, []), "20000 x 20000 pixels is over the limit of 250"),
+        (png(15_000, 15_000, 16, 2, []), "15000 x 15000 pixels is over the limit of 1 GB"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_a_bad_file_gives_its_reason(data, reason):
     with pytest.raises(UnreadableItemError, match=reason):
         pixels(data)
+
+
+def test_a_deep_png_needs_little_more_than_its_samples():
+    data = png(3000, 3000, 16, 2, [np.arange(9000, dtype=">u2").tobytes()] * 3000)
+    tracemalloc.start()
+    decode(io.BytesIO(data), 300)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 9 * 3000**2
 
 
 def test_reading_passes_over_bad_files_and_keeps_the_order(tmp_path):
