@@ -24,7 +24,7 @@ from PIL import Image, ImageOps
 Network = Callable[[np.ndarray], np.ndarray]
 
 # No library may report on a benchmark run.
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["NNCF_CI"] = "1"
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 
 
@@ -74,8 +74,11 @@ def pooled_model(weights: str) -> Any:
     return Pooled().eval().requires_grad_(False)
 
 
-def export(weights: str, folder: Path, threads: int, int8: bool) -> None:
-    """Write float32.onnx and perhaps int8.onnx, and fill OpenVINO's cache of compiled models."""
+def export(weights: str, folder: Path, threads: int, calibration: list[Path]) -> None:
+    """Write float32.onnx, and fill OpenVINO's cache of compiled models.
+
+    With `calibration` pictures, also write int8.onnx and OpenVINO's int8.xml.
+    """
     import torch
     from onnxruntime.quantization import quantize_dynamic
 
@@ -84,10 +87,18 @@ def export(weights: str, folder: Path, threads: int, int8: bool) -> None:
     folder.mkdir()
     path = folder / "float32.onnx"
     torch.onnx.export(pooled_model(weights), (torch.zeros(1, 3, 224, 224),), path, dynamo=False)
-    if int8:
+    if calibration:
         quantize_dynamic(path, folder / "int8.onnx", ["MatMul"], per_channel=True)
-    if find_spec("openvino"):
-        _openvino(str(path), threads)
+    if calibration and find_spec("nncf") and find_spec("openvino"):
+        import nncf
+        import openvino
+
+        pixels = nncf.Dataset([preprocess(one, is_siglip(weights))[None] for one in calibration])
+        model = openvino.Core().read_model(path)
+        model = nncf.quantize(model, pixels, model_type=nncf.ModelType.TRANSFORMER)
+        openvino.save_model(model, folder / "int8.xml", compress_to_fp16=False)
+    for file in (path, *folder.glob("*.xml")) if find_spec("openvino") else ():
+        _openvino(str(file), threads)
 
 
 def _transformers(weights: str, threads: int) -> Network:

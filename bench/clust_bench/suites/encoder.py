@@ -109,25 +109,28 @@ def _race(
         yield ours("clust, float32", f"--set={model.encoder}.precision=float32")
     has_int8 = model.encoder != "resnet50"
     if not exported.exists() and not missing_modules(_EXPORT_NEEDS):
-        isolated(_export, weights, exported, threads, has_int8)
+        calibration = sorted(folder.glob("*/*")) if has_int8 else []
+        isolated(_export, weights, exported, threads, calibration)
     onnx = partial(peer, library="onnxruntime", needs=_EXPORT_NEEDS[:2])
-    openvino = partial(peer, "OpenVINO", "openvino", exported / "float32.onnx", _EXPORT_NEEDS)
-    if avx2:
-        openvino()  # Compiles the model for this level.
-    else:
+    if not avx2:
         yield onnx("ONNX Runtime", path=exported / "float32.onnx")
         if has_int8:
             yield onnx("ONNX Runtime, int8", path=exported / "int8.onnx")
-    yield openvino()
+    forms = [("OpenVINO", "float32.onnx", ()), ("OpenVINO, int8", "int8.xml", ("nncf",))]
+    for name, file, needs in forms[: 1 + has_int8]:
+        openvino = partial(peer, name, "openvino", exported / file, (*_EXPORT_NEEDS, *needs))
+        if avx2:
+            openvino()  # Compiles the model for this level.
+        yield openvino()
     yield ours("clust")
     if every_mode:
         yield ours("clust, second run")
 
 
-def _export(weights: str, folder: Path, threads: int, int8: bool) -> None:
+def _export(weights: str, folder: Path, threads: int, calibration: list[Path]) -> None:
     from clust_bench.peers.encoders import export
 
-    export(weights, folder, threads, int8)
+    export(weights, folder, threads, calibration)
 
 
 def _without_start_up(
