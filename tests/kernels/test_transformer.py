@@ -85,6 +85,13 @@ def test_pixels_are_mapped_to_14_bits(rows, inputs, outputs, one_sign, seed):
     np.testing.assert_allclose(PixelLinear(weight)(x), x @ weight.T, atol=error)
 
 
+def test_the_input_can_be_scaled():
+    weight, x, (scale,) = np.split(np.random.default_rng(0).normal(size=(31, 40)), [20, 30])
+    scale[0] = 0
+    found = FrozenLinear(weight, np.zeros(20), scale)(x)
+    np.testing.assert_allclose(found, (x * scale) @ weight.T, atol=0.3)
+
+
 def test_the_residual_can_be_normalised():
     rng = np.random.default_rng(0)
     residual, scale = rng.normal(5, 3, (19, 70)), rng.normal(size=70)

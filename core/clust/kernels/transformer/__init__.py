@@ -36,7 +36,7 @@ def integer_obstacle() -> str | None:
 
 
 class FrozenLinear:
-    """``x @ weight.T + bias + residual``. No row of `x` affects another.
+    """``(x * input_scale) @ weight.T + bias + residual``. No row of `x` affects another.
 
     `norm_epsilon` puts a layer norm without scale or shift before it, and `gelu` a GELU after it,
     exact or in its tanh form. `residual_norm` is the scale and epsilon of a norm of the residual.
@@ -46,6 +46,7 @@ class FrozenLinear:
         self,
         weight: Array,
         bias: Array,
+        input_scale: Array | None = None,
         *,
         norm_epsilon: float = 0.0,
         gelu: bool | Literal["tanh"] = False,
@@ -58,7 +59,10 @@ class FrozenLinear:
         require_finite("the weights", bias)
         self._outputs, self._inputs = weight.shape
         self._backend = KERNEL.choose(backend)
-        layer = KERNEL.module(self._backend).prepare(weight, bias)
+        input_scale = np.ones(self._inputs) if input_scale is None else input_scale
+        input_scale = moved(floats("input_scale", input_scale, 1), None)
+        require_shape("input_scale", input_scale, (self._inputs,), "weight")
+        layer = KERNEL.module(self._backend).prepare(weight, bias, input_scale)
         if residual_norm:
             scale = moved(floats("the residual's scale", residual_norm[0], 1), None)
             require_shape("the residual's scale", scale, bias.shape, "weight")

@@ -20,8 +20,8 @@ class Layer(NamedTuple):
     bias: np.ndarray
 
 
-def prepare(weight: np.ndarray, bias: np.ndarray) -> Layer:
-    squares = np.einsum("oi,oi->i", weight, weight)
+def prepare(weight: np.ndarray, bias: np.ndarray, input_scale: np.ndarray) -> Layer:
+    squares = np.einsum("oi,oi->i", weight, weight) * input_scale**2
     require_finite("the weights", squares)
     # The input and the weights share each channel's size, so that neither loses its small ones.
     balance = np.maximum(squares**0.25, 1e-12)
@@ -29,7 +29,7 @@ def prepare(weight: np.ndarray, bias: np.ndarray) -> Layer:
     codes = _aligned(len(bias), len(scale) // 4).view(np.int32)
     offsets = _aligned(len(bias), len(scale) // _ROTATION_GROUP).view(np.int32)
     rounded = codes, _aligned(1, len(bias)), offsets
-    _cpu.round_weights(weight, _padded(1 / balance, _ROTATION_GROUP), *rounded)
+    _cpu.round_weights(weight, _padded(input_scale / balance, _ROTATION_GROUP), *rounded)
     return Layer(len(weight), scale, rounded, bias)
 
 

@@ -8,9 +8,9 @@ from clust.threads import serial_blas
 Layer = tuple[np.ndarray, np.ndarray]
 
 
-def prepare(weight: np.ndarray, bias: np.ndarray) -> Layer:
-    require_finite("the weights", weight)
-    return weight, bias
+def prepare(weight: np.ndarray, bias: np.ndarray, input_scale: np.ndarray) -> Layer:
+    require_finite("the weights", weight, input_scale)
+    return weight * input_scale, bias
 
 
 def linear(

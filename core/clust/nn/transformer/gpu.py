@@ -32,8 +32,12 @@ class TorchTransformer:
             return [None if array is None else put(array, runtime) for array in arrays or ()]
 
         self._layers = layers
-        self._blocks = [[*map(upload, read())] for read in layers.blocks]
-        self._final_norm, self._projection = upload(layers.final_norm), upload(layers.projection)
+        self._blocks = [
+            [*(upload(linear.folded()) for linear in block[:4]), upload(block.carried)]
+            for block in (read() for read in layers.blocks)
+        ]
+        self._final_norm = upload(layers.final_norm)
+        self._projection = upload(layers.projection and layers.projection.folded())
         self._is_exact = runtime.arithmetic == "float32"
         self._fused: Callable[..., tuple[Tensor, Tensor]] | None = None
         self._first_shape: torch.Size | None = None

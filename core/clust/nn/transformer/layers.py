@@ -18,19 +18,24 @@ class Norm(NamedTuple):
 
 
 class Linear(NamedTuple):
-    """``x @ weight.T + bias``"""
+    """``(x * input_scale) @ weight.T + bias``. Apart, the scale spares copying the weights."""
 
     weight: np.ndarray
     bias: np.ndarray
+    input_scale: np.ndarray | None = None
 
     def after(self, norm: Norm) -> "Linear":
-        return Linear(self.weight * norm.scale, self.bias + self.weight @ norm.shift)
+        return Linear(self.weight, self.bias + self.weight @ norm.shift, norm.scale)
 
     def times(self, scale: np.ndarray) -> "Linear":
-        return Linear(self.weight * scale[:, None], self.bias * scale)
+        return self._replace(weight=self.weight * scale[:, None], bias=self.bias * scale)
 
     def plus(self, shift: np.ndarray) -> "Linear":
-        return Linear(self.weight, self.bias + shift)
+        return self._replace(bias=self.bias + shift)
+
+    def folded(self) -> tuple[np.ndarray, np.ndarray]:
+        scale = self.input_scale
+        return self.weight if scale is None else self.weight * scale, self.bias
 
 
 class Block(NamedTuple):

@@ -36,7 +36,7 @@ def read_dinov2(source: Checkpoint) -> PictureModel:
             _linear(read, f"{at}.mlp.{down}").times(read(f"{at}.layer_scale2.lambda1")),
         )
 
-    kernel, bias = _linear(read, "embeddings.patch_embeddings.projection")
+    kernel, bias, _ = _linear(read, "embeddings.patch_embeddings.projection")
     table = read("embeddings.position_embeddings")[0]
     leading = [read("embeddings.cls_token")[0] + table[0]]
     leading += [read("embeddings.register_tokens")[0]] if has_registers else []
@@ -70,7 +70,7 @@ def read_siglip(source: Checkpoint) -> PictureModel:
             (np.zeros_like(asked), None),
         )
 
-    kernel, bias = _linear(read, "embeddings.patch_embedding")
+    kernel, bias, _ = _linear(read, "embeddings.patch_embedding")
     table = read("embeddings.position_embedding.weight")
     layers = layers._replace(blocks=[*layers.blocks, head])
     return _picture_model(layers, kernel, lambda *grid: _resampled(table, *grid) + bias)
@@ -158,11 +158,12 @@ def _linear(read: Reader, name: str) -> Linear:
 
 
 def _norm(read: Reader, name: str) -> Norm:
-    return Norm(*_linear(read, name))
+    return Norm(*_linear(read, name)[:2])
 
 
 def _stacked(parts: Iterable[Linear]) -> Linear:
-    return Linear(*map(np.concatenate, zip(*parts, strict=True)))
+    weights, biases, _ = zip(*parts, strict=True)
+    return Linear(np.concatenate(weights), np.concatenate(biases))
 
 
 def _resampled(table: np.ndarray, rows: int, columns: int, antialias: bool = False) -> np.ndarray:
