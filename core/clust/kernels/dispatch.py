@@ -30,7 +30,7 @@ Case = Callable[[Backend], tuple[Array, ...]]
 _REINSTALL = "and reinstall clust-framework"
 # What a back end imports, and how to get it.
 _NEEDS = {
-    "c++": ("clust.kernels._cpu", f"install a C++17 compiler {_REINSTALL}"),
+    "c++": ("clust.kernels._cpu", f"install GCC or Clang (on Windows, MinGW-w64) {_REINSTALL}"),
     "numba": ("numba", "pip install numba"),
     "cuda": ("clust.kernels._cuda", f"put nvcc on the PATH {_REINSTALL}"),
     "cupy": ("cupy", "pip install cupy-cuda13x, or the wheel for your CUDA version"),
