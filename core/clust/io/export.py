@@ -3,157 +3,184 @@
 from __future__ import annotations
 
 import itertools
-import os
-import unicodedata
+import shlex
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
-from pathlib import Path, PurePath
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from clust.api.items import Files, Items, LazyItems
+from clust.api.messages import Message
 from clust.api.progress import Progress
 from clust.errors import InputError
-from clust.escaping import file_name, item_cell, text_cell
-from clust.inputs.dataset import Dataset
-from clust.io.new_files import cannot_write
+from clust.escaping import counted, item_cell, text_cell
+from clust.io.export_folder import LISTING, ExportFolder, folder_of
+from clust.io.export_names import UNSURE, folder_names
+from clust.io.rearranged import rearrangement
 from clust.io.run import RECORD, Run
 from clust.io.run_folder import write_csv
-from clust.io.source import find_input, is_unchanged
+from clust.io.source import find_present, is_unchanged
 
-_LISTING = "items.csv"
-#: Leaves room for a number within the 255 bytes that file systems allow.
-_LONGEST_STEM = 200
+if TYPE_CHECKING:
+    import pandas as pd
+
+Writer = Callable[[Path], object]
+
+
+@dataclass(frozen=True)
+class Exported:
+    #: How many of the run's items the folder now holds.
+    count: int
+    messages: list[Message]
 
 
 def export_run(
     run: Run, target: Path, link: bool, moved: str | None, progress: Progress
-) -> list[str]:
-    """Fill the new or empty folder `target`. Returns the items that are gone or changed."""
-    dataset, left_out = find_input(run, moved), []
-    if link and not isinstance(dataset.items, Files):
+) -> Exported:
+    """Fill a new or empty folder, or bring an earlier export up to date."""
+    dataset, present = find_present(run, moved)
+    items = dataset.items
+    if link and not isinstance(items, Files):
         raise InputError("--link needs a run made from a folder of files. Leave it out.")
-    with _empty_folder(target) as claim:
-        # First, as it keeps a second export out. It also hides the copies from a later run.
-        claim(RECORD).write_text(run.record_text(), encoding="utf-8")
+    with ExportFolder.claimed(target, run) as export:
+        texts = _check(run, export)
+        # First, as it hides the copies from a later run.
+        export.replace(RECORD, lambda path: path.write_text(run.record_text(), encoding="utf-8"))
+        files = [""] * len(run.names)
         if dataset.original is not None and dataset.path:
-            _export_table(run, dataset, dataset.path.suffix.lower(), claim)
-        elif isinstance(dataset.items, LazyItems):
-            with progress.task("Exporting", len(run.names)) as advance:
-                left_out = _export_each(run, dataset.items, link, claim, advance)
+            whole = dict([_table(run, dataset.original, present, dataset.path.suffix.lower())])
+            left_out = np.setdiff1d(np.arange(len(files)), present).tolist()
         else:
-            _export_together(run, dataset.items, claim)
-    return left_out
+            if isinstance(items, LazyItems):
+                with progress.task("Exporting", len(present)) as advance:
+                    texts += _export_each(run, items, present, link, export, files, advance)
+                whole = {}
+            else:
+                whole = _together(run, items, present, files)
+            left_out = [at for at, file in enumerate(files) if not file]
+            whole[LISTING] = partial(_write_listing, run, files)
+        texts += _write_whole(export, whole)
+    texts += [f"Left out {run.names[at]}: it is gone, or has changed since the run." for at in left_out]
+    return Exported(len(files) - len(left_out), [Message("warning", text) for text in texts])
 
 
-@contextmanager
-def _empty_folder(target: Path) -> Iterator[Callable[..., Path]]:
-    """Yield a function that creates an entry in `target`. After a failure, all are removed."""
-    made: list[Path] = []
-
-    def claim(
-        name: str, create: Callable[[Path], None] = lambda p: p.touch(exist_ok=False)
-    ) -> Path:
-        create(path := target / name)
-        made.append(path)
-        return path
-
-    is_new = not target.exists()
-    try:
-        target.mkdir(parents=True, exist_ok=True)
-        if any(target.iterdir()):
-            raise InputError(f"{target} is not empty. Give a new or empty folder.")
-    except OSError as error:
-        raise cannot_write(target, error) from error
-    try:
-        yield claim
-    except BaseException:
-        for path in reversed([target] * is_new + made):
-            with suppress(OSError):
-                (path.rmdir if path.is_dir() else path.unlink)()
-        raise
-
-
-def _cluster_names(run: Run) -> list[str]:
-    digits = len(str(run.model.n_clusters - 1))
-    names = (file_name(run.clusters.names.get(at, "")) for at in range(run.model.n_clusters))
-    return [f"cluster_{at:0{digits}} {name}".strip() for at, name in enumerate(names)]
+def _check(run: Run, export: ExportFolder) -> list[str]:
+    """Refuses an export of other items, and tells of single files that the run no longer has."""
+    earlier = {key for key in export.found if export.written[key].cluster >= 0}
+    others = earlier - set(export.keys)
+    if others and others == earlier:
+        raise InputError(f"{export.path} is an export of other items. Give a new or empty folder.")
+    if not others:
+        return []
+    first = min(export.found[key].file for key in others)
+    return [f"Left in place, though not in this run: {counted(len(others), 'file')}, such as {first}."]
 
 
 def _export_each(
     run: Run,
     items: LazyItems,
+    present: np.ndarray,
     link: bool,
-    claim: Callable[..., Path],
+    export: ExportFolder,
+    files: list[str],
     advance: Callable[[int], None],
 ) -> list[str]:
-    folders, listing, left_out = _cluster_names(run), [], []
-    taken: dict[str, int] = {}
-    for folder in folders:
-        claim(folder, Path.mkdir)
-    for row, (item, cluster) in enumerate(zip(run.names, run.labelling.cluster, strict=True)):
-        file = ""
-        if not is_unchanged(run, items, row):
-            left_out.append(item)
-        else:
-            file = _free_name(folders[cluster], items.export_name(row), taken)
+    """Enters each item's place in `files`, and returns the warnings."""
+    clusters, folders = run.clusters, folder_names(run)
+    dragged, changed = _dragged(run, export, folders), []
+    for row, at in enumerate(present.tolist()):
+        key, cluster = export.keys[at], int(clusters.of_item[at])
+        folder = UNSURE if clusters.unsure[at] else folders[cluster]
+        found, name = export.found.get(key), items.export_name(row)
+        if found and at in dragged:
+            files[at] = found.file
+        elif found and not found.is_ours and folder_of(found.file) != folder:
+            changed.append(found.file)
+        elif found and (link or not (export.path / found.file).is_symlink()):
+            files[at] = export.move(key, folder, name, cluster)
+        if not files[at] and is_unchanged(run, items, row):
+            write: Writer = partial(items.export_one, row)
             if link and isinstance(items, Files):
-                claim(file, partial(Path.symlink_to, target=items.path(row)))
-            else:
-                items.export_one(row, claim(file))
-        listing.append((item_cell(item), cluster, item_cell(file)))
+                write = partial(Path.symlink_to, target=items.path(row))
+            export.remove(key)
+            files[at] = export.add(key, f"{folder}/{name}", write, cluster)
         advance(1)
-    write_csv(claim(_LISTING), ("item", "cluster", "file"), listing)
-    return left_out
+    texts = [f"{file} was changed, so it stays where it is; its cluster has a new copy." for file in changed]
+    if dragged:
+        texts.append(f"You moved {counted(len(dragged), 'file')}, left as found. {_advice(export)}")
+    return texts
 
 
-def _free_name(folder: str, item: str, taken: dict[str, int]) -> str:
-    """The item's own file name, numbered if a disk that ignores case and accents' form has it."""
-    name = PurePath(item)
-    key = _folded(file := f"{folder}/{name.name}")
-    stem = os.fsdecode(os.fsencode(name.stem)[:_LONGEST_STEM])
-    while _folded(file) in taken:
-        taken[key] += 1
-        file = f"{folder}/{stem}_{taken[key]}{name.suffix}"
-    taken[_folded(file)] = 1
-    return file
+def _dragged(run: Run, export: ExportFolder, folders: dict[int, str]) -> set[int]:
+    """The items that the user has moved in the export, and the run has not."""
+    clusters, sort, dragged = run.clusters, rearrangement(run, export), set[int]()
+    places = {(line.cluster, folder_of(line.file)) for line in export.written.values()}
+    for effect in sort.outcome(clusters, run.model)[1]:
+        if effect.action == "rename" and (effect.cluster, folders.get(effect.cluster)) in places:
+            raise InputError(
+                f"You renamed {export.path / folders[effect.cluster]} to {effect.name}. "
+                f"{_advice(export)}, or give the folder its name back."
+            )
+        dragged.update(
+            at
+            for at in effect.members.tolist()
+            if export.written[export.keys[at]].cluster == clusters.of_item[at]
+            and (clusters.unsure[at] or effect.cluster != clusters.of_item[at])
+        )
+    return dragged
 
 
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFD", name.casefold())
+def _advice(export: ExportFolder) -> str:
+    return f"Bring that into the run with clust edit and --from {shlex.quote(str(export.path))}"
 
 
-def _export_together(run: Run, items: Items, claim: Callable[..., Path]) -> None:
-    files, clusters = (
-        [name + items.exported_as for name in _cluster_names(run)],
-        run.labelling.cluster,
-    )
-    for cluster, file in enumerate(files):
-        items.take(np.flatnonzero(clusters == cluster)).export(claim(file))
-    rows = ((row, cluster, files[cluster]) for row, cluster in enumerate(clusters.tolist()))
-    write_csv(claim(_LISTING), ("item", "cluster", "file"), rows)
+def _write_whole(export: ExportFolder, writers: dict[str, Writer]) -> Iterator[str]:
+    """Files that are made anew each time, in place of the last time's. Yields the warnings."""
+    for name, write in writers.items():
+        if (file := export.replace(name, write)) != name:
+            yield f"{export.path / name} is not as clust wrote it, so the new one is {file}."
+    for key in export.found.keys() - {RECORD, *writers, *export.keys}:
+        if export.written[key].cluster < 0:
+            export.remove(key)
 
 
-def _export_table(run: Run, dataset: Dataset, suffix: str, claim: Callable[..., Path]) -> None:
-    import pandas as pd
+def _write_listing(run: Run, files: list[str], path: Path) -> None:
+    clusters = run.clusters.of_item.tolist()
+    rows = zip(map(item_cell, run.names), clusters, map(item_cell, files), strict=True)
+    write_csv(path, ("item", "cluster", "file"), rows)
 
-    frame = dataset.original
-    assert frame is not None
-    numbered = (f"cluster_{number}" for number in itertools.count(2))
-    taken = {str(name).casefold() for name in frame}
-    column = next(name for name in itertools.chain(["cluster"], numbered) if name not in taken)
-    added = pd.DataFrame({column: run.labelling.cluster}, dataset.kept)
-    if dataset.kept is not None:
-        added = added.astype("Int64")  # Rows that were passed over get a blank.
-    if names := run.clusters.names:
-        added[f"{column}_name"] = added[column].map(names)
-    frame = frame.join(added, rsuffix="_2")
+
+def _together(run: Run, items: Items, present: np.ndarray, files: list[str]) -> dict[str, Writer]:
+    """A file for each cluster. Enters each item's in `files`."""
+    names = folder_names(run) | {-1: UNSURE}
+    groups = np.where(run.clusters.unsure, -1, run.clusters.of_item)[present]
+    for at, group in zip(present.tolist(), groups.tolist(), strict=True):
+        files[at] = names[group] + items.exported_as
+
+    def write(group: int, path: Path) -> None:
+        items.take(np.flatnonzero(groups == group)).export(path)
+
+    return {names[g] + items.exported_as: partial(write, g) for g in np.unique(groups).tolist()}
+
+
+def _table(run: Run, frame: pd.DataFrame, present: np.ndarray, suffix: str) -> tuple[str, Writer]:
+    clusters, taken = run.clusters, {str(name).casefold() for name in frame}
+    added: dict[str, Any] = {"cluster": clusters.of_item[present]}
+    if clusters.names:
+        added["cluster_name"] = [clusters.names.get(c, "") for c in added["cluster"].tolist()]
+    if run.batches:
+        added["unsure"] = clusters.unsure[present]
+    for title, values in added.items():
+        titles = itertools.chain([title], (f"{title}_{number}" for number in itertools.count(2)))
+        frame = frame.assign(**{next(name for name in titles if name not in taken): values})
     if suffix in (".parquet", ".pq"):
-        frame.to_parquet(claim("clustered.parquet"), index=False)
-        return
+        return "clustered.parquet", partial(frame.to_parquet, index=False)
     rows = (
         [text_cell(cell) if isinstance(cell, str) else cell for cell in row]
-        for row in frame.astype(object).fillna("").itertuples(index=False, name=None)
+        for row in frame.fillna("").itertuples(index=False, name=None)
     )
-    write_csv(claim("clustered.csv"), [text_cell(str(name)) for name in frame], rows)
+    header = [text_cell(str(name)) for name in frame]
+    return "clustered.csv", partial(write_csv, header=header, rows=rows)
