@@ -101,7 +101,7 @@ class Move:
 
 @dataclass(frozen=True, eq=False)
 class Sort:
-    """Items to many clusters at once, as a file or a folder says. One already there is left."""
+    """Items to many clusters at once, as a file or a folder says."""
 
     #: For each destination, positions in the run. An id that no cluster has makes one.
     destinations: Mapping[Cluster, np.ndarray]
@@ -109,12 +109,14 @@ class Sort:
     #: New names for clusters, by id, which take effect first.
     names: Mapping[int, str]
     teach: bool = False
+    #: Whether an item that is already there counts as placed there by the user.
+    confirms: bool = False
 
     def outcome(self, clusters: Clusters, model: Model) -> Outcome:
         before = clusters
         effects = [
             Effect("rename", cluster, name=_checked(name))
-            for cluster, name in self.names.items()
+            for cluster, name in {**self._whole_clusters(clusters), **self.names}.items()
             if tidy_name(name) != clusters.names.get(cluster, "")
         ]
         renamed = len(effects)
@@ -130,7 +132,8 @@ class Sort:
                 target, naming = _destination(to, clusters, free)
                 made[name_key(str(to))], free = target, free + bool(naming)
                 effects += naming
-            if len(leaving := items[clusters.of_item[items] != target]):
+            is_there = (clusters.of_item[items] == target) & (clusters.placed[items] | (not self.confirms))
+            if len(leaving := items[~is_there]):
                 moves.append(Effect("place", target, leaving))
         effects += moves
         count = counted(sum(len(move.members) for move in moves), "item")
@@ -144,6 +147,16 @@ class Sort:
                 effects += [Effect("teach", move.cluster, found)] if len(found) else []
             summary += f", {taught.sum():,} followed"
         return summary, effects
+
+    def _whole_clusters(self, clusters: Clusters) -> dict[int, str]:
+        """A new name that goes to every item of a cluster is that cluster's name."""
+        names, sizes = {}, np.bincount(clusters.of_item)
+        for to, items in self.destinations.items():
+            if isinstance(to, str) and clusters.named(to) is None:
+                counts = np.bincount(clusters.of_item[items], minlength=len(sizes))
+                if (whole := counts * (counts == sizes)).any():
+                    names[int(whole.argmax())] = to
+        return names
 
 
 @dataclass(frozen=True)

@@ -69,9 +69,9 @@ def export_run(
 
 def _check(run: Run, export: ExportFolder) -> list[str]:
     """Refuses an export of other items, and tells of single files that the run no longer has."""
-    earlier = {key for key in export.found if export.written[key].cluster >= 0}
-    others = earlier - set(export.keys)
-    if others and others == earlier:
+    ours = export.found.keys() & export.keys
+    others = {key for key in export.found.keys() - ours if export.written[key].cluster >= 0}
+    if not ours and (others or export.input() not in (None, run.record()["input"])):
         raise InputError(f"{export.path} is an export of other items. Give a new or empty folder.")
     if not others:
         return []
@@ -119,17 +119,17 @@ def _dragged(run: Run, export: ExportFolder, folders: dict[int, str]) -> set[int
     clusters, sort, dragged = run.clusters, rearrangement(run, export), set[int]()
     places = {(line.cluster, folder_of(line.file)) for line in export.written.values()}
     for effect in sort.outcome(clusters, run.model)[1]:
-        if effect.action == "rename" and (effect.cluster, folders.get(effect.cluster)) in places:
+        is_outdated = effect.cluster in clusters.given and (effect.cluster, folders[effect.cluster]) not in places
+        if effect.action == "rename" and effect.cluster in clusters and not is_outdated:
             raise InputError(
-                f"You renamed {export.path / folders[effect.cluster]} to {effect.name}. "
-                f"{_advice(export)}, or give the folder its name back."
+                f"You renamed a folder of {export.path} to {effect.name}. {_advice(export)}, or "
+                "give the folder its name back."
             )
-        dragged.update(
-            at
-            for at in effect.members.tolist()
-            if export.written[export.keys[at]].cluster == clusters.of_item[at]
-            and (clusters.unsure[at] or effect.cluster != clusters.of_item[at])
-        )
+        for at in effect.members.tolist():
+            then, now = export.written[export.keys[at]].cluster, clusters.of_item[at]
+            is_overruled = then < 0 or (clusters.placed[at] and then != now)
+            if not is_overruled and (clusters.unsure[at] or effect.cluster != now):
+                dragged.add(at)
     return dragged
 
 

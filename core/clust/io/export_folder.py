@@ -7,11 +7,11 @@ import json
 import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from clust.api.items import Files
 from clust.errors import InputError
@@ -21,6 +21,7 @@ from clust.io.export_names import folded, numbered_names
 from clust.io.new_files import cannot_write
 from clust.io.run import RECORD, STRUCTURE, Run
 from clust.io.source import file_fingerprint
+from clust.runtime.locks import locked
 
 LISTING = "items.csv"
 _LEDGER, _LOCK, _PARTIAL = ".export.jsonl", ".export.lock", ".export-partial"
@@ -73,26 +74,32 @@ class ExportFolder:
     @contextmanager
     def claimed(cls, path: Path, run: Run) -> Iterator[ExportFolder]:
         """For writing: a new or empty folder, or an earlier export."""
-        try:
-            path.mkdir(parents=True, exist_ok=True)
-            is_export = (path / _LEDGER).exists() or (
-                is_record(path / RECORD) and not (path / STRUCTURE).exists()
-            )
-            if not is_export and any(entry.name != _LOCK for entry in path.iterdir()):
-                raise InputError(
-                    f"{path} is not empty. Give a new or empty folder, or an earlier export."
+        with ExitStack() as stack:
+            try:
+                path.mkdir(parents=True, exist_ok=True)
+                is_export = (path / _LEDGER).exists() or (
+                    is_record(path / RECORD) and not (path / STRUCTURE).exists()
                 )
-            lock = FileLock(path / _LOCK).acquire(blocking=False)
-        except Timeout:
-            raise InputError(f"Another export is writing to {path}.") from None
-        except OSError as error:
-            raise cannot_write(path, error) from error
-        with lock:
+                if not is_export and {entry.name for entry in path.iterdir()} - {_LOCK, _PARTIAL}:
+                    raise InputError(
+                        f"{path} is not empty. Give a new or empty folder, or an earlier export."
+                    )
+                stack.enter_context(locked(path / _LOCK))
+            except Timeout:
+                raise InputError(f"Another export is writing to {path}.") from None
+            except OSError as error:
+                raise cannot_write(path, error) from error
             for leftover in path.glob(f"{_PARTIAL}*"):
                 leftover.unlink()
             folder = cls(path, run)
             folder._start_ledger()
             yield folder
+
+    def input(self) -> str | None:
+        """That of the run which was exported last."""
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            return str(json.loads((self.path / RECORD).read_bytes())["input"] or "") or None
+        return None
 
     def add(self, key: str, file: str, write: Callable[[Path], object], cluster: int = -1) -> str:
         """Write a new file, numbered if the name is taken. Returns its name."""

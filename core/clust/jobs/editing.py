@@ -19,8 +19,9 @@ from clust.errors import InputError
 from clust.io import edit_log
 from clust.io.model_files import load_model
 from clust.io.new_files import finish_moving_in
-from clust.io.run import EDITS, FILES, STRUCTURE, Run
+from clust.io.run import EDITS, FILES, REPORT, STRUCTURE, Run
 from clust.io.run_folder import publish
+from clust.jobs.reporting import write_report
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,10 +73,13 @@ class Editor:
         with self._writing():
             return self._record("redo")
 
-    def publish(self) -> list[Message]:
-        """Bring the folder's tables and record up to date with the log."""
+    def publish(self, report: bool = False) -> list[Message]:
+        """Bring the folder's tables, its record and, if asked, its page up to date with the log."""
+        if self.folder is None:
+            return []
         with self._writing():
-            return publish(self.run, self.folder) if self.folder else []
+            messages = publish(self.run, self.folder)
+        return messages + (write_report(self.run, self.folder / REPORT) if report else [])
 
     def refresh(self) -> bool:
         """Take in what other processes have written. Returns whether there was anything."""

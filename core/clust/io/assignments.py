@@ -1,0 +1,126 @@
+"""Reads which item belongs where: from the user's words, a table, or a folder."""
+
+from __future__ import annotations
+
+import os
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+
+from clust.corrections.edits import Cluster, Sort
+from clust.errors import InputError
+from clust.escaping import item_cell, plain_cell
+from clust.inputs.reading import read_input
+from clust.io.export_folder import ExportFolder
+from clust.io.rearranged import rearrangement
+from clust.io.run import Run
+
+_WHOLE_NUMBER = re.compile(r"(-?\d+)([.,]0*)?")
+#: The header is sought among this many rows.
+_HEAD_ROWS = 50
+
+
+class ItemFinder:
+    """Takes an item as labels.csv has it, by its path, or by a file name that only it has."""
+
+    def __init__(self, names: Sequence[str], root: Path | None) -> None:
+        self._names, self._root = names, root
+        self._exact = {item_cell(name): at for at, name in enumerate(names)}
+
+    def find(self, items: Iterable[str]) -> np.ndarray:
+        """Their positions. Raises `InputError` unless all are known."""
+        items = list(items)
+        found = list(map(self.get, items))
+        if unknown := [item for item, at in zip(items, found, strict=True) if at is None]:
+            more = f", nor {len(unknown) - 1:,} more of those given" * (len(unknown) > 1)
+            raise InputError(
+                f"No single item is called {unknown[0]!r}{more}. Items are named as in labels.csv, "
+                f"such as {item_cell(self._names[0])!r}."
+            )
+        return np.array(found, np.int64)
+
+    def get(self, item: str) -> int | None:
+        if (at := self._exact.get(item)) is not None:
+            return at
+        forms = [item, str(as_cluster(item))]
+        if self._root:
+            forms.append(os.path.relpath(Path(item).absolute(), self._root))
+        return next((self._loose[key] for key in map(_key, forms) if key in self._loose), None)
+
+    @cached_property
+    def _loose(self) -> dict[str, int]:
+        keys = list(map(_key, self._names))
+        found: dict[str, int] = {}
+        for forms in ([PurePosixPath(key).name for key in keys], keys):
+            counts = Counter(forms)
+            found |= {form: at for at, form in enumerate(forms) if counts[form] == 1}
+        return found
+
+
+def _key(item: str) -> str:
+    return unicodedata.normalize("NFC", item.casefold()).replace("\\", "/").removeprefix("./")
+
+
+def as_cluster(text: str) -> Cluster:
+    """A whole number is an id, however a spreadsheet wrote it, and all else a name."""
+    number = _WHOLE_NUMBER.fullmatch(text.strip())
+    return int(number[1]) if number else text
+
+
+def read_sorting(run: Run, source: Path, teach: bool = False) -> Sort:
+    """What ``clust edit --from`` takes: labels.csv, clusters.csv, or a folder of the items."""
+    if source.is_dir():
+        export = ExportFolder(source, run)
+        if export.found.keys().isdisjoint(export.keys):
+            raise InputError(f"{source} holds none of the run's items as files of their own.")
+        return rearrangement(run, export, teach)
+    finder = ItemFinder(run.names, run.input_path)
+    titles, pairs = read_pairs(source, finder, [("item", "cluster"), ("item", "name"), ("cluster", "name")])
+    if titles == ("cluster", "name"):
+        return Sort({}, source.name, {run.clusters.find(as_cluster(c)): name for c, name in pairs})
+    groups = grouped(pairs, finder, source)
+    destinations: dict[Cluster, list[int]] = defaultdict(list)
+    for text, items in groups.items():
+        destinations[text if titles[1] == "name" else as_cluster(text)] += items
+    return Sort({to: np.array(items) for to, items in destinations.items()}, source.name, {}, teach)
+
+
+def grouped(pairs: list[tuple[str, str]], finder: ItemFinder, source: Path | str) -> dict[str, list[int]]:
+    """For each second cell, the positions of the items in the first."""
+    groups, seen = defaultdict(list), dict[int, str]()
+    for (item, group), at in zip(pairs, finder.find(item for item, _ in pairs).tolist(), strict=True):
+        if at not in seen:
+            groups[seen.setdefault(at, group)].append(at)
+        elif seen[at].casefold() != group.casefold():
+            raise InputError(f"{source} puts {item} both in {seen[at]} and in {group}.")
+    return groups
+
+
+def read_pairs(
+    path: Path, finder: ItemFinder, headers: Sequence[tuple[str, str]]
+) -> tuple[tuple[str, str], list[tuple[str, str]]]:
+    """The first of `headers` that the table has, and the rows in which the second cell is filled.
+
+    A table of just two columns may have any header, or none: it counts as the first.
+    """
+    if (frame := read_input(path).original) is None:
+        raise InputError(f"{path} is not a table.")
+    cells = frame.astype(object).where(frame.notna(), "").to_numpy().tolist()
+    rows = [[str(cell).strip() for cell in row] for row in [list(frame), *cells]]
+    for start, row in enumerate(rows[:_HEAD_ROWS], 1):
+        titles = [cell.casefold() for cell in row]
+        for header in headers:
+            if set(header) <= set(titles):
+                return header, _filled(rows[start:], *map(titles.index, header))
+    if frame.shape[1] != 2:
+        raise InputError(f"{path} needs the columns {' and '.join(headers[0])}, or just two columns.")
+    return headers[0], _filled(rows[finder.get(rows[0][0]) is None :], 0, 1)
+
+
+def _filled(rows: list[list[str]], first: int, second: int) -> list[tuple[str, str]]:
+    return [(row[first], plain_cell(row[second])) for row in rows if row[second]]
