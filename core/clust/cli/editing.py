@@ -10,7 +10,6 @@ from clust.errors import InputError
 
 if TYPE_CHECKING:
     from clust.io.run import Run
-    from clust.jobs.editing import Change
 
 Texts = list[str] | None
 #: As the destination of a move, a cluster of its own with no name.
@@ -59,7 +58,9 @@ def edit(
     if change is None:
         lines = _state(editor.run)
     elif preview:
-        lines = [*_moves(editor.run, change), f"Only a preview: {change.summary}."]
+        before, after = change.before.title, change.after.title
+        lines = [f"{item}: {before(old)} > {after(new)}" for item, old, new in change.moves]
+        lines.append(f"Only a preview: {change.summary}.")
     else:
         tell(editor.publish(report=True))
         lines = [f"{change.summary}."]
@@ -70,14 +71,6 @@ def _parted(text: str, flag: str, form: str, parts: tuple[str, str, str]) -> tup
     if not (parts[0] and parts[1]):
         raise InputError(f"{flag} takes {form}, not {text!r}.")
     return parts[0], parts[2]
-
-
-def _moves(run: "Run", change: "Change") -> list[str]:
-    before, after = change.before, change.after
-    return [
-        f"{run.names[at]}: {before.title(before.of_item[at])} > {after.title(after.of_item[at])}"
-        for at in change.items.tolist()
-    ]
 
 
 def _state(run: "Run") -> list[str]:

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,15 +16,13 @@ from clust.api.messages import Message
 from clust.api.progress import Progress
 from clust.errors import InputError
 from clust.escaping import counted, item_cell, text_cell
+from clust.inputs.dataset import Dataset
 from clust.io.export_folder import LISTING, ExportFolder, folder_of
 from clust.io.export_names import UNSURE, folder_names
 from clust.io.rearranged import rearrangement
 from clust.io.run import RECORD, Run
 from clust.io.run_folder import write_csv
 from clust.io.source import find_present, is_unchanged
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Writer = Callable[[Path], object]
 
@@ -51,7 +48,7 @@ def export_run(
         export.replace(RECORD, lambda path: path.write_text(run.record_text(), encoding="utf-8"))
         files = [""] * len(run.names)
         if dataset.original is not None and dataset.path:
-            whole = dict([_table(run, dataset.original, present, dataset.path.suffix.lower())])
+            whole = dict([_table(run, dataset, present)])
             left_out = np.setdiff1d(np.arange(len(files)), present).tolist()
         else:
             if isinstance(items, LazyItems):
@@ -166,21 +163,28 @@ def _together(run: Run, items: Items, present: np.ndarray, files: list[str]) -> 
     return {names[g] + items.exported_as: partial(write, g) for g in np.unique(groups).tolist()}
 
 
-def _table(run: Run, frame: pd.DataFrame, present: np.ndarray, suffix: str) -> tuple[str, Writer]:
-    clusters, taken = run.clusters, {str(name).casefold() for name in frame}
-    added: dict[str, Any] = {"cluster": clusters.of_item[present]}
+def _table(run: Run, dataset: Dataset, present: np.ndarray) -> tuple[str, Writer]:
+    import pandas as pd
+
+    frame, clusters = dataset.original, run.clusters
+    assert frame is not None
+    assert dataset.path
+    added = pd.DataFrame({"cluster": clusters.of_item[present]}, dataset.kept)
     if clusters.names:
-        added["cluster_name"] = [clusters.names.get(c, "") for c in added["cluster"].tolist()]
+        added["cluster_name"] = added["cluster"].map(clusters.names)
     if run.batches:
         added["unsure"] = clusters.unsure[present]
+    if dataset.kept is not None:
+        added = added.convert_dtypes()  # Rows that were passed over get a blank.
+    taken = {str(name).casefold() for name in frame}
     for title, values in added.items():
         titles = itertools.chain([title], (f"{title}_{number}" for number in itertools.count(2)))
         frame = frame.assign(**{next(name for name in titles if name not in taken): values})
-    if suffix in (".parquet", ".pq"):
+    if dataset.path.suffix.lower() in (".parquet", ".pq"):
         return "clustered.parquet", partial(frame.to_parquet, index=False)
     rows = (
         [text_cell(cell) if isinstance(cell, str) else cell for cell in row]
-        for row in frame.fillna("").itertuples(index=False, name=None)
+        for row in frame.astype(object).fillna("").itertuples(index=False, name=None)
     )
     header = [text_cell(str(name)) for name in frame]
     return "clustered.csv", partial(write_csv, header=header, rows=rows)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,11 +33,18 @@ class Change:
     after: Clusters
     #: Positions of the items that moved ones taught.
     followers: np.ndarray
+    item_names: Sequence[str]
 
     @property
     def items(self) -> np.ndarray:
         """Positions of the items whose cluster changes."""
         return np.flatnonzero(self.before.of_item != self.after.of_item)
+
+    @property
+    def moves(self) -> list[tuple[str, int, int]]:
+        """For each of them its name, and its cluster before and after."""
+        before, after = self.before.of_item, self.after.of_item
+        return [(self.item_names[at], int(before[at]), int(after[at])) for at in self.items.tolist()]
 
 
 class Editor:
@@ -138,4 +145,4 @@ def _changed(run: Run, event: Step | Turn) -> tuple[Run, Change]:
         summary = f"Undone: {run.log.done[-1].summary}"
     else:
         summary = f"Redone: {run.log.undone[-1].summary}"
-    return after, Change(summary, run.clusters, after.clusters, np.concatenate(taught))
+    return after, Change(summary, run.clusters, after.clusters, np.concatenate(taught), run.names)
