@@ -1,0 +1,77 @@
+"""Places new items among the clusters as the user has them."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass
+
+import numpy as np
+
+from clust.algorithms.graph import fuzzy_weights
+from clust.analysis.novelty import Novelty
+from clust.api.context import Context
+from clust.corrections.clusters import Clusters
+from clust.engine.model import SAME_ROW, Labelling, Model
+from clust.partitions import vote
+from clust.vectors.distinct import DistinctRows, distinct_rows
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    """Its arrays have an entry for each new item, unless they say otherwise."""
+
+    rows: DistinctRows
+    #: By the model alone, and with the corrections.
+    fitted: Labelling
+    labelling: Labelling
+    novel: np.ndarray
+    #: The position of the run's item that it goes with, through every correction.
+    leader: np.ndarray
+    #: The model's nearest row; and its nearest with the same fitted label.
+    nearest: np.ndarray
+    kin: np.ndarray
+    #: The distinct rows that the run has no twin of, and how novel those are.
+    strangers: np.ndarray
+    novelty: Novelty
+
+
+def place(model: Model, clusters: Clusters, values: np.ndarray, context: Context) -> Placement:
+    """The model gives a cluster, and the neighbours in it say what became of that part of it.
+
+    Neighbours that the user moved vote too: one stray is outvoted, but a moved region holds.
+    """
+    rows, space, first = distinct_rows(values), model.reference, model.rows.first
+    fitted = model.label(values, rows, context)
+    values, labels, each = values[rows.first], fitted.cluster[rows.first], np.arange(len(rows.first))
+    neighbors, gaps = space.nearest(space.projection(values))
+    distances = space.distances_to(neighbors, values)
+    is_kin = model.labels[neighbors] == labels[:, None]
+    closest = np.where(is_kin, distances, np.inf).argmin(axis=1)
+    fallback = _plain_rows(model, clusters)[labels]
+    kin = np.where(is_kin.any(axis=1), neighbors[each, closest], fallback)
+    is_twin = is_kin.any(axis=1) & (distances[each, closest] <= SAME_ROW * model.crowding.usual)
+
+    theirs = clusters.of_item[first[neighbors]]
+    votes = is_kin | clusters.relocated[first[neighbors]]
+    winner = vote(theirs, fuzzy_weights(gaps) * votes + 1e-30 * votes + 1e-35)[0]
+    voter = neighbors[each, (votes & (theirs == winner[:, None])).argmax(axis=1)]
+    leader = first[np.where(is_twin, kin, np.where(votes.any(axis=1), voter, fallback))]
+
+    new = np.flatnonzero(~is_twin)
+    is_known = ~clusters.unsure[first]
+    novelty = Novelty.of(space, model.crowding.radius, is_known, values[new], neighbors[new], distances[new])
+    novel = is_twin & clusters.unsure[leader]
+    novel[new] = novelty.is_novel
+    at = rows.of_item
+    confidence = np.where((is_twin & clusters.placed[leader])[at], np.float32(1), fitted.confidence)
+    labelling = dataclasses.replace(fitted, cluster=clusters.of_item[leader[at]], confidence=confidence)
+    nearest = neighbors[each, distances.argmin(axis=1)]
+    return Placement(rows, fitted, labelling, novel[at], leader[at], nearest[at], kin[at], new, novelty)
+
+
+def _plain_rows(model: Model, clusters: Clusters) -> np.ndarray:
+    """For each fitted cluster, a row that went where most of its rows went."""
+    pairs = model.labels.astype(np.int64) * clusters.next_id + clusters.of_item[model.rows.first]
+    _, rows, counts = np.unique(pairs, return_index=True, return_counts=True)
+    rows = rows[np.argsort(-counts, kind="stable")]
+    return np.asarray(rows[np.unique(model.labels[rows], return_index=True)[1]])
