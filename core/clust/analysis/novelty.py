@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from clust.analysis.outliers import Crowding
 from clust.linalg import spaced_rows
 from clust.vectors.space import NEIGHBORS, Space
 
@@ -38,7 +39,7 @@ class Novelty:
     def of(
         cls,
         space: Space,
-        radius: np.ndarray,
+        crowding: Crowding,
         is_known: np.ndarray,
         values: np.ndarray,
         neighbors: np.ndarray,
@@ -46,16 +47,16 @@ class Novelty:
     ) -> Novelty:
         """From `values`, their `neighbors` in the fitted `space` and the full `distances` to them.
 
-        `radius` is `Crowding.radius`. A fitted row that is not `is_known` makes nothing familiar.
+        A fitted row that is not `is_known` makes nothing familiar.
         New rows that lie together pool their evidence, so the verdict on one depends on the rest.
         """
         if len(space) < 3 or not len(values):
             count = len(values)
             return cls(np.zeros(count), np.zeros(count, bool), np.full((count, 1), -1))
-        depth = _depth(space)
+        depth, distances = _depth(space), crowding.stretched(distances)
         reach = _reach(distances, is_known[neighbors], depth)
-        company, spacing = _company(Space(values, space.projection), neighbors, distances, radius, depth)
-        usual = space.shared("novelty", lambda: _fitted_scores(space, radius, is_known))
+        company, spacing = _company(Space(values, space.projection), neighbors, distances, crowding, depth)
+        usual = space.shared(("novelty", is_known.sum()), lambda: _fitted_scores(space, crowding, is_known))
         own = _score(reach, spacing) - np.median(usual)
         weights = _SHARED * (company >= 0)
         pooled = (own + (weights * own[company]).sum(axis=1)) / (1 + weights.sum(axis=1)) ** _POOLING
@@ -91,12 +92,13 @@ def _score(reach: np.ndarray, spacing: np.ndarray) -> np.ndarray:
 
 
 def _company(
-    new: Space, neighbors: np.ndarray, distances: np.ndarray, radius: np.ndarray, depth: int
+    new: Space, neighbors: np.ndarray, distances: np.ndarray, crowding: Crowding, depth: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """`Novelty.company`, and the mean radius of each row's neighbours, fitted or new."""
+    radius = crowding.radius
     fitted_spacing = radius[neighbors[:, :depth]].mean(axis=1)
     others, gaps = new.neighbors()
-    gaps = np.hstack([distances, new.full_distances() if others.size else gaps])
+    gaps = np.hstack([distances, crowding.stretched(new.full_distances()) if others.size else gaps])
     order = np.argsort(gaps, axis=1, kind="stable")[:, :depth]
 
     def nearest(fitted: np.ndarray, own: np.ndarray) -> np.ndarray:
@@ -109,14 +111,14 @@ def _company(
     return company, np.clip(spacing, _TIGHTEST * fitted_spacing, fitted_spacing)
 
 
-def _fitted_scores(space: Space, radius: np.ndarray, is_known: np.ndarray) -> np.ndarray:
+def _fitted_scores(space: Space, crowding: Crowding, is_known: np.ndarray) -> np.ndarray:
     """Sorted: what a sample of the fitted rows would score if each were new."""
     most = int(np.clip(_TESTED_PAIRS // len(space), 200, _MOST_TESTED))
     rows, depth = spaced_rows(np.flatnonzero(is_known), most), _depth(space)
     neighbors = space.nearest(space.vectors[rows], NEIGHBORS + 1)[0][:, 1:]
-    distances = space.distances_to(neighbors, space.values[rows])
+    distances = crowding.stretched(space.distances_to(neighbors, space.values[rows]))
     reach = _reach(distances, is_known[neighbors], depth)
-    return np.sort(_score(reach, radius[neighbors[:, :depth]].mean(axis=1)))
+    return np.sort(_score(reach, crowding.radius[neighbors[:, :depth]].mean(axis=1)))
 
 
 def _flagged(scores: np.ndarray, usual: np.ndarray) -> np.ndarray:

@@ -6,18 +6,25 @@ import numpy as np
 
 
 @dataclass(frozen=True, eq=False)
-class Batch:
-    #: The folder or file that was read; None for data in memory.
+class Origin:
+    """A folder or a file that holds some of the run's items. A later one overrides an earlier."""
+
+    #: Relative if it lies within the run's input; None for data in memory.
     path: str | None
-    #: Of a file that holds all its items; see `clust.io.source`.
+    #: Of a file that holds many items; see `clust.io.source`.
     fingerprint: int
-    #: Positions in the run of the items that it holds, old ones too. A later batch wins.
+    #: Positions in the run, and for each its path in that folder or its row in that file.
     items: np.ndarray
-    #: For each of them, its path in that folder or its row in that file.
+    #: The row is -1 for one that a new version of the file has lost.
     entries: list[str] | np.ndarray
-    #: How many items it added, at the end of the run.
-    added: int
-    #: Positions of the new items of no known kind, and for each the cluster that was proposed
-    #: for it, or -1 if it stayed unsure.
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    origin: Origin
+    #: Positions of the new items that are in no fitted cluster, and for each the cluster that was
+    #: proposed instead, or -1 if it is unsure.
     novel: np.ndarray
     proposed: np.ndarray
+    #: (id, name): what was suggested for the clusters that it proposed.
+    names: list[tuple[int, str]]

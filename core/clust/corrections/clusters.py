@@ -28,8 +28,10 @@ class Guided(NamedTuple):
 class Clusters:
     """An id stays with its cluster, so after an edit the ids have gaps and are not by size."""
 
-    #: For each item, the id of its cluster, and the one that the model gave it.
+    #: For each item, the id of its cluster: now, before any edit, and by the model alone. The last
+    #: two differ where `update` proposed a cluster.
     of_item: np.ndarray
+    start: np.ndarray
     fitted: np.ndarray
     #: For each item: whether the user put it there; whether it is an example that the user has
     #: not moved since; whether it left the model's cluster otherwise than by a merge or a split.
@@ -64,13 +66,14 @@ class Clusters:
             of_item[batch.novel[joined]] = batch.proposed[joined]
         return cls(
             of_item=of_item,
+            start=of_item,
             fitted=fitted,
             placed=pinned,
             pinned=pinned,
             relocated=relocated,
             unsure=is_unsure,
             all_given={group.cluster: group.name for group in guided},
-            all_suggested=dict(enumerate(suggested)),
+            all_suggested=dict([*enumerate(suggested), *(pair for b in batches for pair in b.names)]),
             all_proposed=frozenset(of_item[relocated].tolist()),
             next_id=int(of_item.max()) + 1,
         )
@@ -102,7 +105,7 @@ class Clusters:
                     relocated[members], unsure[members] = True, False
         flags = placed, pinned, relocated, unsure
         return Clusters(
-            of_item, self.fitted, *flags, given, suggested, frozenset(proposed), next_id
+            of_item, self.start, self.fitted, *flags, given, suggested, frozenset(proposed), next_id
         )
 
     @cached_property
@@ -139,8 +142,9 @@ class Clusters:
     @cached_property
     def intact(self) -> list[int]:
         """The clusters whose members are just those that the model gave them."""
-        differs = self.of_item != self.fitted
-        return np.setdiff1d(self.ids, [self.of_item[differs], self.fitted[differs]]).tolist()
+        differs = self.of_item != self.start
+        fitted = self.ids[self.ids <= self.fitted.max()]
+        return np.setdiff1d(fitted, [self.of_item[differs], self.start[differs]]).tolist()
 
     def title(self, cluster: int) -> str:
         return self.names.get(cluster) or f"cluster {cluster}"

@@ -15,6 +15,9 @@ from clust.engine.model import SAME_ROW, Labelling, Model
 from clust.partitions import vote
 from clust.vectors.distinct import DistinctRows, distinct_rows
 
+#: Under every real weight, and yet not zero, as a row may have no voter at all.
+_NO_VOTE = 1e-35
+
 
 @dataclass(frozen=True, eq=False)
 class Placement:
@@ -27,8 +30,7 @@ class Placement:
     novel: np.ndarray
     #: The position of the run's item that it goes with, through every correction.
     leader: np.ndarray
-    #: The model's nearest row; and its nearest with the same fitted label.
-    nearest: np.ndarray
+    #: The model's nearest row with the same fitted label.
     kin: np.ndarray
     #: The distinct rows that the run has no twin of, and how novel those are.
     strangers: np.ndarray
@@ -53,20 +55,19 @@ def place(model: Model, clusters: Clusters, values: np.ndarray, context: Context
 
     theirs = clusters.of_item[first[neighbors]]
     votes = is_kin | clusters.relocated[first[neighbors]]
-    winner = vote(theirs, fuzzy_weights(gaps) * votes + 1e-30 * votes + 1e-35)[0]
+    winner = vote(theirs, np.where(votes, fuzzy_weights(gaps), _NO_VOTE))[0]
     voter = neighbors[each, (votes & (theirs == winner[:, None])).argmax(axis=1)]
     leader = first[np.where(is_twin, kin, np.where(votes.any(axis=1), voter, fallback))]
 
     new = np.flatnonzero(~is_twin)
     is_known = ~clusters.unsure[first]
-    novelty = Novelty.of(space, model.crowding.radius, is_known, values[new], neighbors[new], distances[new])
+    novelty = Novelty.of(space, model.crowding, is_known, values[new], neighbors[new], distances[new])
     novel = is_twin & clusters.unsure[leader]
     novel[new] = novelty.is_novel
     at = rows.of_item
     confidence = np.where((is_twin & clusters.placed[leader])[at], np.float32(1), fitted.confidence)
     labelling = dataclasses.replace(fitted, cluster=clusters.of_item[leader[at]], confidence=confidence)
-    nearest = neighbors[each, distances.argmin(axis=1)]
-    return Placement(rows, fitted, labelling, novel[at], leader[at], nearest[at], kin[at], new, novelty)
+    return Placement(rows, fitted, labelling, novel[at], leader[at], kin[at], new, novelty)
 
 
 def _plain_rows(model: Model, clusters: Clusters) -> np.ndarray:

@@ -13,14 +13,13 @@ from typing import NamedTuple
 
 from filelock import Timeout
 
-from clust.api.items import Files
 from clust.errors import InputError
 from clust.escaping import item_cell
 from clust.inputs.folders import is_record
 from clust.io.export_names import folded, numbered_names
 from clust.io.new_files import cannot_write
 from clust.io.run import RECORD, STRUCTURE, Run
-from clust.io.source import file_fingerprint
+from clust.io.source import file_fingerprint, has_file_each
 from clust.runtime.locks import locked
 
 LISTING = "items.csv"
@@ -47,7 +46,7 @@ class Found(NamedTuple):
 
 def item_keys(run: Run) -> list[str]:
     """By content, so that they hold for a renamed file and for another run on the same items."""
-    if not _has_file_each(run):
+    if not has_file_each(run):
         whole = 0 if run.fingerprints is None else int(run.fingerprints[0])
         return [f"{whole:x}:{row}" for row in range(len(run.names))]
     assert run.fingerprints is not None
@@ -177,7 +176,7 @@ class ExportFolder:
             with suppress(OSError, ValueError, KeyError, csv.Error):
                 with (self.path / LISTING).open(encoding="utf-8", newline="") as file:
                     listed = {row["item"]: (row["file"], int(row["cluster"])) for row in csv.DictReader(file)}
-        if run.fingerprints is not None and _has_file_each(run):
+        if run.fingerprints is not None and has_file_each(run):
             for key, name, fingerprint in zip(self.keys, run.names, run.fingerprints.tolist(), strict=True):
                 place, cluster = listed.get(item_cell(name), ("", -1))
                 lines.append(Written(key, place, fingerprint, (), cluster))
@@ -214,12 +213,6 @@ class ExportFolder:
 
 def folder_of(file: str) -> str:
     return file.rpartition("/")[0]
-
-
-def _has_file_each(run: Run) -> bool:
-    """Arrays of pictures are of the same kind as their files, but share one fingerprint."""
-    count = 0 if run.fingerprints is None else len(run.fingerprints)
-    return issubclass(run.kind, Files) and count == len(run.names)
 
 
 def _walk(root: Path, folder: str = "") -> Iterator[tuple[str, list[int]]]:
