@@ -2,9 +2,7 @@
 
 import os
 import re
-import unicodedata
 
-_NAME_BYTES = 80
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 _SIGNED_NUMBER = re.compile(r" *[-+][\d., ]*(\d[eE][-+]?\d+)? *%?")
 
@@ -28,16 +26,14 @@ def item_cell(name: str) -> str:
     return printable(f"./{name}" if _is_risky(name) else name)
 
 
-def file_name(text: str) -> str:
-    """`text` as the end of a file's name on any system: what Windows or a shell minds is gone."""
-    kept = (c if c in " ,-_()" or unicodedata.category(c)[0] in "LMN" else " " for c in text)
-    start = " ".join("".join(kept).split()).encode()[:_NAME_BYTES]
-    return start.decode(errors="ignore").strip(" ,")
-
-
 def text_cell(text: str) -> str:
     """A table's cell for a CSV. An apostrophe goes before one that a spreadsheet might run."""
     return printable(f"'{text}" if _is_risky(text) else text)
+
+
+def plain_cell(cell: str) -> str:
+    """What `text_cell` was given."""
+    return cell[1:] if cell[:1] == "'" and looks_like_formula(cell[1:]) else cell
 
 
 def counted(count: int, noun: str) -> str:

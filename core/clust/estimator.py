@@ -8,7 +8,7 @@ import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin, clone
@@ -17,21 +17,29 @@ from sklearn.utils.validation import check_is_fitted
 
 from clust.api.components import Component
 from clust.api.messages import Message
+from clust.api.progress import Progress
 from clust.api.registry import Registry, installed, is_of_kind, unnumbered
 from clust.engine.config import KIND_OF, Config
 from clust.engine.sklearn_adapters import Adapter, adapt
 from clust.errors import ClustNote, ClustWarning, InputError
 from clust.inputs.dataset import Dataset, label_codes
 from clust.inputs.vectors import Vectors
+from clust.io.export import export_run
 from clust.io.model_files import among, load_model
 from clust.io.run import Run
 from clust.io.run_folder import claim_run_folder
 from clust.io.source import read_new
-from clust.jobs import applying
+from clust.jobs import applying, updating
+from clust.jobs.editing import Change, Editor
 from clust.jobs.job import Job
 from clust.jobs.naming import named_anew
 from clust.jobs.pipeline import run_pipeline
+from clust.jobs.reporting import write_report
+from clust.jobs.requests import Request
 from clust.jobs.saving import save_run
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _PARAMETER_OF = {"k": "n_clusters", "seed": "random_state"}
 
@@ -84,6 +92,8 @@ class Pipeline(ClusterMixin, BaseEstimator):
     duplicate_of_, near_copy_of_ : arrays of shape (N,)
         The position of the item that this one repeats, or of the picture that it is an edited copy
         of; else -1.
+    unsure_ : array of shape (N,)
+        True for an item that `update` found of no known kind.
     items_ : sequence of str
         The path or row number that each entry belongs to.
     n_clusters_ : int
@@ -173,21 +183,69 @@ class Pipeline(ClusterMixin, BaseEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """The cluster of each new item. An item that was fitted gets its fitted label."""
+        found, names = self._predict(X)
+        return _padded(found.labelling.cluster, found.encoded.kept, len(names), -1)
+
+    def predict_frame(self, X: Any) -> pd.DataFrame:
+        """For each new item its cluster, confidence, outlier score, ``novel`` and name."""
+        import pandas as pd
+
+        found, names = self._predict(X)
+        gaps = {"cluster": -1, "confidence": np.nan, "outlier": np.nan, "novel": False}
+        columns, kept = vars(found.labelling) | {"novel": found.novel}, found.encoded.kept
+        frame = pd.DataFrame(
+            {key: _padded(columns[key], kept, len(names), gaps[key]) for key in gaps}
+        )
+        frame.insert(0, "item", list(names))
+        return frame.assign(name=[self.names_.get(cluster, "") for cluster in frame["cluster"]])
+
+    def edit(
+        self,
+        *,
+        from_: str | os.PathLike[str] | None = None,
+        merge: Sequence[Any] = (),
+        split: Any = (),
+        move: Mapping[Any, int | str | None] | None = None,
+        rename: Mapping[int | str, str] | None = None,
+        teach: bool = False,
+        preview: bool = False,
+        undo: bool = False,
+        redo: bool = False,
+    ) -> Change:
+        """Correct the clusters, as ``clust edit`` does. `save` keeps the corrections.
+
+        Returns the change, with its ``summary`` and its ``moves``; with `preview`, it is not made.
+        """
         check_is_fitted(self)
-        dataset = read_new(self.run_, X)
-        if isinstance(dataset.items, Vectors):
-            width = dataset.items.values.shape[1]
-            if width != (expected := getattr(self, "n_features_in_", width)):
-                raise InputError(
-                    f"X has {width} features, but {type(self).__name__} is expecting {expected} "
-                    "features as input."
-                )
-        # A model outlives the client that it was fitted with.
-        has_closed = getattr(self.scheduler, "status", "running") != "running"
-        job = Job(cache=self.cache, scheduler=None if has_closed else self.scheduler)
-        labelling, encoded, messages = applying.predict(job, self.run_, dataset, self._machine())
-        _tell(messages)
-        return _padded(labelling.cluster, encoded.kept, len(dataset.names), -1)
+        moves, names = ({} if given is None else dict(given) for given in (move, rename))
+        request = Request(from_, merge, split, moves, names, teach, undo, redo)
+        if (change := request.put_to(editor := Editor(None, self.run_), preview)) is None:
+            raise InputError("edit needs something to do, such as merge=[2, 5].")
+        self._show(editor.run, self.items_)
+        return change
+
+    def update(self, X: Any) -> Self:
+        """Add the new items of `X` after the others, which keep their clusters and names."""
+        check_is_fitted(self)
+        done = updating.update(self._job(), self.run_, X, self._machine())
+        _tell([*done.messages, Message("note", f"{done.summary}.")])
+        return self._show(done.run, self.items_ if done.run is self.run_ else done.run.names)
+
+    def export(
+        self, folder: str | os.PathLike[str], *, link: bool = False, input: str | None = None
+    ) -> int:
+        """Sort the items into `folder`, or bring it up to date. Returns how many it holds."""
+        check_is_fitted(self)
+        done = export_run(self.run_, Path(folder).expanduser(), link, input, Progress())
+        _tell(done.messages)
+        return done.count
+
+    def report(
+        self, file: str | os.PathLike[str], *, input: str | None = None, overwrite: bool = False
+    ) -> None:
+        """Write the report to an HTML file."""
+        check_is_fitted(self)
+        _tell(write_report(self.run_, Path(file).expanduser(), input, overwrite))
 
     def recut(self, n_clusters: int) -> Self:
         """A fitted copy with another number of clusters, without encoding or searching again."""
@@ -232,6 +290,25 @@ class Pipeline(ClusterMixin, BaseEstimator):
         parameters = clone(self.get_params(deep=False) | {"scheduler": None}, safe=False)
         return type(self)(**parameters | {"scheduler": self.scheduler})
 
+    def _job(self) -> Job:
+        # A model outlives the client that it was fitted with.
+        has_closed = getattr(self.scheduler, "status", "running") != "running"
+        return Job(cache=self.cache, scheduler=None if has_closed else self.scheduler)
+
+    def _predict(self, X: Any) -> tuple[applying.Prediction, Sequence[str]]:
+        check_is_fitted(self)
+        dataset = read_new(self.run_, X)
+        if isinstance(dataset.items, Vectors):
+            width = dataset.items.values.shape[1]
+            if width != (expected := getattr(self, "n_features_in_", width)):
+                raise InputError(
+                    f"X has {width} features, but {type(self).__name__} is expecting {expected} "
+                    "features as input."
+                )
+        found = applying.predict(self._job(), self.run_, dataset, self._machine())
+        _tell(found.messages, depth=4)
+        return found, dataset.names
+
     def _machine(self) -> Config:
         return Config.parse({"device": self.device, "threads": self.threads})
 
@@ -259,6 +336,7 @@ class Pipeline(ClusterMixin, BaseEstimator):
             _padded(np.where(link < 0, -1, kept[link]), kept, len(names), -1)
             for link in (run.duplicate_of, near)
         )
+        self.unsure_ = _padded(run.clusters.unsure, kept, len(names), False)
         self.n_clusters_ = len(run.clusters.ids)
         self.names_ = run.clusters.names
         self.levels_ = [level.n_clusters for level in run.model.levels]
@@ -359,9 +437,9 @@ def _padded(values: np.ndarray, kept: np.ndarray, length: int, gap: float) -> np
     return padded
 
 
-def _tell(messages: list[Message]) -> None:
+def _tell(messages: list[Message], depth: int = 3) -> None:
     if notes := [text for severity, text in messages if severity == "note"]:
-        warnings.warn("\n".join(notes), ClustNote, stacklevel=3)
+        warnings.warn("\n".join(notes), ClustNote, stacklevel=depth)
     for severity, text in messages:
         if severity == "warning":
-            warnings.warn(text, ClustWarning, stacklevel=3)
+            warnings.warn(text, ClustWarning, stacklevel=depth)

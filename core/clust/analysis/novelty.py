@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clust.analysis.outliers import Crowding
+from clust.analysis.outliers import Crowding, stretched
 from clust.linalg import spaced_rows
 from clust.vectors.space import NEIGHBORS, Space
 
@@ -53,13 +53,19 @@ class Novelty:
         if len(space) < 3 or not len(values):
             count = len(values)
             return cls(np.zeros(count), np.zeros(count, bool), np.full((count, 1), -1))
-        depth, distances = _depth(space), crowding.stretched(distances)
+        depth, distances = _depth(space), stretched(distances, crowding.horizon)
         reach = _reach(distances, is_known[neighbors], depth)
-        company, spacing = _company(Space(values, space.projection), neighbors, distances, crowding, depth)
-        usual = space.shared(("novelty", is_known.sum()), lambda: _fitted_scores(space, crowding, is_known))
+        company, spacing = _company(
+            Space(values, space.projection), neighbors, distances, crowding, depth
+        )
+        usual = space.shared(
+            ("novelty", is_known.sum()), lambda: _fitted_scores(space, crowding, is_known)
+        )
         own = _score(reach, spacing) - np.median(usual)
         weights = _SHARED * (company >= 0)
-        pooled = (own + (weights * own[company]).sum(axis=1)) / (1 + weights.sum(axis=1)) ** _POOLING
+        pooled = (own + (weights * own[company]).sum(axis=1)) / (
+            1 + weights.sum(axis=1)
+        ) ** _POOLING
         return cls(pooled, _flagged(pooled, usual - np.median(usual)), company)
 
     def gathered(self, least: int) -> np.ndarray:
@@ -98,7 +104,9 @@ def _company(
     radius = crowding.radius
     fitted_spacing = radius[neighbors[:, :depth]].mean(axis=1)
     others, gaps = new.neighbors()
-    gaps = np.hstack([distances, crowding.stretched(new.full_distances()) if others.size else gaps])
+    gaps = np.hstack(
+        [distances, stretched(new.full_distances(), crowding.horizon) if others.size else gaps]
+    )
     order = np.argsort(gaps, axis=1, kind="stable")[:, :depth]
 
     def nearest(fitted: np.ndarray, own: np.ndarray) -> np.ndarray:
@@ -116,7 +124,7 @@ def _fitted_scores(space: Space, crowding: Crowding, is_known: np.ndarray) -> np
     most = int(np.clip(_TESTED_PAIRS // len(space), 200, _MOST_TESTED))
     rows, depth = spaced_rows(np.flatnonzero(is_known), most), _depth(space)
     neighbors = space.nearest(space.vectors[rows], NEIGHBORS + 1)[0][:, 1:]
-    distances = crowding.stretched(space.distances_to(neighbors, space.values[rows]))
+    distances = stretched(space.distances_to(neighbors, space.values[rows]), crowding.horizon)
     reach = _reach(distances, is_known[neighbors], depth)
     return np.sort(_score(reach, crowding.radius[neighbors[:, :depth]].mean(axis=1)))
 

@@ -65,10 +65,13 @@ def _neighborhood(
 ) -> tuple[np.ndarray, np.ndarray]:
     """At most a fifth of the rows: neighbours that span the input make all rows look alike."""
     depth = max(3, n_fitted // 5)
-    distances = distances[:, :depth]
-    if horizon:
-        distances = distances / np.sqrt(1 - np.minimum(distances / horizon, 0.98) ** 2)
-    return neighbors[:, :depth], distances
+    return neighbors[:, :depth], stretched(distances[:, :depth], horizon)
+
+
+def stretched(distances: np.ndarray, horizon: float | None) -> np.ndarray:
+    if not horizon:
+        return distances
+    return np.asarray(distances / np.sqrt(1 - np.minimum(distances / horizon, 0.98) ** 2))
 
 
 def outlier_fence(scores: np.ndarray) -> float:

@@ -75,6 +75,10 @@ class Items(ABC):
         """The items in a `Table` that is really of this kind, or that the user asks to be."""
         return None
 
+    def joined(self, others: Self) -> Self:
+        """These items and then the others: for a run that `update` added a file's rows to."""
+        raise InputError(f"The {self.noun}s of several files cannot be put together.")
+
     def check(self) -> None:  # noqa: B027
         """Raise `InputError` if these cannot be fitted."""
 

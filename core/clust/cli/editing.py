@@ -1,4 +1,4 @@
-"""``clust edit``"""
+"""``clust edit`` and ``clust update``"""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from clust.cli import parameters as p
+from clust.cli.runs import MovedPaths
 from clust.errors import InputError
 
 if TYPE_CHECKING:
@@ -65,6 +66,33 @@ def edit(
         tell(editor.publish(report=True))
         lines = [f"{change.summary}."]
     typer.echo("\n".join(map(harmless, lines)))
+
+
+def update(
+    run_folder: p.RunArgument,
+    source: Annotated[
+        str,
+        typer.Argument(metavar="INPUT", help="New items, or the run's input after it has grown."),
+    ],
+    settings: MovedPaths = None,
+    device: p.Device = None,
+    threads: p.Threads = None,
+    scheduler: p.Scheduler = None,
+    no_cache: p.NoCache = False,
+) -> None:
+    """Add items to a run. Its items, ids, names and corrections stay."""
+    from clust.cli.terminal import harmless, tell, terminal_progress
+    from clust.engine.config import Config, parse_settings
+    from clust.jobs.job import Job
+    from clust.jobs.updating import update_folder
+
+    options = parse_settings(settings or ())
+    overrides = Config.parse({"device": device, "threads": threads, "options": options})
+    with terminal_progress() as progress:
+        job = Job(progress, cache=not no_cache, scheduler=scheduler)
+        done = update_folder(job, run_folder, source, overrides)
+    tell(done.messages)
+    typer.echo(harmless(f"{done.summary}."))
 
 
 def _parted(text: str, flag: str, form: str, parts: tuple[str, str, str]) -> tuple[str, str]:

@@ -1,8 +1,6 @@
 """The commands that use a saved run: ``predict``, ``export``, ``report`` and ``recut``."""
 
-import dataclasses
 import shlex
-import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,24 +8,23 @@ import typer
 
 from clust.cli import parameters as p
 from clust.errors import InputError
-from clust.escaping import text_cell
+from clust.escaping import counted, text_cell
 
 if TYPE_CHECKING:
     from clust.io.run import Run
 
 Moved = Annotated[str | None, p.named("Where the run's input is now.", "--input", metavar="MOVED")]
+MovedPaths = Annotated[
+    list[str] | None,
+    p.named("A path that has moved, such as dinov2.weights.", "--set", metavar="NAME.OPTION=PATH"),
+]
 
 
 def predict(
     run_folder: p.RunArgument,
     source: p.Input,
-    out: Annotated[Path, p.named("Gets the columns of labels.csv, and names.", metavar="FILE.csv")],
-    settings: Annotated[
-        list[str] | None,
-        p.named(
-            "A path that has moved, such as dinov2.weights.", "--set", metavar="NAME.OPTION=PATH"
-        ),
-    ] = None,
+    out: Annotated[Path, p.named("Like labels.csv, with novel and names.", metavar="FILE.csv")],
+    settings: MovedPaths = None,
     overwrite: p.Overwrite = False,
     device: p.Device = None,
     threads: p.Threads = None,
@@ -40,7 +37,7 @@ def predict(
     from clust.io.model_files import load_model
     from clust.io.new_files import new_file
     from clust.io.run import FILES
-    from clust.io.run_folder import holds_run, write_labels
+    from clust.io.run_folder import flag_cells, holds_run, write_labels
     from clust.io.source import read_new
     from clust.jobs import applying
     from clust.jobs.job import Job
@@ -54,57 +51,42 @@ def predict(
     dataset = read_new(run, source)
     with terminal_progress() as progress, new_file(out, overwrite, dataset.path) as file:
         job = Job(progress, cache=not no_cache, scheduler=scheduler)
-        labelling, encoded, messages = applying.predict(job, run, dataset, overrides)
-        names = (text_cell(run.clusters.names.get(at, "")) for at in labelling.cluster.tolist())
+        found = applying.predict(job, run, dataset, overrides)
+        labelling, encoded = found.labelling, found.encoded
+        names = [text_cell(run.clusters.names.get(at, "")) for at in labelling.cluster.tolist()]
         repeated = applying.duplicates(run, encoded, overrides)
-        more = {"name": names} if run.clusters.names else {}
+        more = {"novel": flag_cells(found.novel)} | ({"name": names} if run.clusters.names else {})
         write_labels(file, encoded.names, labelling, *repeated, **more)
-    count = len(encoded.names)
-    tell(messages)
-    typer.echo(harmless(f"Wrote {count:,} label{'s' * (count != 1)} to {out}."))
+    tell(found.messages)
+    typer.echo(harmless(f"Wrote {counted(len(encoded.names), 'label')} to {out}."))
 
 
 def export(
     run_folder: p.RunArgument,
-    target: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+    target: Annotated[
+        Path, typer.Argument(metavar="DIR", help="A new folder, or an earlier export.")
+    ],
     link: Annotated[bool, typer.Option("--link", help="Link to pictures; do not copy.")] = False,
     moved: Moved = None,
 ) -> None:
     """Sort the pictures into a folder per cluster, or add the cluster to a table's rows."""
-    from clust.cli.terminal import harmless, say, terminal_progress
+    from clust.cli.terminal import harmless, tell, terminal_progress
     from clust.io.export import export_run
 
     run = _load(run_folder)
     with terminal_progress() as progress:
-        left_out = export_run(run, target, link, moved, progress)
-    for item in left_out:
-        say(f"Left out {item}: it is gone, or has changed since the run.")
-    count = len(run.names) - len(left_out)
-    typer.echo(harmless(f"Exported {count:,} of {len(run.names):,} items to {target}."))
+        done = export_run(run, target, link, moved, progress)
+    tell(done.messages)
+    typer.echo(harmless(f"Exported {done.count:,} of {len(run.names):,} items to {target}."))
 
 
 def report(run_folder: p.RunArgument, moved: Moved = None) -> None:
     """Write a run's report.html again."""
-    from clust.cli.terminal import harmless, say
-    from clust.io.new_files import new_file, numbered
+    from clust.cli.terminal import harmless, tell
     from clust.io.run import REPORT
-    from clust.io.source import find_input
-    from clust.report import build_report, shows_items
+    from clust.jobs.reporting import write_report
 
-    run, page = _load(run_folder), run_folder / REPORT
-    if run.kind.can_be_shown:
-        try:
-            run = dataclasses.replace(run, items=find_input(run, moved).items)
-        except InputError as error:
-            if moved:
-                raise
-            say(f"{error} The page shows names only.")
-            if page.is_file() and shows_items(page):
-                # It may hold the last pictures of what was clustered.
-                kept = shutil.copy(page, numbered(page))
-                say(f"The earlier page is kept as {kept}.")
-    with new_file(page, overwrite=True) as file:
-        file.write_text(build_report(run), encoding="utf-8")
+    tell(write_report(_load(run_folder), page := run_folder / REPORT, moved))
     typer.echo(harmless(f"Wrote {page}."))
 
 

@@ -73,7 +73,9 @@ class Clusters:
             relocated=relocated,
             unsure=is_unsure,
             all_given={group.cluster: group.name for group in guided},
-            all_suggested=dict([*enumerate(suggested), *(pair for b in batches for pair in b.names)]),
+            all_suggested=dict(
+                [*enumerate(suggested), *(pair for b in batches for pair in b.names)]
+            ),
             all_proposed=frozenset(of_item[relocated].tolist()),
             next_id=int(of_item.max()) + 1,
         )

@@ -132,7 +132,9 @@ class Sort:
                 target, naming = _destination(to, clusters, free)
                 made[name_key(str(to))], free = target, free + bool(naming)
                 effects += naming
-            is_there = (clusters.of_item[items] == target) & (clusters.placed[items] | (not self.confirms))
+            is_there = (clusters.of_item[items] == target) & (
+                clusters.placed[items] | (not self.confirms)
+            )
             if len(leaving := items[~is_there]):
                 moves.append(Effect("place", target, leaving))
         effects += moves

@@ -11,12 +11,14 @@ from clust.algorithms.graph import fuzzy_weights
 from clust.analysis.novelty import Novelty
 from clust.api.context import Context
 from clust.corrections.clusters import Clusters
-from clust.engine.model import SAME_ROW, Labelling, Model
+from clust.engine.model import Labelling, Model
 from clust.partitions import vote
 from clust.vectors.distinct import DistinctRows, distinct_rows
 
 #: Under every real weight, and yet not zero, as a row may have no voter at all.
 _NO_VOTE = 1e-35
+#: As a share of the usual distance between neighbours.
+_SAME_ROW = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,14 +46,18 @@ def place(model: Model, clusters: Clusters, values: np.ndarray, context: Context
     """
     rows, space, first = distinct_rows(values), model.reference, model.rows.first
     fitted = model.label(values, rows, context)
-    values, labels, each = values[rows.first], fitted.cluster[rows.first], np.arange(len(rows.first))
+    values, labels, each = (
+        values[rows.first],
+        fitted.cluster[rows.first],
+        np.arange(len(rows.first)),
+    )
     neighbors, gaps = space.nearest(space.projection(values))
     distances = space.distances_to(neighbors, values)
     is_kin = model.labels[neighbors] == labels[:, None]
     closest = np.where(is_kin, distances, np.inf).argmin(axis=1)
     fallback = _plain_rows(model, clusters)[labels]
     kin = np.where(is_kin.any(axis=1), neighbors[each, closest], fallback)
-    is_twin = is_kin.any(axis=1) & (distances[each, closest] <= SAME_ROW * model.crowding.usual)
+    is_twin = is_kin.any(axis=1) & (distances[each, closest] <= _SAME_ROW * model.crowding.usual)
 
     theirs = clusters.of_item[first[neighbors]]
     votes = is_kin | clusters.relocated[first[neighbors]]
@@ -61,12 +67,16 @@ def place(model: Model, clusters: Clusters, values: np.ndarray, context: Context
 
     new = np.flatnonzero(~is_twin)
     is_known = ~clusters.unsure[first]
-    novelty = Novelty.of(space, model.crowding, is_known, values[new], neighbors[new], distances[new])
+    novelty = Novelty.of(
+        space, model.crowding, is_known, values[new], neighbors[new], distances[new]
+    )
     novel = is_twin & clusters.unsure[leader]
     novel[new] = novelty.is_novel
     at = rows.of_item
     confidence = np.where((is_twin & clusters.placed[leader])[at], np.float32(1), fitted.confidence)
-    labelling = dataclasses.replace(fitted, cluster=clusters.of_item[leader[at]], confidence=confidence)
+    labelling = dataclasses.replace(
+        fitted, cluster=clusters.of_item[leader[at]], confidence=confidence
+    )
     return Placement(rows, fitted, labelling, novel[at], leader[at], kin[at], new, novelty)
 
 

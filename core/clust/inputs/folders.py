@@ -128,7 +128,7 @@ def _folder_labels(names: list[str], labels: str | None) -> tuple[np.ndarray | N
     return label_codes(classes, classes == "")
 
 
-def _is_record(path: Path) -> bool:
+def is_record(path: Path) -> bool:
     """Whether this is the record of a run or an export, and not another program's file."""
     try:
         return path.is_file() and "clust-framework" in json.loads(path.read_bytes())["versions"]
@@ -162,7 +162,7 @@ class _Listing:
             entries = sorted(scan, key=lambda entry: entry.name)
         entries = [e for e in entries if e.name[0] != "." and e.name.lower() not in _CLUTTER]
         is_unfinished = folder.endswith(".partial") and all(e.name == WORKSPACE for e in entries)
-        if folder and (is_unfinished or _is_record(self._root / folder / RECORD)):
+        if folder and (is_unfinished or is_record(self._root / folder / RECORD)):
             self.runs.append(folder)
             return
         for entry in entries:

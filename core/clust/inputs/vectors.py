@@ -38,6 +38,9 @@ class Vectors(Items):
         own = np.arange(len(self._source)) if self._rows is None else self._rows
         return type(self)(self._source, own[rows])
 
+    def joined(self, others: Self) -> Self:
+        return type(self)(np.concatenate([self.values, others.values]))
+
     def digest(self, row: int) -> bytes:
         return hashlib.sha256(self.values[row].astype(np.float64)).digest()
 

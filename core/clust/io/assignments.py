@@ -80,7 +80,9 @@ def read_sorting(run: Run, source: Path, teach: bool = False) -> Sort:
             raise InputError(f"{source} holds none of the run's items as files of their own.")
         return rearrangement(run, export, teach)
     finder = ItemFinder(run.names, run.input_path)
-    titles, pairs = read_pairs(source, finder, [("item", "cluster"), ("item", "name"), ("cluster", "name")])
+    titles, pairs = read_pairs(
+        source, finder, [("item", "cluster"), ("item", "name"), ("cluster", "name")]
+    )
     if titles == ("cluster", "name"):
         return Sort({}, source.name, {run.clusters.find(as_cluster(c)): name for c, name in pairs})
     groups = grouped(pairs, finder, source)
@@ -90,10 +92,14 @@ def read_sorting(run: Run, source: Path, teach: bool = False) -> Sort:
     return Sort({to: np.array(items) for to, items in destinations.items()}, source.name, {}, teach)
 
 
-def grouped(pairs: list[tuple[str, str]], finder: ItemFinder, source: Path | str) -> dict[str, list[int]]:
+def grouped(
+    pairs: list[tuple[str, str]], finder: ItemFinder, source: Path | str
+) -> dict[str, list[int]]:
     """For each second cell, the positions of the items in the first."""
     groups, seen = defaultdict(list), dict[int, str]()
-    for (item, group), at in zip(pairs, finder.find(item for item, _ in pairs).tolist(), strict=True):
+    for (item, group), at in zip(
+        pairs, finder.find(item for item, _ in pairs).tolist(), strict=True
+    ):
         if at not in seen:
             groups[seen.setdefault(at, group)].append(at)
         elif seen[at].casefold() != group.casefold():
@@ -118,7 +124,9 @@ def read_pairs(
             if set(header) <= set(titles):
                 return header, _filled(rows[start:], *map(titles.index, header))
     if frame.shape[1] != 2:
-        raise InputError(f"{path} needs the columns {' and '.join(headers[0])}, or just two columns.")
+        raise InputError(
+            f"{path} needs the columns {' and '.join(headers[0])}, or just two columns."
+        )
     return headers[0], _filled(rows[finder.get(rows[0][0]) is None :], 0, 1)
 
 

@@ -60,7 +60,9 @@ def export_run(
             left_out = [at for at, file in enumerate(files) if not file]
             whole[LISTING] = partial(_write_listing, run, files)
         texts += _write_whole(export, whole)
-    texts += [f"Left out {run.names[at]}: it is gone, or has changed since the run." for at in left_out]
+    texts += [
+        f"Left out {run.names[at]}: it is gone, or has changed since the run." for at in left_out
+    ]
     return Exported(len(files) - len(left_out), [Message("warning", text) for text in texts])
 
 
@@ -73,7 +75,9 @@ def _check(run: Run, export: ExportFolder) -> list[str]:
     if not others:
         return []
     first = min(export.found[key].file for key in others)
-    return [f"Left in place, though not in this run: {counted(len(others), 'file')}, such as {first}."]
+    return [
+        f"Left in place, though not in this run: {counted(len(others), 'file')}, such as {first}."
+    ]
 
 
 def _export_each(
@@ -105,7 +109,10 @@ def _export_each(
             export.remove(key)
             files[at] = export.add(key, f"{folder}/{name}", write, cluster)
         advance(1)
-    texts = [f"{file} was changed, so it stays where it is; its cluster has a new copy." for file in changed]
+    texts = [
+        f"{file} was changed, so it stays where it is; its cluster has a new copy."
+        for file in changed
+    ]
     if dragged:
         texts.append(f"You moved {counted(len(dragged), 'file')}, left as found. {_advice(export)}")
     return texts
@@ -116,7 +123,10 @@ def _dragged(run: Run, export: ExportFolder, folders: dict[int, str]) -> set[int
     clusters, sort, dragged = run.clusters, rearrangement(run, export), set[int]()
     places = {(line.cluster, folder_of(line.file)) for line in export.written.values()}
     for effect in sort.outcome(clusters, run.model)[1]:
-        is_outdated = effect.cluster in clusters.given and (effect.cluster, folders[effect.cluster]) not in places
+        is_outdated = (
+            effect.cluster in clusters.given
+            and (effect.cluster, folders[effect.cluster]) not in places
+        )
         if effect.action == "rename" and effect.cluster in clusters and not is_outdated:
             raise InputError(
                 f"You renamed a folder of {export.path} to {effect.name}. {_advice(export)}, or "

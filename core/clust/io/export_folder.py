@@ -107,7 +107,11 @@ class ExportFolder:
     def replace(self, key: str, write: Callable[[Path], object]) -> str:
         """Write the file `key` in place of our earlier one, or beside one that is the user's."""
         earlier = self.found.get(key)
-        return self._put(key, earlier.file, write) if earlier and earlier.is_ours else self.add(key, key, write)
+        return (
+            self._put(key, earlier.file, write)
+            if earlier and earlier.is_ours
+            else self.add(key, key, write)
+        )
 
     def move(self, key: str, folder: str, name: str, cluster: int) -> str:
         """Bring our file to `folder`, as `name` or numbered, unless it is there. Returns where."""
@@ -132,19 +136,25 @@ class ExportFolder:
         partial = self.path / f"{_PARTIAL}{PurePosixPath(file).suffix}"
         try:
             write(partial)
-            self._enter(Written(key, file, file_fingerprint(partial), _stamp(partial.lstat()), cluster))
+            self._enter(
+                Written(key, file, file_fingerprint(partial), _stamp(partial.lstat()), cluster)
+            )
             (self.path / file).parent.mkdir(exist_ok=True)
             partial.replace(self.path / file)
         except OSError as error:
             cause = error.strerror or error
-            raise OSError(f"Cannot write {self.path / file}: {cause}. The same command resumes.") from error
+            raise OSError(
+                f"Cannot write {self.path / file}: {cause}. The same command resumes."
+            ) from error
         finally:
             partial.unlink(missing_ok=True)
         return file
 
     def _free(self, file: str) -> str:
         names = self._names.setdefault(folded(file), numbered_names(file))
-        name = next(n for n in names if folded(n) not in self._taken and not os.path.lexists(self.path / n))
+        name = next(
+            n for n in names if folded(n) not in self._taken and not os.path.lexists(self.path / n)
+        )
         self._taken.add(folded(name))
         return name
 
@@ -165,19 +175,28 @@ class ExportFolder:
         except FileNotFoundError:
             return []
         except (ValueError, TypeError):
-            raise InputError(f"{self.path / _LEDGER} is damaged. Delete it, and try again.") from None
+            raise InputError(
+                f"{self.path / _LEDGER} is damaged. Delete it, and try again."
+            ) from None
 
     def _presumed(self, run: Run) -> list[Written]:
-        """Without a ledger, files are known by the run's fingerprints, and their places by the list."""
+        """Without a ledger, the run's fingerprints tell the files, and the list their places."""
         lines, listed = [], {}
         if is_record(self.path / RECORD):
             own = [name for name in (RECORD, LISTING) if (self.path / name).is_file()]
             lines = [Written(name, name, file_fingerprint(self.path / name)) for name in own]
-            with suppress(OSError, ValueError, KeyError, csv.Error):
-                with (self.path / LISTING).open(encoding="utf-8", newline="") as file:
-                    listed = {row["item"]: (row["file"], int(row["cluster"])) for row in csv.DictReader(file)}
+            with (
+                suppress(OSError, ValueError, KeyError, csv.Error),
+                (self.path / LISTING).open(encoding="utf-8", newline="") as file,
+            ):
+                    listed = {
+                        row["item"]: (row["file"], int(row["cluster"]))
+                        for row in csv.DictReader(file)
+                    }
         if run.fingerprints is not None and has_file_each(run):
-            for key, name, fingerprint in zip(self.keys, run.names, run.fingerprints.tolist(), strict=True):
+            for key, name, fingerprint in zip(
+                self.keys, run.names, run.fingerprints.tolist(), strict=True
+            ):
                 place, cluster = listed.get(item_cell(name), ("", -1))
                 lines.append(Written(key, place, fingerprint, (), cluster))
         return lines

@@ -22,7 +22,7 @@ from clust.api.hooks import Kind
 from clust.api.messages import Message
 from clust.api.options import path_options, plain_options
 from clust.api.registry import Registry, installed, is_of_kind, unnumbered
-from clust.corrections.batches import Batch
+from clust.corrections.batches import Batch, Origin
 from clust.corrections.clusters import Guided
 from clust.engine.config import Config
 from clust.engine.model import Model
@@ -61,7 +61,7 @@ def save_model(run: Run, folder: Path) -> None:
         "level_names": list(run.level_names.values()),
         "messages": run.messages,
         "guided": run.guided,
-        "batches": [vars(batch) for batch in run.batches],
+        "batches": [vars(batch) | {"origin": vars(batch.origin)} for batch in run.batches],
         "encoder": _describe(model.plan.encoder),
         "refiners": [_describe(step) for step in model.refiners],
         "assigner": model.assigner and _describe(model.assigner),
@@ -258,7 +258,9 @@ def _run(saved: dict[str, Any], registry: Registry) -> Run:
         names=saved["names"] or RowNumbers(len(model.rows.of_item)),
         messages=list(map(Message._make, saved["messages"])),
         guided=list(map(Guided._make, saved["guided"])),
-        batches=[Batch(**batch) for batch in saved["batches"]],
+        batches=[
+            Batch(**batch | {"origin": Origin(**batch["origin"])}) for batch in saved["batches"]
+        ],
         skipped=[(item, reason) for item, reason in saved["skipped"]],
         level_names={len(names): names for names in saved["level_names"]},
         **{name: saved[name] for name in _PLAIN_RUN},

@@ -43,7 +43,9 @@ def rearrangement(run: Run, export: ExportFolder, teach: bool = False) -> Sort:
                 names |= {own: name} if home != folder and name else {}
             else:
                 home = folder
-        destinations[to] += [i for origin, items in by_origin.items() if origin != home for i in items]
+        destinations[to] += [
+            i for origin, items in by_origin.items() if origin != home for i in items
+        ]
     arrays = {to: np.array(items) for to, items in destinations.items() if items}
     return Sort(arrays, export.path.name, names, teach, confirms=True)
 

@@ -139,6 +139,8 @@ class Run:
             "cluster_names": [printable(self.clusters.names.get(c, "")) for c in self.clusters.ids],
             "guided": bool(self.guided),
             "edits": [printable(step.summary) for step in self.log.done],
+            "proposed": self.clusters.proposed,
+            "n_unsure": int(self.clusters.unsure.sum()),
             "n_duplicates": int(np.count_nonzero(self.duplicate_of >= 0)),
             "scores": {name: _number(score) for name, score in self.scores.items()},
             "label_tuned": model.plan.fitness.component.needs_labels,

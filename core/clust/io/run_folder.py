@@ -187,11 +187,16 @@ def write_labels(
     write_csv(path, [*_COLUMNS, *more], zip(*columns, *more.values(), strict=True))
 
 
+def flag_cells(flags: np.ndarray) -> list[str]:
+    return ["true" if flag else "false" for flag in flags.tolist()]
+
+
 def _table_writers(run: Run) -> dict[str, Callable[[Path], object]]:
     """For each file that a correction changes, but for the report."""
+    more = {"unsure": flag_cells(run.clusters.unsure)} if run.batches else {}
     return {
         LABELS: lambda path: write_labels(
-            path, run.names, run.labelling, run.duplicate_of, run.near_copy_of
+            path, run.names, run.labelling, run.duplicate_of, run.near_copy_of, **more
         ),
         RECORD: lambda path: path.write_text(run.record_text(), encoding="utf-8"),
     }

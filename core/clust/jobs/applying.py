@@ -10,7 +10,9 @@ import dataclasses
 import numpy as np
 
 from clust.api.messages import Message
+from clust.corrections.batches import Batch
 from clust.corrections.log import Log
+from clust.corrections.placing import Placement, place
 from clust.engine.config import Config
 from clust.engine.fitting import final_scores
 from clust.engine.model import Labelling
@@ -21,7 +23,7 @@ from clust.io.run import Run, skip_messages
 from clust.jobs.encoding import Encoded
 from clust.jobs.job import Job
 from clust.jobs.naming import named
-from clust.kernels import record_backends
+from clust.kernels import prefer_device, record_backends, report_faults
 from clust.threads import limit_threads
 from clust.vectors.copies import Lookalikes
 from clust.vectors.distinct import distinct_rows
@@ -36,26 +38,63 @@ def embed(job: Job, dataset: Dataset, config: Config) -> tuple[Encoded, list[Mes
     return encoded, _said(encoded, context.journal.messages)
 
 
-def predict(
-    job: Job, run: Run, dataset: Dataset, overrides: Config
-) -> tuple[Labelling, Encoded, list[Message]]:
-    model, plan, items = run.model, run.model.plan, dataset.items
-    if items.kind not in plan.encoder.component.accepts:
+@dataclasses.dataclass(frozen=True, eq=False)
+class Prediction:
+    labelling: Labelling
+    #: For each item, whether it is of no fitted kind.
+    novel: np.ndarray
+    encoded: Encoded
+    messages: list[Message]
+
+
+def predict(job: Job, run: Run, dataset: Dataset, overrides: Config) -> Prediction:
+    encoded, messages = encode_new(job, run, as_fitted(run, dataset), overrides)
+    placement, said = placed(job, run, encoded.values, overrides)
+    if count := np.count_nonzero(placement.novel):
+        text = (
+            f"Of no fitted kind, and only given the nearest cluster: {count:,} of "
+            f"{len(placement.novel):,}, marked under novel (in Python, see predict_frame)."
+        )
+        said.append(Message("note", text))
+    return Prediction(placement.labelling, placement.novel, encoded, messages + said)
+
+
+def as_fitted(run: Run, dataset: Dataset) -> Dataset:
+    items = dataset.items
+    if items.kind not in run.model.plan.encoder.component.accepts:
         raise InputError(
             f"The model was fitted on {run.kind.described()}, not {items.described()}."
         )
-    if items.kind == run.input_kind and run.remembered is not None:
-        dataset = dataclasses.replace(dataset, items=items.as_fitted(run.remembered))
+    if items.kind != run.input_kind or run.remembered is None:
+        return dataset
+    return dataclasses.replace(dataset, items=items.as_fitted(run.remembered))
+
+
+def encode_new(
+    job: Job, run: Run, dataset: Dataset, overrides: Config
+) -> tuple[Encoded, list[Message]]:
+    plan = run.model.plan
     context = job.context(plan.config, overrides.device, dataset.items)
     plan.encoder.component.check(context)
     with job.working(plan, context, overrides.threads):
         encoded = job.encode(dataset, plan, context, fit=False)
-        width, expected = encoded.values.shape[1], model.encoded.values.shape[1]
-        if width != expected:
-            raise InputError(f"The model was fitted on {expected} features, not {width}.")
-        context = dataclasses.replace(context, reference_space=model.reference)
-        labelling = model.label(encoded.values, distinct_rows(encoded.values), context)
-    return labelling, encoded, _said(encoded, context.journal.messages)
+    width, expected = encoded.values.shape[1], run.model.encoded.values.shape[1]
+    if width != expected:
+        raise InputError(f"The model was fitted on {expected} features, not {width}.")
+    return encoded, _said(encoded, context.journal.messages)
+
+
+def placed(
+    job: Job, run: Run, values: np.ndarray, overrides: Config
+) -> tuple[Placement, list[Message]]:
+    context = job.context(run.model.plan.config, overrides.device, None)
+    context = dataclasses.replace(context, reference_space=run.model.reference)
+    with (
+        limit_threads(overrides.threads),
+        prefer_device(context.device),
+        report_faults(context.warn),
+    ):
+        return place(run.model, run.clusters, values, context), context.journal.messages
 
 
 def duplicates(
@@ -84,7 +123,7 @@ def recut(job: Job, run: Run, n_clusters: int, overrides: Config) -> Run:
     recut = dataclasses.replace(
         run,
         model=model,
-        batches=[dataclasses.replace(batch, novel=none, proposed=none) for batch in run.batches],
+        batches=[Batch(batch.origin, none, none, []) for batch in run.batches],
         log=Log(),
         scores=scores,
         timings=job.watch.seconds,

@@ -40,7 +40,9 @@ class FileArrivals:
     def __init__(self, run: Run, dataset: Dataset) -> None:
         files = dataset.items
         if not (isinstance(files, Files) and dataset.path):
-            raise InputError(f"This run's {run.kind.noun}s are files, so new ones must be files too.")
+            raise InputError(
+                f"This run's {run.kind.noun}s are files, so new ones must be files too."
+            )
         assert run.fingerprints is not None
         self._files, self._marks = files, np.asarray(fingerprints(dataset.path, files))
         is_known = np.isin(self._marks, run.fingerprints)
@@ -79,9 +81,13 @@ class FileArrivals:
             "Not added, as the run has the same content under another name": copies,
         }
         notes = [f"{what}: {counted(count, 'file')}." for what, count in counts.items() if count]
-        root = files.root.relative_to(old.root) if files.root.is_relative_to(old.root) else files.root
+        root = (
+            files.root.relative_to(old.root) if files.root.is_relative_to(old.root) else files.root
+        )
         origin = Origin(str(root), 0, np.array(items, np.int64), [files.names[row] for row in rows])
-        return Arrival(dataclasses.replace(run, names=names, fingerprints=marks), is_new, origin, notes)
+        return Arrival(
+            dataclasses.replace(run, names=names, fingerprints=marks), is_new, origin, notes
+        )
 
     def _moved(self, old: Files, former: list[int]) -> tuple[dict[int, int], int]:
         """For old items that have left their place, where the input has them; and mere copies."""
@@ -139,7 +145,9 @@ def row_arrivals(run: Run, dataset: Dataset, kept: np.ndarray, values: np.ndarra
     names = [dataset.names[row] for row in kept[is_new].tolist()]
     notes = [f"No longer in the file, but still in the run: {counted(len(lost), 'row')}."]
     names_now = [*run.names, *names] if has_names else _numbered_on(run.names, len(names))
-    return Arrival(dataclasses.replace(run, names=names_now), is_new, origin, notes * bool(len(lost)))
+    return Arrival(
+        dataclasses.replace(run, names=names_now), is_new, origin, notes * bool(len(lost))
+    )
 
 
 def _equal_items(run: Run, values: np.ndarray) -> np.ndarray:

@@ -44,7 +44,9 @@ class Change:
     def moves(self) -> list[tuple[str, int, int]]:
         """For each of them its name, and its cluster before and after."""
         before, after = self.before.of_item, self.after.of_item
-        return [(self.item_names[at], int(before[at]), int(after[at])) for at in self.items.tolist()]
+        return [
+            (self.item_names[at], int(before[at]), int(after[at])) for at in self.items.tolist()
+        ]
 
 
 class Editor:

@@ -11,7 +11,9 @@ from clust.io.run import Run
 from clust.io.source import find_input
 
 
-def write_report(run: Run, page: Path, moved: str | None = None) -> list[Message]:
+def write_report(
+    run: Run, page: Path, moved: str | None = None, overwrite: bool = True
+) -> list[Message]:
     from clust.report import build_report, shows_items
 
     texts = []
@@ -22,9 +24,9 @@ def write_report(run: Run, page: Path, moved: str | None = None) -> list[Message
             if moved:
                 raise
             texts.append(f"{error} The page shows names only.")
-            if page.is_file() and shows_items(page):
+            if overwrite and page.is_file() and shows_items(page):
                 # It may hold the last pictures of what was clustered.
                 texts.append(f"The earlier page is kept as {shutil.copy(page, numbered(page))}.")
-    with new_file(page, overwrite=True) as file:
+    with new_file(page, overwrite) as file:
         file.write_text(build_report(run), encoding="utf-8")
     return [Message("warning", text) for text in texts]

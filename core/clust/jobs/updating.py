@@ -12,10 +12,11 @@ import numpy as np
 
 from clust.analysis.confidence import confidence
 from clust.api.context import Context
+from clust.api.items import Items
 from clust.api.messages import Journal, Message
 from clust.corrections.batches import Batch
 from clust.corrections.growing import grown
-from clust.corrections.placing import Placement, place
+from clust.corrections.placing import Placement
 from clust.engine.config import Config
 from clust.engine.fitting import fit_model
 from clust.engine.plan import make_plan
@@ -50,6 +51,8 @@ class Update:
 class _NewItems:
     arrival: Arrival
     values: np.ndarray
+    #: Those themselves, unless each has a file.
+    items: Items | None
     messages: list[Message]
 
 
@@ -74,11 +77,12 @@ def update_folder(job: Job, folder: Path, source: Any, overrides: Config) -> Upd
 
 
 def _new_items(job: Job, run: Run, source: Any, overrides: Config) -> _NewItems:
-    dataset, model = applying.as_fitted(job, run, read_new(run, source)), run.model
+    dataset, model = job.shelved(applying.as_fitted(run, read_new(run, source))), run.model
     if not has_file_each(run):
         encoded, messages = applying.encode_new(job, run, dataset, overrides)
         arrival = row_arrivals(run, dataset, encoded.kept, encoded.values)
-        return _NewItems(arrival, encoded.values[arrival.is_new], messages)
+        rows = np.flatnonzero(arrival.is_new)
+        return _NewItems(arrival, encoded.values[rows], encoded.items.take(rows), messages)
     files = FileArrivals(run, dataset)
     unknown, values, nearest = files.unknown, model.encoded.values[:0], files.unknown[:0]
     messages = skip_messages(dataset.skipped) + [Message("note", note) for note in dataset.notes]
@@ -86,7 +90,9 @@ def _new_items(job: Job, run: Run, source: Any, overrides: Config) -> _NewItems:
         # With a known item, so that a batch of unreadable files alone is skipped, and no error.
         rows = np.union1d(unknown, np.setdiff1d(np.arange(len(dataset.names)), unknown)[:1])
         names = [dataset.names[row] for row in rows.tolist()]
-        part = Dataset(dataset.items.take(rows), names, skipped=dataset.skipped, notes=dataset.notes)
+        part = Dataset(
+            dataset.items.take(rows), names, skipped=dataset.skipped, notes=dataset.notes
+        )
         encoded, messages = applying.encode_new(job, run, part, overrides)
         is_unknown = np.isin(rows[encoded.kept], unknown)
         with limit_threads(overrides.threads):
@@ -94,7 +100,7 @@ def _new_items(job: Job, run: Run, source: Any, overrides: Config) -> _NewItems:
         unknown, values = rows[encoded.kept][is_unknown], encoded.values[is_unknown]
         nearest = nearest[is_unknown, 0]
     arrival = files.settled(unknown, nearest)
-    return _NewItems(arrival, values[arrival.is_new], messages)
+    return _NewItems(arrival, values[arrival.is_new], None, messages)
 
 
 def _added(job: Job, run: Run, new: _NewItems, overrides: Config) -> Update:
@@ -102,13 +108,17 @@ def _added(job: Job, run: Run, new: _NewItems, overrides: Config) -> Update:
     messages = new.messages + [Message("note", note) for note in arrival.notes]
     after = dataclasses.replace(arrival.run, log=run.log, items=None, kept=None)
     if not count:
-        after = dataclasses.replace(after, batches=[*run.batches, Batch(arrival.origin, none, none, [])])
+        after = dataclasses.replace(
+            after, batches=[*run.batches, Batch(arrival.origin, none, none, [])]
+        )
         is_same = not arrival.notes and after.input_path == run.input_path and _is_at_hand(run)
         return Update(run if is_same else after, f"No {run.kind.noun} is new", messages)
     context = job.context(run.model.plan.config, overrides.device, None)
-    context = dataclasses.replace(context, reference_space=run.model.reference)
-    with job.working(run.model.plan, context, overrides.threads), context.progress.task("Placing"):
-        placement = place(run.model, run.clusters, new.values, context)
+    if run.input_path is None and run.items is not None and type(new.items) is type(run.items):
+        with suppress(InputError):
+            after = dataclasses.replace(after, items=run.items.joined(new.items))
+    with limit_threads(overrides.threads), context.progress.task("Placing"):
+        placement, _ = applying.placed(job, run, new.values, overrides)
         after = _joined(job, run, after, arrival, new.values, placement, context)
         after = _with_copies(job, _with_names(after, run, context))
     clusters, first = after.clusters, len(run.names)
@@ -151,12 +161,16 @@ def _joined(
         log=run.log.followed_by(np.where(is_proposed, -1, placement.leader), first),
         truth=None if run.truth is None else np.concatenate([run.truth, unknown]),
         duplicate_of=np.concatenate([run.duplicate_of, unknown]),
-        near_copy_of=None if run.near_copy_of is None else np.concatenate([run.near_copy_of, unknown]),
+        near_copy_of=None
+        if run.near_copy_of is None
+        else np.concatenate([run.near_copy_of, unknown]),
     )
     return _sure_of(after, first + np.flatnonzero(is_proposed)) if is_proposed.any() else after
 
 
-def _proposals(job: Job, run: Run, values: np.ndarray, placement: Placement, context: Context) -> np.ndarray:
+def _proposals(
+    job: Job, run: Run, values: np.ndarray, placement: Placement, context: Context
+) -> np.ndarray:
     """For each new item, its group among those that gather far from all known ones, or -1."""
     config, rows = run.model.plan.config, placement.rows
     least = config.min_size or _LEAST_PROPOSED
@@ -193,7 +207,9 @@ def _with_names(run: Run, before: Run, context: Context) -> Run:
     except InputError as error:
         context.warn(f"The proposed clusters could not be named. {error}")
         return run
-    batch = dataclasses.replace(run.batches[-1], names=[(cluster, names[cluster]) for cluster in made])
+    batch = dataclasses.replace(
+        run.batches[-1], names=[(cluster, names[cluster]) for cluster in made]
+    )
     return dataclasses.replace(run, batches=[*run.batches[:-1], batch])
 
 

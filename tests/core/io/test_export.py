@@ -79,13 +79,18 @@ def test_a_moved_input_is_checked_picture_by_picture(photos, tmp_path, capsys):
     assert lacking == ["a/x.png", "b/x.png"]
 
 
-def test_a_full_disk_leaves_no_half_export(photos, tmp_path, monkeypatch):
-    def full(*_):
+def test_a_full_disk_is_named_and_the_export_resumes(photos, tmp_path, monkeypatch, capsys):
+    def full(_, path):
+        path.write_text("half")
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(shutil, "copy2", full)
-    assert clust("export", tmp_path / "run", tmp_path / "out") == 1
-    assert not (tmp_path / "out").exists()
+    with monkeypatch.context() as patch:
+        patch.setattr(shutil, "copy2", full)
+        assert clust("export", tmp_path / "run", tmp_path / "out") == 1
+    assert "No space left on device. The same command resumes" in capsys.readouterr().err
+    assert b"half" not in contents(tmp_path / "out").values()
+    assert clust("export", tmp_path / "run", tmp_path / "out") == 0
+    assert len(list((tmp_path / "out").glob("*/*"))) == len(contents(photos))
 
 
 def test_a_table_keeps_its_cells_and_gains_the_cluster(tmp_path, capsys):

@@ -41,7 +41,11 @@ def test_corrections_move_the_copies_and_nothing_else(model):
     with pytest.warns(UserWarning, match="cluster_0/4.png was changed"):
         assert model.export("out") == 7
     moved = {"Reds/0.png", "Reds/2_2.png", "Reds/3.png", "Reds/4.png", "Reds/6.png"}
-    mine = {"cluster_1/notes.txt": b"mine", "Reds/2.png": b"mine too", "cluster_0/4.png": b"retouched"}
+    mine = {
+        "cluster_1/notes.txt": b"mine",
+        "Reds/2.png": b"mine too",
+        "cluster_0/4.png": b"retouched",
+    }
     assert files() == {*moved, "a b c/1.png", "a b c/5.png", *mine}
     assert mine.items() <= contents(Path("out")).items()
     assert Path("out/Reds/3.png").stat().st_ino == copy
@@ -50,7 +54,9 @@ def test_corrections_move_the_copies_and_nothing_else(model):
     assert files() == before
 
 
-@pytest.mark.parametrize("name", ["CON", "..", "unsure", "cluster_0", "run.json", "\u732b" * 99, "-rf"])
+@pytest.mark.parametrize(
+    "name", ["CON", "..", "unsure", "cluster_0", "run.json", "\u732b" * 99, "-rf"]
+)
 def test_any_name_gives_a_folder_of_its_own(model, name):
     model.edit(rename={1: name})
     model.export("out")
@@ -71,8 +77,9 @@ def test_a_kill_at_any_step_is_resumed(model, monkeypatch):
         if not child:
             calls = itertools.count()
             for name in ("rename", "replace"):
+                real = getattr(Path, name)
 
-                def fatal(*paths, real=getattr(Path, name), calls=calls, step=step):
+                def fatal(*paths, real=real, calls=calls, step=step):
                     return os._exit(9) if next(calls) == step + 1 else real(*paths)
 
                 monkeypatch.setattr(Path, name, fatal)
@@ -116,7 +123,11 @@ def test_an_export_without_a_ledger_is_known_by_its_content(model):
     model.edit(merge=[0, 1])
     model.export("out")
     assert files() == {f"cluster_0/{name}" for name in NAMES}
-    assert sorted(path.name for path in Path("out").glob("[!.]*")) == ["cluster_0", "items.csv", "run.json"]
+    assert sorted(path.name for path in Path("out").glob("[!.]*")) == [
+        "cluster_0",
+        "items.csv",
+        "run.json",
+    ]
 
 
 def test_links_become_copies_when_copies_are_asked_for(model):
