@@ -189,10 +189,9 @@ class ExportFolder:
                 suppress(OSError, ValueError, KeyError, csv.Error),
                 (self.path / LISTING).open(encoding="utf-8", newline="") as file,
             ):
-                    listed = {
-                        row["item"]: (row["file"], int(row["cluster"]))
-                        for row in csv.DictReader(file)
-                    }
+                listed = {
+                    row["item"]: (row["file"], int(row["cluster"])) for row in csv.DictReader(file)
+                }
         if run.fingerprints is not None and has_file_each(run):
             for key, name, fingerprint in zip(
                 self.keys, run.names, run.fingerprints.tolist(), strict=True

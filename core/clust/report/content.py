@@ -36,7 +36,7 @@ def page_content(run: Run) -> dict[str, Any]:
         return dict(zip(places(list(by_item)), by_item.values(), strict=True))
 
     clusters = run.labelling.cluster
-    by_cluster = members(clusters, np.arange(len(clusters)))
+    by_cluster = [rows for rows in members(clusters, np.arange(len(clusters))) if len(rows)]
     copies = np.bincount(run.duplicate_of + 1, minlength=len(clusters) + 1)[1:]
     content: dict[str, Any] = {
         # A page gets passed on, so it names no folder above the input.

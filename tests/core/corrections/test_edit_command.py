@@ -43,9 +43,7 @@ def test_options_apply_as_one_step_that_can_be_undone(capsys):
     assert load("run").names_ == {3: "a=b", 4: "Odd"}
     capsys.readouterr()
     assert clust("edit", "run") == 0
-    assert (
-        "  4          2  Odd\n\n1. Merged cluster 2 into" in capsys.readouterr().out
-    )
+    assert "  4          2  Odd\n\n1. Merged cluster 2 into" in capsys.readouterr().out
     assert clust("edit", "run", "--undo") == 0
     assert listed() == TRUTH.tolist()
 
