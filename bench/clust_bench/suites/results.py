@@ -115,7 +115,7 @@ def _duplicates(originals: Path, scratch: Path) -> Iterator[Measurement]:
         copy = _EDITS[kind](copy) if kind in _EDITS else copy
         copy.save(folder / (name := f"b{number}.{extension}"), quality=level)
         planted[name] = kind, path.relative_to(folder).as_posix()
-    model = Pipeline(cache=False)
+    model = Pipeline(encoder="dinov2", cache=False)
     yield _report("photos", model, folder)
     names = model.items_
     found = {

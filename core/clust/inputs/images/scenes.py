@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import product
+
 import numpy as np
 from PIL import Image, ImageFilter
 
@@ -9,18 +11,19 @@ from PIL import Image, ImageFilter
 _SIDE = 48
 LEAST_PIXELS = _SIDE**2
 #: The sizes tried for a crop, as shares of the largest that fits.
-_SHARES = 0.955 ** np.arange(13)
+_STEP = 0.955
+_SHARES = _STEP ** np.arange(13)
 _LEAST_AREA = 0.3
-#: The correlation of the detail in two views of one scene.
-_ALIKE = 0.65
+#: The correlation of the detail in two views of one scene, and that which earns a closer look.
+_ALIKE, _PROMISING = 0.7, 0.4
 
 
 class Scene:
     def __init__(self, picture: Image.Image) -> None:
-        self._is_tiny = picture.width * picture.height < LEAST_PIXELS
+        is_sliver = max(picture.size) > 20 * min(picture.size)
+        self._is_tiny = is_sliver or picture.width * picture.height < LEAST_PIXELS
         self._grey = _resized(picture.convert("L"), 2 * _SIDE / _mean_side(picture))
-        self._whole = _resized(self._grey, 0.5)
-        self._detail = _detail(self._whole)
+        self._detail = _detail(_resized(self._grey, 0.5))
 
     def overlaps(self, other: Scene) -> bool:
         if self._is_tiny or other._is_tiny:
@@ -29,29 +32,45 @@ class Scene:
 
     def likeness(self, part: Scene) -> float:
         """The best correlation of `part`, or its mirror image, with a window of this one."""
-        height, width = shape = self._detail.shape
+        height, width = self._detail.shape
         fitting = min(width / part._grey.width, height / part._grey.height)
-        crops = [_resized(part._grey, fitting * share) for share in _SHARES]
+        sizes = [np.multiply(part._grey.size, fitting * share) for share in _SHARES]
+        sizes = [size for size in sizes if size.prod() >= _LEAST_AREA * width * height]
         # A copy may also have been stretched.
-        crops.append(part._grey.resize((width, height), Image.Resampling.BILINEAR))
-        crops = [crop for crop in crops if crop.width * crop.height >= _LEAST_AREA * width * height]
+        sizes.append(np.array([width, height], float))
+        found = self._correlations([part._scaled(size) for size in sizes])
+        if not _PROMISING < found.max() <= _ALIKE:
+            return float(found.max())
+        # Fine texture needs the size and the place to within half a pixel.
+        near = [sizes[found.argmax()] * _STEP**turn for turn in (-0.5, 0, 0.5)]
+        near = [size for size in near if (size <= (width + 0.01, height + 0.01)).all()]
+        crops = [part._scaled(size, at) for size in near for at in product((0, 0.5), repeat=2)]
+        return float(self._correlations(crops).max())
+
+    def _scaled(self, size: np.ndarray, start: tuple[float, ...] = (0, 0)) -> np.ndarray:
+        """The detail of the whole pixels from `start` on, when it is scaled to `size`."""
+        size, full = np.maximum(size, 2), np.array(self._grey.size)
+        width, height = whole = (size - start + 1e-6).astype(int)
+        box = *(start * full / size), *np.minimum((start + whole) * full / size, full)
+        return _detail(self._grey.resize((width, height), Image.Resampling.BILINEAR, box))
+
+    def _correlations(self, crops: list[np.ndarray]) -> np.ndarray:
+        """For each, the highest over all places and both sides."""
+        shape = self._detail.shape
         padded = np.zeros((len(crops), 2, *shape), np.float32)
         for pair, crop in zip(padded, crops, strict=True):
-            detail = _detail(crop)
-            pair[:, : crop.height, : crop.width] = detail, detail[:, ::-1]
+            pair[:, : crop.shape[0], : crop.shape[1]] = crop, crop[:, ::-1]
         spectra = np.fft.rfft2(self._detail) * np.fft.rfft2(padded).conj()
-        products = np.fft.irfft2(spectra, shape).max(axis=1)
         sums = np.pad(self._detail**2, ((1, 0), (1, 0))).cumsum(axis=0).cumsum(axis=1)
-        best = 0.0
-        for product, (detail, _), (across, down) in zip(
-            products, padded, (crop.size for crop in crops), strict=True
-        ):
+        found = []
+        for products, crop in zip(np.fft.irfft2(spectra, shape).max(axis=1), crops, strict=True):
+            down, across = crop.shape
             strips = sums[down:] - sums[:-down]
-            energy = (strips[:, across:] - strips[:, :-across]) * np.sum(detail**2)
+            energy = (strips[:, across:] - strips[:, :-across]) * np.sum(crop**2)
             # The floor keeps a few edges on a plain ground from making a match.
-            spread = np.sqrt(np.maximum(energy, (0.1 * across * down) ** 2))
-            best = max(best, float((product[: len(spread), : spread.shape[1]] / spread).max()))
-        return best
+            spread = np.sqrt(np.maximum(energy, (0.1 * crop.size) ** 2))
+            found.append((products[: len(spread), : spread.shape[1]] / spread).max())
+        return np.array(found)
 
 
 def _mean_side(picture: Image.Image) -> float:
