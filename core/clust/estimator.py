@@ -53,7 +53,8 @@ class Pipeline(ClusterMixin, BaseEstimator):
     ----------
     encoder, assigner, optimizer, fitness : str, component or estimator, optional
         A name from ``clust plugins list``, or a component itself. An encoder or a refiner may be
-        a scikit-learn transformer, and an assigner a clusterer. The encoder follows the input.
+        a scikit-learn transformer, and an assigner a clusterer. The encoder follows the input,
+        and a list of encoders gives several views of it.
     refiner, metric : the same, or a list of them, optional
         The chain of refiners, and further scores to report.
     n_clusters : int or (int, int), optional
@@ -273,7 +274,9 @@ class Pipeline(ClusterMixin, BaseEstimator):
         check_is_fitted(self)
         with claim_run_folder(folder, overwrite) as claimed:
             messages = save_run(self.run_, claimed).messages[len(self.run_.messages) :]
-        if isinstance((encoder := self.run_.model.plan.encoder).component, Adapter):
+        for encoder in self.run_.model.plan.encoders:
+            if not isinstance(encoder.component, Adapter):
+                continue
             text = (
                 f"The saved run cannot predict, as a run folder cannot hold {encoder.name}. To "
                 "predict later, keep this Pipeline with joblib."

@@ -73,7 +73,8 @@ def name_argument(help: str, *whats: str) -> Any:
 Input = Annotated[str, typer.Argument(metavar="INPUT", help="Images, a table or an array.")]
 RunArgument = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
 Encoder = Annotated[
-    str | None, one_of("encoder", "Turns items into vectors. By default it follows the input.")
+    list[str] | None,
+    one_of("encoder", "Turns items into vectors; repeat for several views. Follows the input."),
 ]
 Settings = Annotated[
     list[str] | None,

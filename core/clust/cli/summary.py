@@ -51,7 +51,8 @@ def _lines(record: dict[str, Any], notes: list[str], folder: Path) -> Iterator[t
             yield "", f"and {len(lines) - _SIZES_SHOWN:,} more"
     else:
         yield "Sizes", "  ".join(f"{size:,}" for size in sizes[:_SIZES_SHOWN]) + rest
-    chain = " > ".join([config["encoder"], *config["refiner"], config["assigner"]])
+    encoders = " + ".join(record["views"] or [config["encoder"]])
+    chain = " > ".join([encoders, *config["refiner"], config["assigner"]])
     yield "Pipeline", f"{chain}, optimizer {config['optimizer']}, {record['distance']} distance"
     scores = record["scores"].items()
     yield "Scores", ", ".join(f"{n} {'undefined' if s is None else f'{s:.3f}'}" for n, s in scores)

@@ -19,13 +19,15 @@ KIND_OF: dict[str, Kind] = {kind: kind for kind in KINDS} | {"fitness": "metric"
 _LISTS = ("refiner", "metric", "columns", "exclude")
 _LEAST = {"seed": 0, "threads": 1, "min_size": 1, "sample": 100}
 
+Encoders = str | tuple[str, ...]
+
 
 @dataclass(frozen=True)
 class Config:
     """The keys of a ``--config`` file. None leaves a setting to the layer below."""
 
-    #: A name, or a name for each kind of input.
-    encoder: str | dict[str, str] | None = None
+    #: A name or several, which are views of the items; or those for each kind of input.
+    encoder: Encoders | dict[str, Encoders] | None = None
     refiner: tuple[str, ...] | None = None
     assigner: str | None = None
     optimizer: str | None = None
@@ -118,14 +120,27 @@ def _parse(key: str, value: Any, hint: Any) -> Any:
     if key == "sample" and value == "all":
         return value
     if key in _LISTS:
-        listed = value if isinstance(value, list | tuple) else [value]
-        return tuple(_scalar(key, entry, str) for entry in listed)
+        return _parse_list(key, value)
     if key == "encoder" and isinstance(value, Mapping):
-        return {kind: _scalar(key, name, str) for kind, name in value.items()}
+        return {kind: _encoders(names) for kind, names in value.items()}
+    if key == "encoder":
+        return _encoders(value)
     value = _scalar(key, value, hint.__args__[0])
     if key in _LEAST and value < _LEAST[key]:
         raise InputError(f"{key} must be at least {_LEAST[key]}, not {value}.")
     return value
+
+
+def _encoders(value: Any) -> Encoders:
+    names = _parse_list("encoder", value)
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"encoder names {twice[0]} twice. Each view needs another encoder.")
+    return names[0] if len(names) == 1 else names
+
+
+def _parse_list(key: str, value: Any) -> tuple[str, ...]:
+    listed = value if isinstance(value, list | tuple) else [value]
+    return tuple(_scalar(key, entry, str) for entry in listed)
 
 
 def _scalar(key: str, value: Any, hint: Any) -> Any:

@@ -14,6 +14,7 @@ from clust.api.options import checked_options, plain_options
 from clust.api.registry import Registry
 from clust.api.search_space import Axis
 from clust.engine.config import Config
+from clust.engine.views import Views
 from clust.errors import InputError
 
 C = TypeVar("C", bound=Component, covariant=True)
@@ -48,6 +49,7 @@ class Plan:
     """The components of a run. Its `config` names every one, with no gap left for a default."""
 
     config: Config
+    #: Several are one `Views`.
     encoder: Step[Encoder]
     refiners: tuple[Step[Refiner], ...]
     assigner: Step[Assigner]
@@ -56,13 +58,19 @@ class Plan:
     metrics: tuple[Step[Metric], ...]
 
     @property
+    def encoders(self) -> tuple[Step[Encoder], ...]:
+        if isinstance(views := self.encoder.component, Views):
+            return tuple(Step(name, encoder) for name, encoder in views.encoders.items())
+        return (self.encoder,)
+
+    @property
     def searched(self) -> tuple[Step[Stage], ...]:
         """The encoder runs once, outside the search, as it defines the reference space."""
         return (*self.refiners, self.assigner)
 
     @property
     def steps(self) -> tuple[Step[Component], ...]:
-        return (self.encoder, *self.searched, self.optimizer, self.fitness, *self.metrics)
+        return (*self.encoders, *self.searched, self.optimizer, self.fitness, *self.metrics)
 
     @property
     def needs_k(self) -> bool:
@@ -130,11 +138,16 @@ def make_plan(given: Config, input_kind: str, registry: Registry, *, has_labels:
     def step(kind: Kind, name: Any, prefix: str | None = None) -> Step[Any]:
         return Step(name, registry.build(kind, name, options.get(name)), f"{prefix or name}.")
 
-    encoder = step("encoder", _encoder_name(given, defaults, input_kind, registry))
+    names = _encoder_names(given, defaults, input_kind, registry)
+    encoder, *more = (step("encoder", name) for name in names)
+    if more:
+        views = Views(encoders={one.name: one.component for one in (encoder, *more)})
+        encoder = Step(" + ".join(names), views)
     usual = defaults
     if encoder.component.with_head() and not given.refiner:
         defaults = Config.preset("own-head", registry).over(defaults)
-    config = dataclasses.replace(given.over(defaults), encoder=encoder.name, options=options)
+    named = names if more else names[0]
+    config = dataclasses.replace(given.over(defaults), encoder=named, options=options)
 
     chain = config.refiner or ()
     stages = [encoder] + [
@@ -177,17 +190,22 @@ def make_plan(given: Config, input_kind: str, registry: Registry, *, has_labels:
     )
 
 
-def _encoder_name(given: Config, defaults: Config, kind: str, registry: Registry) -> str:
-    named = [given.encoder, defaults.encoder]
-    asked, usual = [each.get(kind) if isinstance(each, dict) else each for each in named]
-    usual = usual or registry.input_kind(kind).encoder
-    if not (name := asked or usual):
+def _encoder_names(
+    given: Config, defaults: Config, kind: str, registry: Registry
+) -> tuple[str, ...]:
+    def listed(named: Any) -> tuple[str, ...]:
+        named = named.get(kind) if isinstance(named, dict) else named
+        return (named,) if isinstance(named, str) else named or ()
+
+    usual = listed(defaults.encoder) or listed(registry.input_kind(kind).encoder)
+    if not (names := listed(given.encoder) or usual):
         raise InputError(f"The input kind {kind!r} has no encoder of its own. Give --encoder.")
-    if kind not in (accepts := registry.build("encoder", name).accepts):
-        described = {each.kind: each.described() for each in registry.input_kinds()}
-        takes = " or ".join(described.get(each, each) for each in accepts)
-        remedy = f" Use --encoder {usual}." if usual and usual != name else ""
-        raise InputError(
-            f"The encoder {name} takes {takes}, not {described.get(kind, kind)}.{remedy}"
-        )
-    return name
+    for name in names:
+        if kind not in (accepts := registry.build("encoder", name).accepts):
+            described = {each.kind: each.described() for each in registry.input_kinds()}
+            takes = " or ".join(described.get(each, each) for each in accepts)
+            remedy = f" Use --encoder {usual[0]}." if usual and name not in usual else ""
+            raise InputError(
+                f"The encoder {name} takes {takes}, not {described.get(kind, kind)}.{remedy}"
+            )
+    return names

@@ -158,7 +158,7 @@ def _check_format(folder: Path, found: int) -> None:
 def _plugins(plan: Plan) -> list[tuple[Kind, str, str | None]]:
     """The kind, name and plugin of each component that the plan names."""
     steps: dict[Kind, Sequence[Step[Any]]] = {
-        "encoder": [plan.encoder],
+        "encoder": plan.encoders,
         "refiner": plan.refiners,
         "assigner": [plan.assigner],
         "optimizer": [plan.optimizer],
@@ -237,7 +237,10 @@ def _run(saved: dict[str, Any], registry: Registry) -> Run:
 
     config, has_labels = Config.parse(saved["config"]), saved["truth"] is not None
     plan = make_plan(config, saved["input_kind"], registry, has_labels=has_labels)
-    plan = dataclasses.replace(plan, encoder=restore("encoder", saved["encoder"]))
+    if len(plan.encoders) > 1:
+        plan.encoder.component.restore(saved["encoder"]["state"])
+    else:
+        plan = dataclasses.replace(plan, encoder=restore("encoder", saved["encoder"]))
     encoder, projection = plan.encoder.component, Projection(**saved["projection"])
     encoded = Features(saved["encoded"], projection.distance, encoder.trained_head())
     encoded.space = Space(encoded.values, projection)

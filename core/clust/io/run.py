@@ -22,6 +22,7 @@ from clust.corrections.batches import Batch
 from clust.corrections.clusters import Clusters, Guided
 from clust.corrections.log import Log
 from clust.engine.model import Labelling, Model
+from clust.engine.views import Views
 from clust.escaping import printable
 from clust.inputs.folders import RECORD
 
@@ -127,7 +128,7 @@ class Run:
 
     def record(self) -> dict[str, Any]:
         """The content of run.json."""
-        model = self.model
+        model, views = self.model, self.model.plan.encoder.component
         return {
             "format": FORMAT,
             "input": self.input_path and printable(str(self.input_path)),
@@ -144,6 +145,7 @@ class Run:
             "n_duplicates": int(np.count_nonzero(self.duplicate_of >= 0)),
             "scores": {name: _number(score) for name, score in self.scores.items()},
             "label_tuned": model.plan.fitness.component.needs_labels,
+            "views": views.weights if isinstance(views, Views) else None,
             "distance": model.encoded.distance,
             "settings": model.settings,
             "levels": [

@@ -1,4 +1,4 @@
-"""Runs the encoder: through the cache, on the workers, or from a checkpoint."""
+"""Runs each encoder: through the cache, on the workers, or from a checkpoint."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from clust.api.items import Items
 from clust.api.messages import Journal, Message
 from clust.engine.plan import Plan
 from clust.engine.stages import checked_rows
+from clust.engine.views import Views
 from clust.errors import InputError
 from clust.inputs.dataset import Dataset
 from clust.io.cache import encode_cached
@@ -38,29 +39,47 @@ class Encoded:
 
 
 def encode(dataset: Dataset, plan: Plan, context: Context, *, fit: bool, cache: bool) -> Encoded:
-    encoder, items, names = plan.encoder.component, dataset.items, dataset.names
+    items, names, skipped = dataset.items, dataset.names, dataset.skipped
     journal = Journal([Message("note", note) for note in dataset.notes])
-    wanted = plan.fixed_k if encoder.needs_n_clusters else None
-    context = dataclasses.replace(context, requested_clusters=wanted, journal=journal)
+    kept, outputs = np.arange(len(items)), list[np.ndarray]()
+    for step in plan.encoders:
+        wanted = plan.fixed_k if step.component.needs_n_clusters else None
+        context = dataclasses.replace(context, requested_clusters=wanted, journal=journal)
+        values, unreadable = _output(step.component, items, context, fit=fit, cache=cache)
+        skipped = sorted([*skipped, *((names[at], why) for at, why in unreadable.items())])
+        if len(unreadable) == len(items):
+            item, reason = skipped[0]
+            raise InputError(
+                f"None of the {len(skipped)} items is a readable {items.noun} ({item}: {reason})."
+            )
+        if unreadable:
+            # What one view cannot read is left out of all.
+            read = np.delete(np.arange(len(items)), list(unreadable))
+            items, names = items.take(read), [names[at] for at in read.tolist()]
+            kept, outputs = kept[read], [earlier[read] for earlier in outputs]
+        outputs.append(checked_rows(values, len(kept), step.name))
+    if not isinstance(views := plan.encoder.component, Views):
+        return Encoded(outputs[0], kept, items, names, skipped, journal)
+    if fit:
+        views.weigh(outputs)
+        shares = ", ".join(f"{name} {weight:.0%}" for name, weight in views.weights.items())
+        context.note(f"The views count as: {shares}.")
+    return Encoded(views.join(outputs), kept, items, names, skipped, journal)
+
+
+def _output(
+    encoder: Encoder, items: Items, context: Context, *, fit: bool, cache: bool
+) -> tuple[np.ndarray, dict[int, str]]:
+    """The rows of the readable items, and why each other one is not."""
     in_chunks = cache or context.workspace or current_workers().is_remote
     if in_chunks and encoder.cache_key(context):
-        folder = cache_folder() if cache else context.workspace
-        values, unreadable = encode_cached(encoder, items, context, folder)
-    elif fit:
-        values, unreadable = _fitted(encoder, items, context)
-    else:
-        values = encoder.transform(items.reporting_to(unreadable := {}), context)
-    skipped = sorted([*dataset.skipped, *((names[at], why) for at, why in unreadable.items())])
-    kept = np.delete(np.arange(len(items)), list(unreadable))
-    if not len(kept):
-        item, reason = skipped[0]
-        raise InputError(
-            f"None of the {len(skipped)} items is a readable {items.noun} ({item}: {reason})."
+        return encode_cached(
+            encoder, items, context, cache_folder() if cache else context.workspace
         )
-    if unreadable:
-        items, names = items.take(kept), [names[at] for at in kept.tolist()]
-    values = checked_rows(values, len(kept), plan.encoder.name)
-    return Encoded(values, kept, items, names, skipped, journal)
+    if fit:
+        return _fitted(encoder, items, context)
+    unreadable: dict[int, str] = {}
+    return encoder.transform(items.reporting_to(unreadable), context), unreadable
 
 
 def _fitted(encoder: Encoder, items: Items, context: Context) -> tuple[np.ndarray, dict[int, str]]:

@@ -44,9 +44,10 @@ class Job:
         if isinstance(source, Dataset):
             return source
         kinds = ()
-        if isinstance(config.encoder, str):
+        if config.encoder and not isinstance(config.encoder, dict):
+            name = config.encoder if isinstance(config.encoder, str) else config.encoder[0]
             with suppress(InputError):  # The plan reports an unknown name.
-                kinds = self.registry.build("encoder", config.encoder).accepts
+                kinds = self.registry.build("encoder", name).accepts
         with self.watch.stage("read"):
             return read_input(source, prefer=kinds, **config.reading())
 

@@ -16,6 +16,7 @@ from clust.api.messages import Message
 from clust.corrections.clusters import tidy_name
 from clust.corrections.edits import Suggest
 from clust.engine.config import Config
+from clust.engine.views import main_view
 from clust.errors import InputError
 from clust.io.run import Run
 from clust.io.source import find_input
@@ -98,7 +99,7 @@ def _listed(words: Iterable[str] | None) -> list[str] | None:
 
 def _supplied(run: Run, tree: _Tree, context: Context, *, is_asked: bool) -> list[str | None]:
     model, items = run.model, find_input(run).items if run.items is None else run.items
-    encoder, values = model.plan.encoder.component, model.encoded.values
+    encoder, values = main_view(model.plan.encoder.component, model.encoded.values)
     groups = Groups(
         tree.members,
         tree.n_clusters,

@@ -61,7 +61,7 @@ class Projection:
 
     @classmethod
     def fit(cls, values: np.ndarray, distance: Distance) -> Projection:
-        rows = _comparable(spaced_rows(values), distance)
+        rows = comparable(spaced_rows(values), distance)
         mean = rows.mean(axis=0)
         rows -= mean
         scale = float(max(rows.max(), -rows.min())) or 1.0
@@ -73,7 +73,7 @@ class Projection:
 
     def scaled(self, values: np.ndarray) -> np.ndarray:
         """Centred and scaled, with every direction kept."""
-        rows = _comparable(values, self.distance)
+        rows = comparable(values, self.distance)
         rows -= self.mean
         rows /= self.scale
         return rows.astype(np.float32)
@@ -83,7 +83,7 @@ class Projection:
         return unit_rows(turned) if self.distance == "cosine" else turned
 
 
-def _comparable(values: np.ndarray, distance: Distance) -> np.ndarray:
+def comparable(values: np.ndarray, distance: Distance) -> np.ndarray:
     # Float64 until centred: points far from the origin would lose their differences.
     rows = values.astype(np.float64)
     return unit_rows(rows) if distance == "cosine" else rows

@@ -174,6 +174,13 @@ def test_a_deep_png_needs_little_more_than_its_samples():
     assert peak < 9 * 3000**2
 
 
+def test_a_preview_is_small_and_carries_no_comment(tmp_path):
+    halves((800, 600)).save(tmp_path / "a.jpg", comment=b"secret")
+    preview = ImageFiles(tmp_path, ["a.jpg"]).preview(0)
+    assert Image.open(io.BytesIO(preview)).size == (256, 192)
+    assert b"secret" not in preview
+
+
 def test_reading_passes_over_bad_files_and_keeps_the_order(tmp_path):
     halves((10, 4)).save(tmp_path / "a.png")
     halves((20, 4)).save(tmp_path / "c.png")
