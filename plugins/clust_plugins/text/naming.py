@@ -14,12 +14,13 @@ from clust_plugins.text.phrases import STOP_WORDS, phrases_of, stems, words_of
 
 #: The texts of a group that are read, and the characters of all together.
 _TEXTS, _CHARACTERS = 80, 3_000_000
-_CANDIDATES = 16
+_CANDIDATES = 12
 _MOST_PHRASES, _LONGEST_NAME = 3, 60
-#: A further phrase must raise the name's cosine to its group by this much.
-_LEAST_GAIN = 0.01
-#: How much nearer to a group's texts than to the others a name must lie, in cosine.
-_LEAST_MARGIN = 0.08
+#: A further phrase may lower the name's cosine to its group by this much.
+_MOST_LOSS = 0.02
+#: How much nearer to a group's texts than to the others a name must lie, in cosine: for a large
+#: group, and for the smallest. Random groups of n texts reach about 0.3 / sqrt(n).
+_MARGINS = 0.05, 0.2
 #: How far a name is steered away from what the group shares with its siblings.
 _CONTRAST = 0.5
 
@@ -127,7 +128,7 @@ class _Chooser:
         return names
 
     def _choose(self, group: int, offered: np.ndarray, taken: set[frozenset[int]]) -> list[int]:
-        """Adds the phrase that brings the sum nearest to the group, while one does."""
+        """Adds the phrase that brings the sum nearest to the group, until that leads away from it."""
         target = self._target(group)
         chosen: list[int] = []
         total, score = np.zeros_like(target), -1.0
@@ -136,7 +137,7 @@ class _Chooser:
             scores = unit_rows(total + self._vectors[offered]) @ target
             is_last = len(chosen) == most - 1
             scores -= [is_last and frozenset([*chosen, at]) in taken for at in offered.tolist()]
-            if scores.max() < score + _LEAST_GAIN and frozenset(chosen) not in taken:
+            if scores.max() < score - _MOST_LOSS and frozenset(chosen) not in taken:
                 break
             chosen.append(best := int(offered[scores.argmax()]))
             total, score = total + self._vectors[best], scores.max()
@@ -161,8 +162,8 @@ class _Chooser:
         others = groups.siblings(top) or groups.siblings(group)
         gap = self._means[group] - (self._mean(others) if others else 0)
         name = unit_rows(self._vectors[chosen].sum(axis=0, keepdims=True))[0]
-        # A few texts lie near their own words by chance.
-        return bool(name @ gap >= _LEAST_MARGIN * (1 if others else 3))
+        least = np.clip(0.5 / np.sqrt(self._sizes[group]), *_MARGINS) if others else _MARGINS[1]
+        return bool(name @ gap >= least)
 
     def _mean(self, groups: list[int]) -> np.ndarray:
         return np.average(self._means[groups], axis=0, weights=self._sizes[groups]).astype("f4")

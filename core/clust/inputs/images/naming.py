@@ -91,8 +91,10 @@ class _Chooser:
         is_narrow = group >= self._groups.n_clusters and word in parts and len(parts) > 1
         fits = odds[:, best].mean() >= least and np.mean(own - odds[:, best] <= _TRAILING) >= 0.6
         if fits and not is_narrow:
-            return word
-        found = self._things[odds.argmax(axis=1)][own >= least].tolist()
+            # Or "flower" and "flowers" would pass for two names.
+            is_heading = f"{word}s" in self._vocabulary.headings[self._things[best]]
+            return f"{word}s" if is_heading else word
+        found = self._things[odds.argmax(axis=1)][own >= least + _LEAD].tolist()
         paths = [self._vocabulary.headings[at] for at in found]
         covered = Counter(path[: end + 1] for path in paths for end in range(len(path)))
         if headings := [path for path, count in covered.items() if count >= _MOST * len(odds)]:
@@ -115,16 +117,22 @@ class _Chooser:
     def set_apart(self, group: int) -> str | None:
         """Its name and, if others have that too, a word that suits it better than them."""
         name = self.names[group]
+        is_cluster = group < self._groups.n_clusters
         namesakes = [
             other
-            for other, theirs in enumerate(self.names)
+            for other, theirs in enumerate(
+                self.names[: self._groups.n_clusters if is_cluster else None]
+            )
             if theirs == name and not self._holds(other, group) and not self._holds(group, other)
         ]
         if not name or not namesakes or self._groups.words:
             return name
         mean = self._means[group]
         lead = mean - np.mean([self._means[other] for other in namesakes], axis=0)
-        words, is_plausible = self._vocabulary.words, mean >= mean.max() - 1.5 * _TRAILING
+        # No caption is a quality alone, so those trail further.
+        slack = np.full(len(mean), 1.5 * _TRAILING)
+        slack[self._things] = _TRAILING * 0.75
+        words, is_plausible = self._vocabulary.words, mean >= mean.max() - slack
         is_plausible &= [word not in name for word in words]
         # Of two words with a like lead, the truer one.
         merit = np.where(is_plausible & (lead >= _LEAD), lead + 0.5 * mean, -np.inf)
