@@ -94,9 +94,10 @@ def _read_path(
         is_plain = labels is None and not roles.names_columns
         if path.suffix.lower() == ".txt" and path.is_file() and is_plain:
             # It may be one document, a text on each line, or a table.
-            if prefer and next(iter(prefer)) == "documents":
-                return read_files([path], _file_kinds(prefer), labels)
-            if "table" not in [*prefer][:1] and (items := _from_plugins(path, prefer)):
+            wanted = next(iter(prefer), None)
+            if kinds := [kind for kind in _file_kinds(()) if kind.kind == wanted]:
+                return _read_other_file(path, labels, kinds)
+            if wanted != "table" and (items := _from_plugins(path, prefer)):
                 return dataclasses.replace(_unlabelled(items, labels), path=path)
         if form := table_files.table_format(path):
             from clust.inputs.tables.reading import read_table

@@ -188,7 +188,8 @@ def read_new(run: Run, source: Any) -> Dataset:
     config = run.model.plan.config
     # Another kind may have come wrapped in a table, and keeps none of its memory.
     fitted = run.remembered if run.input_kind == "table" else {"id": config.id}
-    return read_input(source, prefer=[run.input_kind], fitted=fitted)
+    prefer = [run.input_kind, *run.model.plan.encoder.component.accepts]
+    return read_input(source, prefer=prefer, fitted=fitted)
 
 
 def file_fingerprint(path: Path) -> int:

@@ -128,7 +128,7 @@ class _Chooser:
         return names
 
     def _choose(self, group: int, offered: np.ndarray, taken: set[frozenset[int]]) -> list[int]:
-        """Adds the phrase that brings the sum nearest to the group, until that leads away from it."""
+        """Adds the phrase that brings the sum nearest to the group, until it leads away."""
         target = self._target(group)
         chosen: list[int] = []
         total, score = np.zeros_like(target), -1.0

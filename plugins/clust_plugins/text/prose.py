@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 
 from clust import InputError, Table
@@ -13,12 +12,12 @@ UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]+")
 _SAMPLE, _START = 500, 2000
 #: Names and addresses are shorter than this, and headlines longer.
-_FEWEST_WORDS = 4.5
+_FEWEST_WORDS, _FEWEST_ALONE = 4.5, 1.2
 
 
 def text_columns(table: Table, is_asked: bool) -> list[str]:
     """The columns to cluster a table by, if its substance is text or the user says so."""
-    frame, declared = table.frame, list(getattr(table, "texts", ()))
+    frame, declared = table.frame, list(table.texts)
     if len(declared) == frame.shape[1]:
         return declared
     samples = {
@@ -34,6 +33,9 @@ def text_columns(table: Table, is_asked: bool) -> list[str]:
         return list(samples) if table.chosen else found or [longest]
     if len(found) == frame.shape[1]:
         return found
+    # Alone, even titles or queries of a few words are better read than taken for categories.
+    if frame.shape[1] == len(samples) == 1 and _is_prose(*samples.values(), _FEWEST_ALONE):
+        return list(samples)
     if table.chosen or declared:
         return []
     # A remark beside twenty measurements, or in one row of ten, is not what a table is about.
@@ -52,14 +54,17 @@ def are_sentences(lines: Sequence[str]) -> bool:
             is_fixed = sum(line.count(separator) == count for line in lines) >= 0.9 * len(lines)
             if is_fixed or f"{separator} " not in lines[0]:
                 return False
-    return _is_prose(lines)
+    lengths = [len(_WORD.findall(line[:_START])) for line in lines]
+    if len(lines) >= 5 and len(set(lengths)) == 1:  # Cells with spaces between them.
+        return False
+    return _is_prose(lines, max(_FEWEST_ALONE, 0.4 * sum(lengths) / max(len(lines), 1)))
 
 
-def _is_prose(texts: Sequence[str]) -> bool:
-    if not texts or _words_per_text(texts) < _FEWEST_WORDS:
+def _is_prose(texts: Sequence[str], fewest_words: float = _FEWEST_WORDS) -> bool:
+    if not texts or _words_per_text(texts) < fewest_words:
         return False
     # A survey's answers can be whole sentences and yet categories.
-    return len(Counter(texts)) >= min(50, 0.5 * len(texts))
+    return len(set(texts)) >= min(50, 0.5 * len(texts))
 
 
 def _words_per_text(texts: Sequence[str]) -> float:

@@ -1,0 +1,63 @@
+import dataclasses
+
+import numpy as np
+import pytest
+from sklearn.datasets import make_blobs
+
+from clust import ClustWarning, InputError, Pipeline, Vectors
+from clust.escaping import file_name
+
+POINTS, _ = make_blobs(120, centers=[[0, 0], [0, 12], [60, 0], [60, 12]], random_state=0)
+
+
+def fitted(monkeypatch, namer):
+    monkeypatch.setattr(Vectors, "name_groups", namer, raising=False)
+    return Pipeline(n_clusters=4).fit(POINTS)
+
+
+def by_side(items, groups, context):
+    return [
+        "west" if items.values[members, 0].max() < 30 else "" if len(members) > 30 else " East\n"
+        for members in groups.members
+    ]
+
+
+def test_a_kind_supplies_names_which_are_tidied_and_told_apart(monkeypatch):
+    names = fitted(monkeypatch, by_side).names_
+    assert sorted(names.values()) == ["East", "East (2)", "west", "west (2)"]
+
+
+def test_names_follow_a_recut_with_or_without_the_items(monkeypatch):
+    pipeline = fitted(monkeypatch, by_side)
+    assert sorted(pipeline.recut(2).names_.values()) == ["no clear name", "west"]
+    pipeline.run_ = dataclasses.replace(pipeline.run_, items=None)
+    with pytest.warns(ClustWarning, match="named after the earlier ones"):
+        finer = pipeline.recut(23)
+    assert len(set(finer.names_.values())) == 23
+    is_west = [finer.names_[cluster].startswith("west") for cluster in finer.labels_]
+    np.testing.assert_array_equal(is_west, POINTS[:, 0] < 30)
+
+
+def test_a_namer_that_fails_costs_only_the_names(monkeypatch):
+    with pytest.warns(ClustWarning, match="could not be named. ZeroDivisionError"):
+        pipeline = fitted(monkeypatch, lambda *_: 1 / 0)
+    assert (pipeline.n_clusters_, pipeline.names_) == (4, {})
+
+
+def test_vectors_have_no_names():
+    pipeline = Pipeline(n_clusters=4).fit(POINTS)
+    assert pipeline.names_ == {}
+    with pytest.raises(InputError, match="nothing to name them by"):
+        pipeline.name()
+
+
+@pytest.mark.parametrize(
+    ("name", "safe"),
+    [
+        ('../a\\b: <c>?*|"\0\u202e.', "a b c"),
+        ("café, 猫 (2)", "café, 猫 (2)"),
+        ("猫" * 99, "猫" * 26),
+    ],
+)
+def test_names_are_safe_in_file_names(name, safe):
+    assert file_name(name) == safe

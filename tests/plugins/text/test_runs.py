@@ -1,0 +1,77 @@
+"""Text from a file to named clusters, with the real model."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import adjusted_rand_score
+from tests.fixtures.results import clust
+
+from clust import ClustWarning, Pipeline, load
+from clust_plugins.text.phrases import STOP_WORDS, phrases_of, stems, words_of
+
+pytestmark = pytest.mark.usefixtures("minilm")
+
+
+def test_a_table_is_clustered_named_predicted_and_exported(messages, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    messages.loc[3, "message"] = " "
+    messages.assign(day="2024-03-04").to_csv("in.csv", index=False)
+    assert clust("pipeline", "in.csv", "-k", "4", "--out", "run") == 0
+    fitted = load("run")
+    assert fitted.skipped_ == [("3", "empty")]
+    assert adjusted_rand_score(messages["topic"].drop(3), fitted.labels_) > 0.85
+    battery = fitted.names_[fitted.labels_[6]]
+    assert "battery" in battery
+    assert battery in capsys.readouterr().out
+
+    new = pd.DataFrame({"day": ["03/04/2024"], "Message": ["Battery drains"]})
+    new.to_csv("new.csv", index=False)
+    assert clust("predict", "run", "new.csv", "--out", "found.csv") == 0
+    assert pd.read_csv("found.csv")["name"].tolist() == [battery]
+
+    assert clust("export", "run", "sorted") == 0
+    exported = pd.read_csv("sorted/clustered.csv")
+    assert np.flatnonzero(exported["cluster"].isna()).tolist() == [3]
+    assert exported["cluster_name"][7] == battery
+
+    assert clust("recut", "run", "-k", "7", "--out", "finer") == 0
+    assert len(set(load("finer").names_.values())) == 7
+
+
+def test_documents_take_the_users_words_into_their_folders(messages, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "notes").mkdir()
+    for at, text in enumerate([*messages["message"], messages["message"][0].upper()]):
+        (tmp_path / f"notes/{at:02}.md").write_text(text)
+    (tmp_path / "words.txt").write_text("battery\n\n=billing/invoices?\ndelivery\nlogin\nopera\n")
+    assert clust("pipeline", "notes", "-k", "4", "--out", "run") == 0
+    assert clust("name", "run", "--from", "words.txt") == 0
+    assert clust("export", "run", "sorted") == 0
+    folders = {path.name: path.parent.name.split(" ", 1)[1] for path in tmp_path.glob("sorted/*/*")}
+    found = [folders[f"{at:02}.md"] for at in range(4)]
+    assert found == ["delivery", "billing invoices", "login", "battery"]
+    assert load("run").duplicate_of_[40] == 0
+    messages[["topic", "message"]].assign(topic="login").to_csv("new.csv", index=False)
+    assert clust("predict", "run", "new.csv", "--out", "found.csv") == 0
+    assert pd.read_csv("found.csv")["name"].tolist()[:2] == ["delivery", "'=billing/invoices?"]
+
+
+def test_names_ignore_order_and_repeat_no_word(messages):
+    with pytest.warns(ClustWarning, match="Skipped 40: empty"):
+        fitted = Pipeline(n_clusters=4).fit([*messages["message"], None])
+    assert fitted.labels_[40] == -1
+    assert fitted.names_ == Pipeline(n_clusters=4).fit(messages["message"][::-1]).names_
+    for name in fitted.names_.values():
+        parts = [stems(phrase.lower()) for phrase in name.split(", ")]
+        assert sum(map(len, parts)) == len(set().union(*parts))
+    assert set(fitted.name(["opera", "volcano"]).names_.values()) >= {"no clear name"}
+
+
+def test_phrases_end_at_punctuation_in_any_script():
+    def phrases(text):
+        return set(phrases_of(words_of(text), STOP_WORDS))
+
+    found = phrases("The rate of exchange, 12 top-ups: see https://a.example/b <br>")
+    assert found == {"rate", "exchange", "rate of exchange", "top-ups", "see"}
+    assert phrases("मेरा पासवर्ड।") == {"मेरा", "पासवर्ड", "मेरा पासवर्ड"}
+    assert phrases("忘记密码。了") >= {"忘记", "密码", "忘记密码"}
