@@ -185,9 +185,9 @@ def _check_exists(path: Path, is_named: bool) -> None:
 
 def read_new(run: Run, source: Any) -> Dataset:
     """New items, read as the run's own were."""
-    config = run.model.plan.config
-    # Another kind may have come wrapped in a table, and keeps none of its memory.
-    fitted = run.remembered if run.input_kind == "table" else {"id": config.id}
+    # Another kind may have come wrapped in a table, and then has its memory.
+    is_table = isinstance(run.remembered, dict) and "columns" in run.remembered
+    fitted = run.remembered if is_table else None
     prefer = [run.input_kind, *run.model.plan.encoder.component.accepts]
     return read_input(source, prefer=prefer, fitted=fitted)
 

@@ -129,7 +129,8 @@ class TextList(Texts):
         return type(self)(texts, self.table and self.table.take(rows), self.columns)
 
     def joined(self, others: Self) -> Self:
-        return type(self)([*self.texts, *others.texts])
+        table = self.table.joined(others.table) if self.table and others.table else None
+        return type(self)([*self.texts, *others.texts], table, self.columns)
 
     def open(self, row: int) -> str:
         # Half of a surrogate pair is left where an emoji was cut in two.
@@ -154,16 +155,24 @@ class TextList(Texts):
             "only describe the clusters; choose otherwise with --columns."
         )
 
-    def remember(self) -> list[str] | None:
-        return self.columns or None
+    def remember(self) -> dict[str, Any] | None:
+        """That of its table, in which the columns that were taken count as declared."""
+        if self.table is None:
+            return None
+        known = self.table.remember()
+        return known | {"types": known["types"] | {name: {"kind": "text"} for name in self.columns}}
 
-    def as_fitted(self, remembered: Sequence[str]) -> Self:
+    def as_fitted(self, remembered: Any) -> Self:
         if self.table is None:
             return self
         own = {Table.column_key(name): name for name in self.table.frame}
-        if absent := [name for name in remembered if Table.column_key(name) not in own]:
+        types = remembered["types"]
+        names = [
+            name for name in remembered["columns"] if types.get(name, {}).get("kind") == "text"
+        ]
+        if absent := [name for name in names if Table.column_key(name) not in own]:
             raise InputError(f"The input lacks the column {absent[0]!r}, which holds the text.")
-        return self.of_columns(self.table, [own[Table.column_key(name)] for name in remembered])
+        return self.of_columns(self.table, [own[Table.column_key(name)] for name in names])
 
     def cells(self) -> pd.DataFrame:
         import pandas as pd

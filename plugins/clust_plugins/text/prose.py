@@ -26,12 +26,12 @@ def text_columns(table: Table, is_asked: bool) -> list[str]:
         if cells.dtype.kind not in "biufmM"
     }
     found = declared or [name for name, cells in samples.items() if _is_prose(cells)]
-    if is_asked:
+    if is_asked and not declared:
         if not any(samples.values()):
             raise InputError("The table has no column of text.")
         longest = max(samples, key=lambda name: _words_per_text(samples[name]))
         return list(samples) if table.chosen else found or [longest]
-    if len(found) == frame.shape[1]:
+    if is_asked or len(found) == frame.shape[1]:
         return found
     # Alone, even titles or queries of a few words are better read than taken for categories.
     if frame.shape[1] == len(samples) == 1 and _is_prose(*samples.values(), _FEWEST_ALONE):

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.usefixtures("minilm")
 def test_a_table_is_clustered_named_predicted_and_exported(messages, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     messages.loc[3, "message"] = " "
-    messages.assign(day="2024-03-04").to_csv("in.csv", index=False)
+    messages.assign(day="23/04/2024").to_csv("in.csv", index=False)
     assert clust("pipeline", "in.csv", "-k", "4", "--out", "run") == 0
     fitted = load("run")
     assert fitted.skipped_ == [("3", "empty")]
@@ -24,10 +24,10 @@ def test_a_table_is_clustered_named_predicted_and_exported(messages, tmp_path, m
     assert "battery" in battery
     assert battery in capsys.readouterr().out
 
-    new = pd.DataFrame({"day": ["03/04/2024"], "Message": ["Battery drains"]})
+    new = pd.DataFrame({"day": ["03/04/2024", "05/06/2024"], "Message": ["Battery drains", "404"]})
     new.to_csv("new.csv", index=False)
     assert clust("predict", "run", "new.csv", "--out", "found.csv") == 0
-    assert pd.read_csv("found.csv")["name"].tolist() == [battery]
+    assert pd.read_csv("found.csv")["name"][0] == battery
 
     assert clust("export", "run", "sorted") == 0
     exported = pd.read_csv("sorted/clustered.csv")
