@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -37,6 +38,7 @@ def test_snippets_run(page, cache, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("CLUST_CACHE_DIR", str(cache))
     write_sample("photos")
+    shutil.copy(ROOT / "tests/fixtures/messages.csv", ".")
     iris, wine = load_iris(as_frame=True).frame, load_wine(as_frame=True).frame
     iris.rename(columns={"target": "species"}).to_csv("iris.csv", index=False)
     wine.to_csv("wine.csv", index=False, header=False)

@@ -34,7 +34,9 @@ def text_columns(table: Table, is_asked: bool) -> list[str]:
     if is_asked or len(found) == frame.shape[1]:
         return found
     # Alone, even titles or queries of a few words are better read than taken for categories.
-    if frame.shape[1] == len(samples) == 1 and _is_prose(*samples.values(), _FEWEST_ALONE):
+    if frame.shape[1] == len(samples) == 1 and _is_prose(
+        samples[str(frame.columns[0])], _FEWEST_ALONE
+    ):
         return list(samples)
     if table.chosen or declared:
         return []

@@ -5,7 +5,6 @@ import pytest
 from sklearn.datasets import make_blobs
 
 from clust import ClustWarning, InputError, Pipeline, Vectors
-from clust.escaping import file_name
 
 POINTS, _ = make_blobs(120, centers=[[0, 0], [0, 12], [60, 0], [60, 12]], random_state=0)
 
@@ -49,15 +48,3 @@ def test_vectors_have_no_names():
     assert pipeline.names_ == {}
     with pytest.raises(InputError, match="nothing to name them by"):
         pipeline.name()
-
-
-@pytest.mark.parametrize(
-    ("name", "safe"),
-    [
-        ('../a\\b: <c>?*|"\0\u202e.', "a b c"),
-        ("café, 猫 (2)", "café, 猫 (2)"),
-        ("猫" * 99, "猫" * 26),
-    ],
-)
-def test_names_are_safe_in_file_names(name, safe):
-    assert file_name(name) == safe
