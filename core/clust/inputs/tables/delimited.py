@@ -110,7 +110,8 @@ def _split(lines: Iterator[str], dialect: Dialect) -> Grid:
         cells += row
         if len(cells) >= BLOCK_CELLS:
             check_size(rows=at + 1, columns=width)
-            blocks.append(pa.array(cells, pa.string()))
+            # The copy is without the room that the array kept for growing.
+            blocks.append(pa.concat_arrays([pa.array(cells, pa.string())]))
             cells.clear()
     check_size(rows=len(widths), columns=width)
     blocks.append(pa.array(cells, pa.string()))

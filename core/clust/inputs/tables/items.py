@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import hashlib
+import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -48,6 +49,14 @@ class Table(Items):
         return tuple(
             n for n, given in self.types.items() if given.kind == "text" and n in self.frame
         )
+
+    def vectors(self) -> dict[str, list[str]]:
+        """For each column that held lists of numbers, the columns ``name[0]``, ... of `frame`."""
+        found: dict[str, list[str]] = {}
+        for name in self.frame:
+            if isinstance(name, str) and (part := re.fullmatch(r"(.*)\[\d+\]", name, re.S)):
+                found.setdefault(part[1], []).append(name)
+        return found
 
     @classmethod
     def described(cls) -> str:

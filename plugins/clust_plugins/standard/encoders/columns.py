@@ -1,11 +1,13 @@
 """The `columns` encoder."""
 
+import dataclasses
 from typing import Any, Literal
 
 import numpy as np
 
 from clust import Context, Encoder, InputError, Table, Vectors, option
 from clust.linalg import map_rows, unit_rows
+from clust_plugins.standard.encoders.tables.categories import category_width
 
 #: In standard deviations: no real value lies this far out, and float32 can still square it.
 _FARTHEST = 1e15
@@ -73,7 +75,7 @@ class Columns(Encoder):
         for rule in table.rules_:
             if rule["kind"] == "numbers":
                 rows[:, at] = rows[:, at] * rule["scale"] + rule["centre"]
-            at += len(rule["levels"]) if "levels" in rule else 1
+            at += category_width(rule) if "levels" in rule else 1
         return rows
 
     def _scaled(self, rows: np.ndarray) -> np.ndarray:
@@ -88,8 +90,9 @@ class Columns(Encoder):
 
 def _table_state(items: Table, context: Context) -> dict[str, Any]:
     """What `table` learns, with the columns in their own order and no value held back."""
-    table = context.registry.load("encoder", "table")()
-    table.fit_transform(items, context)
+    table = context.registry.load("encoder", "table")(treatment="plain")
+    # Each column stays one, so it is read as declared but neither bent nor weighed.
+    table.fit_transform(dataclasses.replace(items, types={}), context)
     table.rules_.sort(key=lambda rule: rule["position"])
     for rule in table.rules_:
         if rule["kind"] == "numbers":

@@ -3,55 +3,69 @@
 from __future__ import annotations
 
 import hashlib
-from collections import defaultdict
-from collections.abc import Iterable
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from clust import Context, Encoder, InputError, Table, Vectors, option
 from clust.linalg import principal_axes
-from clust.threads import map_ordered
-from clust_plugins.standard.encoders.table_columns import (
+from clust_plugins.standard.encoders.tables import notes
+from clust_plugins.standard.encoders.tables.choosing import choose
+from clust_plugins.standard.encoders.tables.column import (
     Column,
     Rule,
-    encode,
-    learn,
-    reason_to_drop,
+    distinct_rows,
+    listed,
     rounded,
 )
-
-_NAMES_SHOWN = 12
+from clust_plugins.standard.encoders.tables.parts import encode, learn, members, plan_parts
+from clust_plugins.standard.encoders.tables.weights import weigh
 
 
 class TableEncoder(Encoder):
-    """Standardises numbers and dates, weighs categories less, and drops what tells rows nothing.
+    """Brings numbers, dates, categories and vectors to one scale, as an analyst would.
 
-    Every statistic comes from the distinct rows in sorted order, so copies of rows, the order of
-    rows or columns, and a column's units leave the output as it is.
+    Every statistic comes from the distinct rows in an order that their content decides, so copies
+    of rows, the order of rows or columns, and a column's units leave the output as it is.
     """
 
     accepts = ("table", "vectors")
-    distance = "euclidean"
 
+    treatment: Literal["auto", "plain"] = option(
+        "auto", "plain only standardises: no logarithms, orders, circles or weights of its own"
+    )
     variance: float = option(
         1.0, "Share of the variance to keep; below 1, PCA drops the rest", low=0.01, high=1.0
     )
 
+    @property
+    def distance(self) -> Literal["cosine", "euclidean"]:  # type: ignore[override]
+        """Where a vector is all that counts, it is compared as embeddings are."""
+        counting = [rule for rule in getattr(self, "rules_", ()) if not rule.get("idle")]
+        return "cosine" if [rule.get("form") for rule in counting] == ["vector"] else "euclidean"
+
     def fit_transform(self, items: Table | Vectors, context: Context) -> np.ndarray:
-        frame = (table := _as_table(items)).frame
-        columns = [Column.of(str(name), cells) for name, cells in frame.items()]
-        is_array = isinstance(items, Vectors)
-        used = _choose(columns, table.chosen, context)
-        rules = map_ordered(learn, _distinct([columns[at] for at in used]))
-        learned = dict(zip(used, rules, strict=True))
-        _report_use(learned.values(), context)
-        _report_gaps([columns[at] for at in used], learned.values(), context)
-        blocks = {at: encode(columns[at], rule) for at, rule in learned.items()}
-        order = sorted(used, key=lambda at: (_fingerprint(blocks[at]), columns[at].name))
-        self.rules_: list[Rule] = [learned[at] | {"position": at} for at in order]
-        self.width_, self.is_array_ = len(columns), is_array
-        self.guessed_ = list(table.guessed)
+        frame, is_auto = (table := _as_table(items)).frame, self.treatment == "auto"
+        texts, self.is_array_ = set(table.texts), isinstance(items, Vectors)
+        columns = [
+            (Column.of_text if name in texts else Column.of)(str(name), cells)
+            for name, cells in frame.items()
+        ]
+        # What the user picked or declared is neither left out nor turned down.
+        fixed = {*table.types, *(map(str, frame) if table.chosen else ())}
+        chosen = {*map(str, frame)} if self.is_array_ else fixed | _in_vectors(table)
+        used = choose(columns, chosen, context)
+        distinct = {column.name: column for column in distinct_rows(used)}
+        rules = plan_parts(columns, distinct, table, is_auto)
+        rules = weigh(learn(rules, distinct, context), distinct, table, fixed, is_auto, context)
+        whole = {column.name: column for column in used}
+        notes.on_use(rules, context)
+        notes.on_gaps(rules, whole, context)
+        blocks = encode(rules, whole, context)
+        order = sorted(range(len(rules)), key=lambda at: (_mark(blocks[at]), rules[at]["name"]))
+        self.rules_: list[Rule] = [rules[at] for at in order]
+        self.width_, self.guessed_ = len(columns), list(table.guessed)
         vectors = _join([blocks[at] for at in order], len(frame))
         if self.variance < 1:
             self.mean_, self.axes_ = _principal_axes(vectors, self.variance)
@@ -60,18 +74,20 @@ class TableEncoder(Encoder):
 
     def transform(self, items: Table | Vectors, context: Context) -> np.ndarray:
         frame = (table := _as_table(items)).frame
-        columns = []
-        for rule, at in zip(self.rules_, self._locate(frame, items), strict=True):
+        needed = [member for rule in self.rules_ for member in members(rule)]
+        given, columns = list(frame.items()), {}
+        for member, at in zip(needed, self._locate(needed, frame, items), strict=True):
+            name, kind, (spelled, cells) = member["name"], member["kind"], given[at]
             # A guess that only sets a column's units is harmless until two files must agree.
-            doubt = table.guessed.get(frame.columns[at])
-            if doubt and rule["name"] not in self.guessed_:
+            if (doubt := table.guessed.get(spelled)) and name not in self.guessed_:
                 raise InputError(doubt)
-            columns.append(Column.of(rule["name"], frame.iloc[:, at]).as_kind(rule["kind"]))
-        _report_gaps(columns, self.rules_, context)
-        blocks = [encode(*pair) for pair in zip(columns, self.rules_, strict=True)]
-        return self._project(_join(blocks, len(frame)))
+            columns[name] = (Column.of_text if kind == "text" else Column.of)(name, cells).as_kind(
+                kind
+            )
+        notes.on_gaps(self.rules_, columns, context)
+        return self._project(_join(encode(self.rules_, columns, context), len(frame)))
 
-    def _locate(self, frame: pd.DataFrame, items: Table | Vectors) -> list[int]:
+    def _locate(self, needed: list[Rule], frame: pd.DataFrame, items: Table | Vectors) -> list[int]:
         """Where each fitted column is: by name, or by position if either side has no names."""
         if self.is_array_ or isinstance(items, Vectors):
             if frame.shape[1] != self.width_:
@@ -79,14 +95,14 @@ class TableEncoder(Encoder):
                     f"The model was fitted on {self.width_} columns, but the input has "
                     f"{frame.shape[1]}."
                 )
-            return [rule["position"] for rule in self.rules_]
+            return [rule["position"] for rule in needed]
         exact = {str(name): at for at, name in enumerate(frame)}
         loose = {Table.column_key(name): at for name, at in exact.items()}
-        names = [rule["name"] for rule in self.rules_]
+        names = [rule["name"] for rule in needed]
         if missing := [name for name in names if Table.column_key(name) not in loose]:
             raise InputError(
-                f"The input lacks columns that the model uses: {_listed(sorted(missing))}. "
-                f"It has: {_listed(list(exact))}."
+                f"The input lacks columns that the model uses: {listed(sorted(missing))}. "
+                f"It has: {listed(list(exact))}."
             )
         return [exact.get(name, loose[Table.column_key(name)]) for name in names]
 
@@ -101,70 +117,14 @@ def _as_table(items: Table | Vectors) -> Table:
     if isinstance(items, Table):
         return items
     names = [f"column_{at + 1}" for at in range(items.values.shape[1])]
-    return Table(pd.DataFrame(items.values, columns=names, dtype=np.float64), chosen=True)
+    return Table(pd.DataFrame(items.values, columns=names, dtype=np.float64))
 
 
-def _distinct(columns: list[Column]) -> list[Column]:
-    """The columns, with one row for each set of equal rows."""
-    if not columns:
-        return []
-    hashes = np.zeros(len(columns[0].values), np.uint64)
-    for column in columns:
-        hashes = pd.util.hash_array(hashes ^ pd.util.hash_array(column.values))
-    first = ~pd.Index(hashes).duplicated()
-    return [column.take(first) for column in columns]
+def _in_vectors(table: Table) -> set[str]:
+    return {name for names in table.vectors().values() for name in names}
 
 
-def _choose(columns: list[Column], chosen: bool, context: Context) -> list[int]:
-    """The positions of the columns to use. `chosen` keeps all that vary."""
-    distinct = _distinct(columns)
-    reasons = list(map_ordered(lambda column: reason_to_drop(column, chosen), distinct))
-    if all(reasons):
-        # With nothing else to go by, a counter or a handful of repeated names is the data.
-        reasons = [
-            reason_to_drop(d, c.is_last_resort) for d, c in zip(distinct, columns, strict=True)
-        ]
-    dropped = defaultdict(list)
-    for column, reason in zip(columns, reasons, strict=True):
-        if reason:
-            dropped[reason].append(column.name)
-    summary = "; ".join(f"{_listed(names)} ({reason})" for reason, names in dropped.items())
-    used = [at for at, reason in enumerate(reasons) if not reason]
-    if not used and len(distinct[0].values) > 1:
-        raise InputError(
-            f"No column can be clustered by: {summary}. Add numbers, dates or categories."
-        )
-    if dropped:
-        context.note(f"Columns left out: {summary}.")
-    return used
-
-
-def _report_use(rules: Iterable[Rule], context: Context) -> None:
-    names = defaultdict(list)
-    for rule in rules:
-        names[rule["kind"]].append(rule["name"])
-    for kind, found in names.items():
-        context.note(f"Columns used as {kind}: {_listed(found)}.")
-
-
-def _report_gaps(columns: list[Column], rules: Iterable[Rule], context: Context) -> None:
-    filled: list[str] = []
-    neutral: list[str] = []
-    for column, rule in zip(columns, rules, strict=True):
-        if count := np.count_nonzero(column.gaps(rule)):
-            (neutral if "levels" in rule else filled).append(f"{column.name} ({count})")
-    if filled:
-        context.note(f"Blank or infinite cells got their column's median: {_listed(filled)}.")
-    if neutral:
-        context.note(f"Blank, rare or new categories count as neutral: {_listed(neutral)}.")
-
-
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(names[:_NAMES_SHOWN]) + more
-
-
-def _fingerprint(block: np.ndarray) -> bytes:
+def _mark(block: np.ndarray) -> bytes:
     """Orders the output by content, since later stages draw random numbers per dimension."""
     return hashlib.sha256(np.unique(block[:, 0]).tobytes()).digest()
 
