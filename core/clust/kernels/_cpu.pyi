@@ -37,7 +37,13 @@ def attention_backward(
     /,
 ) -> tuple[ndarray, ndarray, ndarray]: ...
 def sinkhorn(
-    scores: ndarray, mass: ndarray, epsilon: float, iterations: int, threads: int, /
+    scores: ndarray,
+    mass: ndarray,
+    epsilon: float,
+    iterations: int,
+    tolerance: float,
+    threads: int,
+    /,
 ) -> ndarray: ...
 def round_weights(
     weight: ndarray, scale: ndarray, codes: ndarray, steps: ndarray, offsets: ndarray, /
