@@ -3,11 +3,10 @@
 import math
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from clust import Context, Features
+from clust import Context
 from clust.api.context import resolve_device
 from clust.engine.config import Config
 from clust.inputs.images.in_memory import ImageArray
@@ -26,10 +25,11 @@ def run(settings: Settings) -> Iterator[Measurement]:
 
 
 def _drse(settings: Settings, pixels: np.ndarray, classes: np.ndarray) -> Iterator[Measurement]:
+    import torch
     from sklearn.metrics import normalized_mutual_info_score
 
     from clust_bench.peers import plain_drse
-    from clust_plugins.drse import chains, refresh
+    from clust_plugins.drse.refresh import PseudoLabels
 
     def check(labels: np.ndarray) -> Quality:
         return {"NMI": normalized_mutual_info_score(classes, labels)}
@@ -60,18 +60,12 @@ def _drse(settings: Settings, pixels: np.ndarray, classes: np.ndarray) -> Iterat
             yield measure(case, "torch + umap-learn", work, check, peer=True, budget=0)
 
     case = "one refresh of 9,298 vectors"
-    plane = refresh.pseudo_labels(latent, None, options, context)[1]
-    yield measure(
-        case, "clust", lambda: refresh.pseudo_labels(latent, plane, options, context)[0], check
-    )
-    first = Features(latent, "euclidean").space.neighbors(options.n_neighbors)[0]
-
-    def by_chains(labels: Any, plane: Any) -> tuple[np.ndarray, np.ndarray]:
-        space = Features(latent, "euclidean").space
-        return chains.pseudo_labels(space, first, labels, plane, _K, context.rng())
-
-    start = by_chains(None, None)
-    yield measure(case, "clust, chains", lambda: by_chains(*start)[0], check)
+    for name, chosen in (("clust", "stages"), ("clust, chains", "chains")):
+        labeller = PseudoLabels(
+            torch.from_numpy(pixels), _K, options.replace(refresh=chosen), context
+        )
+        labeller.renew(latent, 0)
+        yield measure(case, name, partial(labeller.renew, latent, 1), check)
     if has_peer:
         work = partial(plain_drse.pseudo_labels, latent, _K)
         yield measure(case, "umap-learn + scikit-learn", work, check, peer=True, budget=0)

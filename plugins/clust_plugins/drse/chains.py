@@ -32,36 +32,39 @@ def mutual_graph(neighbors: np.ndarray) -> sparse.csr_array:
     return sparse.csr_array((1 - 2 * _ONE_WAY) * there * back + _ONE_WAY * (there + back))
 
 
-def pseudo_labels(
-    space: Space,
-    first_neighbors: np.ndarray,
-    earlier: np.ndarray | None,
-    previous: np.ndarray | None,
-    n_clusters: int,
-    rng: np.random.Generator,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The labels, and the layout that they were cut from, which starts from the `previous` one.
+class Chains:
+    """The graph of one refresh.
 
-    Half of the graph comes from `first_neighbors`, those before any clustering. Training draws
-    each cluster to a point and so scrambles its chains: cut alone, the new graph drifts. A new
-    cut replaces the `earlier` labels only if its modularity is higher.
+    Half of it comes from `first_neighbors`, those before any clustering. Training draws each
+    cluster to a point and so scrambles its chains: cut alone, the new graph drifts.
     """
-    count, k = first_neighbors.shape
-    first = mutual_graph(first_neighbors)
-    graph = (first + mutual_graph(space.neighbors(k)[0])) / 2
-    epochs = _COLD_EPOCHS if previous is None else _WARM_EPOCHS
-    positions = layout(graph, space.vectors, _WIDTH, rng, epochs=epochs, start=previous)
-    leaves = Leaves.fit(positions, graph, max(_LEAVES, 2 * n_clusters), rng)
-    tree = Tree.grow(leaves, graph_weight=1, balance=_BALANCE)
-    for min_size in range(max(1, min(_MIN_SIZE, count // (4 * n_clusters))), 0, -1):
-        if (labels := tree.cut(n_clusters, min_size)) is not None:
-            break
-    assert labels is not None, "with a least size of 1 there is always a cut"
-    voters = first + fuzzy_graph(space, k)
-    candidates = [labels] if earlier is None else [labels, earlier]
-    for _ in range(_VOTES):
-        candidates = [vote_once(each, voters, min_size) for each in candidates]
-    return max(candidates, key=partial(modularity, graph)), positions
+
+    def __init__(self, space: Space, first_neighbors: np.ndarray, n_clusters: int) -> None:
+        count, k = first_neighbors.shape
+        first = mutual_graph(first_neighbors)
+        self.graph = (first + mutual_graph(space.neighbors(k)[0])) / 2
+        self._voters = first + fuzzy_graph(space, k)
+        self._vectors, self._n_clusters = space.vectors, n_clusters
+        self._min_size = max(1, min(_MIN_SIZE, count // (4 * n_clusters)))
+
+    def cut(
+        self, previous: np.ndarray | None, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Labels, and the layout that they were cut from, which starts from the `previous` one."""
+        epochs = _COLD_EPOCHS if previous is None else _WARM_EPOCHS
+        positions = layout(self.graph, self._vectors, _WIDTH, rng, epochs=epochs, start=previous)
+        leaves = Leaves.fit(positions, self.graph, max(_LEAVES, 2 * self._n_clusters), rng)
+        tree = Tree.grow(leaves, graph_weight=1, balance=_BALANCE)
+        while (labels := tree.cut(self._n_clusters, self._min_size)) is None:
+            self._min_size -= 1  # With a least size of 1 there is always a cut.
+        return labels, positions
+
+    def better(self, labels: np.ndarray, earlier: np.ndarray | None) -> np.ndarray:
+        """Neighbours vote on the borders of both, and the one of higher modularity stays."""
+        candidates = [labels] if earlier is None else [labels, earlier]
+        for _ in range(_VOTES):
+            candidates = [vote_once(each, self._voters, self._min_size) for each in candidates]
+        return max(candidates, key=partial(modularity, self.graph))
 
 
 def modularity(graph: sparse.csr_array, labels: np.ndarray) -> float:

@@ -79,7 +79,7 @@ class Clustering(Reconstruction):
             latent, self.pseudo.labels[rows], self.centers, rate=options.center_rate
         )
         agreement = student.divergence(self.target[rows], log_q)
-        return reconstruction + agreement + options.center_weight * pull
+        return reconstruction + options.head_weight * agreement + options.center_weight * pull
 
     def refresh(self, epoch: int) -> Tensor:
         """Renew the pseudo-labels, centres and targets; returns the clean images' vectors."""

@@ -21,6 +21,9 @@ class DrseOptions(TrainedImageEncoder):
     )
     refiner: str = option("layout", "The first stage, to 2 dimensions; the paper has umap")
     assigner: str = option("kmeans", "The second stage")
+    mutual: bool = option(
+        False, "stages: lay out the graph of chains, and keep earlier labels that cut it better"
+    )
     n_neighbors: int = option(10, "Neighbours of each item in a refresh", low=2, high=200)
     warm_start: bool = option(True, "Let a refresh start from its last layout")
     refresh_every: int = option(1, "Epochs between refreshes of the pseudo-labels", low=1)
@@ -28,6 +31,7 @@ class DrseOptions(TrainedImageEncoder):
     target: Literal["labels", "sharpened"] = option(
         "labels", "What the head learns: the pseudo-labels, or the paper's sharpened q"
     )
+    head_weight: float = option(1.0, "Weight of the head's KL loss", low=0)
     center_weight: float = option(0.1, "Weight of the center loss; lambda", low=0)
     center_rate: float = option(0.5, "How far a batch moves the centres", low=0, high=1)
     alpha: float = option(1.0, "Degrees of freedom of the head's Student's t", low=1e-3)

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 import torch
+from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor, nn
 from torch.nn import functional
@@ -13,7 +14,7 @@ from clust import Context, Features, InputError
 from clust.nn.augment import as_images
 from clust.nn.state import in_batches
 from clust.partitions import absorb
-from clust_plugins.drse import chains
+from clust_plugins.drse.chains import Chains
 from clust_plugins.drse.options import DrseOptions
 
 _WIDTH, _RESTARTS = 2, 20
@@ -27,7 +28,7 @@ class PseudoLabels(nn.Module):
     labels: Tensor
     #: The share of the labels that the last refresh changed.
     changed: Tensor
-    #: Each image's nearest at the first refresh, for `chains`.
+    #: Each image's nearest at the first refresh.
     first_neighbors: Tensor
     #: Its first `refined_width` columns are the last layout.
     refined: Tensor
@@ -50,8 +51,9 @@ class PseudoLabels(nn.Module):
         earlier = self.labels.numpy(force=True).astype(np.int32) if epoch else None
         width = int(self.refined_width)
         previous = self.refined[:, :width].numpy(force=True) if width else None
-        if self.options.refresh == "stages":
-            labels, refined = pseudo_labels(latent, previous, self.options, context)
+        if self.options.refresh == "stages" and not self.options.mutual:
+            features = Features(latent, "euclidean")
+            labels, refined = pseudo_labels(features, previous, self.options, context)
         else:
             labels, refined = self._by_chains(latent, earlier, previous, context)
         if earlier is not None:
@@ -72,20 +74,29 @@ class PseudoLabels(nn.Module):
     ) -> tuple[np.ndarray, np.ndarray]:
         # An untrained network knows less about the pictures than their pixels do.
         is_untrained = earlier is None and not self.options.pretrain_epochs
-        space = Features(_flattened(self.pixels) if is_untrained else latent, "euclidean").space
+        features = Features(_flattened(self.pixels) if is_untrained else latent, "euclidean")
         if earlier is None:
-            self.first_neighbors.copy_(torch.tensor(space.neighbors(self.options.n_neighbors)[0]))
-        first = self.first_neighbors.numpy(force=True)
-        return chains.pseudo_labels(
-            space, first, earlier, previous, context.n_clusters, context.rng()
-        )
+            nearest = features.space.neighbors(self.options.n_neighbors)[0]
+            self.first_neighbors.copy_(torch.tensor(nearest))
+        chains = Chains(features.space, self.first_neighbors.numpy(force=True), context.n_clusters)
+        if self.options.refresh == "chains":
+            labels, refined = chains.cut(previous, context.rng())
+        else:
+            labels, refined = pseudo_labels(features, previous, self.options, context, chains.graph)
+        return chains.better(labels, earlier), refined
 
 
 def pseudo_labels(
-    latent: np.ndarray, previous: np.ndarray | None, options: DrseOptions, context: Context
+    features: Features,
+    previous: np.ndarray | None,
+    options: DrseOptions,
+    context: Context,
+    graph: sparse.csr_array | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The labels, and the refiner's output, for which it may start from its `previous` one."""
-    features = Features(latent, "euclidean")
+    """The labels, and the refiner's output, for which it may start from its `previous` one.
+
+    A refiner that can lay out any graph is given `graph`.
+    """
     count = context.n_clusters
     context = dataclasses.replace(
         context, reference_space=features.space, workspace=None, asked_clusters=(count, count)
@@ -94,7 +105,9 @@ def pseudo_labels(
         context, "refiner", options.refiner, width=_WIDTH, n_neighbors=options.n_neighbors
     )
     assigner = _build(context, "assigner", options.assigner, restarts=_RESTARTS)
-    if previous is None:
+    if graph is not None and hasattr(refiner, "of_graph"):
+        refined = refiner.of_graph(graph, features, previous, context)
+    elif previous is None:
         refined = refiner.fit_transform(features, context)
     else:
         refined = refiner.refit(features, previous, context)
@@ -103,7 +116,7 @@ def pseudo_labels(
         raise InputError(
             f"drse.assigner={options.assigner} does not keep to {count} clusters. Use kmeans."
         )
-    return absorb(found.labels, found.labels >= 0, latent), refined
+    return absorb(found.labels, found.labels >= 0, features.values), refined
 
 
 def renumbered(labels: np.ndarray, earlier: np.ndarray, n_clusters: int) -> np.ndarray:

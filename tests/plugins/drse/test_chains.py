@@ -4,9 +4,14 @@ from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 
 from clust import Features
-from clust_plugins.drse.chains import modularity, mutual_graph, pseudo_labels
+from clust_plugins.drse.chains import Chains, modularity, mutual_graph
 
 CLASSES = np.repeat(np.arange(3), 72)
+
+
+def pseudo_labels(space, first, n_clusters, rng):
+    chains = Chains(space, first, n_clusters)
+    return chains.better(chains.cut(None, rng)[0], None)
 
 
 def rings():
@@ -38,9 +43,7 @@ def test_modularity_of_two_pairs():
 
 def test_close_rings_come_apart_whole():
     space = space_of(rings())
-    labels, _ = pseudo_labels(
-        space, space.neighbors(10)[0], None, None, 3, np.random.default_rng(0)
-    )
+    labels = pseudo_labels(space, space.neighbors(10)[0], 3, np.random.default_rng(0))
     assert adjusted_rand_score(CLASSES, labels) == 1
 
 
@@ -50,7 +53,7 @@ def test_the_first_neighbours_outvote_a_split_and_a_merger_by_the_network():
     places = np.repeat([-40, -20, 0, 4], [36, 36, 72, 72])
     confused = space_of(rng.normal(size=(216, 3)) + np.outer(places, [1, 0, 0]))
     held, adrift = (
-        adjusted_rand_score(CLASSES, pseudo_labels(confused, each, None, None, 3, rng)[0])
+        adjusted_rand_score(CLASSES, pseudo_labels(confused, each, 3, rng))
         for each in (first, confused.neighbors(10)[0])
     )
     assert adrift < 0.6 < 0.9 < held
@@ -60,5 +63,5 @@ def test_the_first_neighbours_outvote_a_split_and_a_merger_by_the_network():
 def test_every_cluster_is_used_even_among_copies(n_clusters):
     rng = np.random.default_rng(0)
     space = space_of(np.repeat(rng.normal(size=(12, 4)), [9, *[1] * 11], axis=0))
-    labels, _ = pseudo_labels(space, space.neighbors(10)[0], None, None, n_clusters, rng)
+    labels = pseudo_labels(space, space.neighbors(10)[0], n_clusters, rng)
     assert set(labels) == set(range(n_clusters))

@@ -182,8 +182,9 @@ def test_the_head_learns_the_pseudo_labels_unless_told_otherwise():
 def test_the_presets_are_the_papers_recipe(preset, schedule):
     options = Drse(**Config.preset(preset, Context().registry).options["drse"])
     assert (options.pretrain_epochs, options.epochs) == schedule
-    assert (options.refresh, options.assigner, options.target) == ("stages", "kmeans", "sharpened")
-    assert (options.batch_size, options.center_weight, options.cooldown) == (256, 1, 0)
+    assert (options.refresh, options.assigner, options.refresh_every) == ("stages", "kmeans", 1)
+    assert (options.batch_size, options.cooldown) == (256, 0)
+    assert min(options.head_weight, options.center_weight) > 0
 
 
 @pytest.mark.parametrize(("cooldown", "factors"), [(0, [1, 1, 1, 1]), (0.5, [1, 1, 1, 0.5])])

@@ -29,14 +29,15 @@ def by_stages(vectors, refiner="layout", rounds=3):
     options, refined = Drse(refresh="stages", refiner=refiner), None
     for _ in range(rounds):
         labels, refined = refresh.pseudo_labels(
-            vectors, refined, options, Context(requested_clusters=10)
+            Features(vectors, "euclidean"), refined, options, Context(requested_clusters=10)
         )
     return labels
 
 
 def by_chains(vectors):
     space = Features(vectors, "euclidean").space
-    return chains.pseudo_labels(space, space.neighbors(10)[0], None, None, 10, Context().rng())[0]
+    graph = chains.Chains(space, space.neighbors(10)[0], 10)
+    return graph.better(graph.cut(None, Context().rng())[0], None)
 
 
 def lead_over_umap_learn(ours, vectors, classes):

@@ -1,6 +1,7 @@
 """The `layout` refiner."""
 
 import numpy as np
+from scipy import sparse
 
 from clust import Choice, Context, Features, Refiner, option
 from clust.algorithms.graph import fuzzy_graph
@@ -23,17 +24,22 @@ class Layout(Refiner):
     )
 
     def fit_transform(self, features: Features, context: Context) -> np.ndarray:
-
-        return self._layout(features, context, self.epochs, None)
+        return self.of_graph(fuzzy_graph(features.space, self.n_neighbors), features, None, context)
 
     def refit(self, features: Features, previous: np.ndarray, context: Context) -> np.ndarray:
-        return self._layout(features, context, self.epochs // 3, previous)
+        graph = fuzzy_graph(features.space, self.n_neighbors)
+        return self.of_graph(graph, features, previous, context)
 
-    def _layout(
-        self, features: Features, context: Context, epochs: int, start: np.ndarray | None
+    def of_graph(
+        self,
+        graph: sparse.csr_array,
+        features: Features,
+        start: np.ndarray | None,
+        context: Context,
     ) -> np.ndarray:
-        graph, rng = fuzzy_graph(features.space, self.n_neighbors), context.rng()
-        vectors, repulsion = features.space.vectors, self.repulsion
+        """The layout of any graph of these rows. From a `start`, it takes a third of the passes."""
+        vectors, rng, repulsion = features.space.vectors, context.rng(), self.repulsion
+        epochs = self.epochs if start is None else self.epochs // 3
         if start is None:
             start = first_positions(graph, vectors, self.width, rng)
         if start.shape[1] == 2:
