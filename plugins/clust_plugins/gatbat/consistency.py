@@ -17,12 +17,23 @@ from clust_plugins.gatbat.network import Network
 from clust_plugins.gatbat.options import GatOptions
 
 
+def _lifted(space: Space) -> np.ndarray:
+    """Rows whose directions tell them apart, which is all that the network reads.
+
+    Euclidean rows get one more column, of a constant. Seen from there, a row's length is an angle.
+    """
+    if space.distance == "cosine":
+        return space.vectors
+    radius = np.sqrt(space.vectors.var(axis=0).sum()) or 1
+    return np.pad(space.vectors / radius, ((0, 0), (0, 1)), constant_values=1)
+
+
 class Consistency(training.Objective):
     """Every step takes the whole graph. Once it has a `teacher`, it self-labels as well."""
 
     def __init__(self, options: GatOptions, space: Space, context: Context) -> None:
         super().__init__()
-        self.options, self.vectors = options, torch.tensor(space.vectors, device=context.device)
+        self.options, self.vectors = options, torch.tensor(_lifted(space), device=context.device)
         indices = space.neighbors(options.n_neighbors or 10)[0]
         neighbors = torch.tensor(indices, device=context.device)
         self.neighbors = AttentionGraph(neighbors)

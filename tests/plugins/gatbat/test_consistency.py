@@ -52,3 +52,11 @@ def test_only_finalists_self_label(screen):
 def test_options_of_the_other_objective_are_refused(options):
     with pytest.raises(InputError, match="objective=consistency"):
         Pipeline(options={"gat": options}).fit(np.eye(9))
+
+
+def test_the_preset_parts_groups_of_a_narrow_table_that_lie_in_one_direction():
+    centers = [[-9, -9], [-3, -3], [3, 3], [9, 9]]
+    x, y = make_blobs(160, centers=centers, cluster_std=0.6, random_state=0)
+    for encoder in ("none", "table"):
+        model = Pipeline(preset="gatbat", encoder=encoder, optimizer="none", n_clusters=4)
+        assert model.fit(x, y).scores_["ari"] == 1
