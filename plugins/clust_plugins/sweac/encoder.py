@@ -11,6 +11,7 @@ from clust.nn.seeding import seeded, torch_generator
 from clust.nn.state import from_arrays, in_batches, to_arrays
 from clust.nn.training import Recipe, train
 from clust.threads import thread_count, torch_threads
+from clust_plugins.sweac.head_walk import train_on_walks
 from clust_plugins.sweac.network import Backbone, cluster_head
 from clust_plugins.sweac.objective import Swapping
 from clust_plugins.sweac.options import SweacOptions
@@ -79,6 +80,8 @@ class Sweac(SweacOptions):
             threads=thread_count(),
         )
         objective.settle(torch_generator(context.seed, self.epochs))
+        if self.head_walk:
+            train_on_walks(objective.head, *objective.whole_images(), self, context)
         self.weights_, self.head_ = to_arrays(objective.backbone), to_arrays(objective.head)
 
     def trained_network(self) -> nn.Module:

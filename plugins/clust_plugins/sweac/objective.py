@@ -6,6 +6,7 @@ from torch.nn import functional
 
 from clust.nn.augment import as_images, random_colours, random_crop
 from clust.nn.precision import mixed_precision
+from clust.nn.state import in_batches
 from clust.nn.training import Objective, Step
 from clust_plugins.sweac import losses
 from clust_plugins.sweac.network import Backbone
@@ -105,6 +106,16 @@ class Swapping(Objective):
         batches = order.split(size)[: min(_SETTLING_BATCHES, len(order) // size)]
         images = (as_images(self.pixels[rows]) for rows in batches)
         torch.optim.swa_utils.update_bn(images, nn.Sequential(self.backbone, self.head))
+
+    @torch.no_grad()
+    def whole_images(self) -> tuple[Tensor, Tensor]:
+        """For the head's images as they are: h, and the prototypes' probabilities."""
+        pixels = self.pixels[: self.options.head_items]
+        features = in_batches(lambda batch: self.backbone(as_images(batch)), pixels)
+        scores = (
+            functional.normalize(self.projector(features)) @ functional.normalize(self.prototypes).T
+        )
+        return features, (scores / self.options.temperature).softmax(dim=1)
 
     def _head_loss(self, features: Tensor, shares: Tensor) -> Tensor:
         with self.autocast:

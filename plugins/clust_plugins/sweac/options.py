@@ -22,6 +22,12 @@ class SweacOptions(TrainedImageEncoder):
     gamma: float = option(4.0, "Weight of even cluster sizes", low=0)
     detach_head: bool = option(True, "Keep the head's loss from the backbone")
     head_items: int | None = option(None, "Train the head on this many first images only", low=2)
+    head_walk: int = option(
+        0,
+        "Then train the head on the prototypes that this many steps to neighbours reach",
+        low=0,
+        high=1000,
+    )
     large_views: int = option(2, "Crops that give codes", low=1, high=16)
     small_views: int = option(4, "Crops that only predict them", low=0, high=16)
     large_scale: float = option(0.875, "A large view's side, as a share", low=0.1, high=1)

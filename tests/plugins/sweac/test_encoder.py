@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from sklearn.metrics import adjusted_rand_score
 from tests.fixtures.shapes import noisy_shapes
 
 from clust import Context, InputError, Pipeline
@@ -8,6 +9,7 @@ from clust.nn.augment import as_images
 from clust.nn.seeding import seeded, torch_generator
 from clust.nn.training import Recipe, Step, train
 from clust_plugins.sweac.encoder import Sweac
+from clust_plugins.sweac.head_walk import train_on_walks
 from clust_plugins.sweac.network import Backbone, cluster_head
 from clust_plugins.sweac.objective import Swapping
 
@@ -115,3 +117,16 @@ def test_a_tiny_model_trains_for_every_assigner(assigner, ear):
 def test_what_cannot_work_is_refused(arguments, options, message):
     with pytest.raises(InputError, match=message):
         Pipeline(preset="sweac", n_clusters=3, options={"sweac": options}, **arguments).fit(X)
+
+
+def test_walks_let_the_head_join_prototypes_that_no_view_confuses():
+    angles, ring = np.tile(np.arange(120) * np.pi / 60, 2), np.repeat([0, 1], 120)
+    points = np.column_stack([np.cos(angles), np.sin(angles), 0.4 * ring, np.full(240, 3)])
+    features, own_prototype = torch.tensor(points).float(), torch.eye(40)[np.arange(240) // 6]
+
+    def agreement(steps):
+        head = seeded(lambda: cluster_head(4, 32, 2))
+        train_on_walks(head, features, own_prototype, Sweac(head_walk=steps), Context())
+        return adjusted_rand_score(ring, head(features).argmax(dim=1))
+
+    assert agreement(0) < 0.5 < 0.99 < agreement(200)

@@ -1,11 +1,12 @@
 """The rows of a paper's table: what it published, and what a pipeline gives here."""
 
 import warnings
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from clust import ClustWarning, Pipeline
+from clust import ClustNote, ClustWarning, Pipeline
 from clust_bench.measure import Measurement, Quality, Settings, measure
 
 
@@ -26,15 +27,22 @@ def published(case: str, name: str = "paper", /, *, tuned: bool, **figures: floa
     return Measurement(case, name, peer=True, quality=_marked(figures, tuned))
 
 
+def fit(x: Any, y: np.ndarray, /, **arguments: Any) -> Pipeline:
+    with warnings.catch_warnings(action="ignore", category=ClustWarning):
+        warnings.simplefilter("ignore", ClustNote)
+        return Pipeline(**arguments).fit(x, y)
+
+
 def fitted(case: str, name: str, x: Any, y: np.ndarray, /, **arguments: Any) -> Measurement:
     """One timed run of ``Pipeline(**arguments)``, scored against `y`."""
+    return scored(case, name, lambda: fit(x, y, **arguments), arguments.get("metric", ()))
 
-    def work() -> Pipeline:
-        with warnings.catch_warnings(action="ignore", category=ClustWarning):
-            return Pipeline(**arguments).fit(x, y)
 
+def scored(
+    case: str, name: str, work: Callable[[], Pipeline], metrics: Sequence[str] = ()
+) -> Measurement:
     def check(model: Pipeline) -> Quality:
-        shown = ("acc", "nmi", "ari", *arguments.get("metric", ()))
+        shown = ("acc", "nmi", "ari", *metrics)
         figures = {"K": model.n_clusters_} | {key.upper(): model.scores_[key] for key in shown}
         return _marked(figures, model.run_.record()["label_tuned"])
 
