@@ -11,7 +11,7 @@ from clust import Context, Vectors
 from clust.engine.config import Config
 from clust.inputs.images.sample import sample_dataset
 from clust.inputs.reading import read_input
-from clust.jobs.applying import embed
+from clust.jobs.embedding import embed
 from clust.jobs.job import Job
 from clust_bench.measure import Settings
 

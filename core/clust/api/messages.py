@@ -1,6 +1,6 @@
 """What a job tells its user, on the command line, in Python and in the report alike."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -22,3 +22,10 @@ class Journal:
     def add(self, messages: Iterable[Message], built: Iterable[str] = ()) -> None:
         self.messages[:] = dict.fromkeys([*self.messages, *map(Message._make, messages)])
         self.built.update(built)
+
+
+def skip_messages(skipped: Sequence[tuple[str, str]], most: int | None = None) -> list[Message]:
+    texts = [f"Skipped {item}: {reason}." for item, reason in skipped[:most]]
+    if rest := len(skipped) - len(texts):
+        texts.append(f"Skipped {rest:,} more, listed in run.json (in Python, skipped_).")
+    return [Message("warning", text) for text in texts]

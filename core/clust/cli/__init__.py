@@ -10,6 +10,8 @@ _INTERRUPTED = 130
 def main(arguments: list[str] | None = None) -> None:
     # The interpreter's last sweep over Numba's and torch's objects would take a tenth of a second.
     atexit.register(gc.freeze)
+    # Imports make many objects and no garbage; sweeping after every 700 slows them by a tenth.
+    gc.set_threshold(50_000)
     try:
         _run(arguments)
     except (KeyboardInterrupt, SystemExit) as ending:

@@ -132,9 +132,8 @@ def embed(
     from clust.cli.terminal import harmless, tell, terminal_progress
     from clust.escaping import item_cell
     from clust.inputs.vectors import Vectors
-    from clust.io.new_files import new_file
-    from clust.io.run_folder import write_csv
-    from clust.jobs import applying
+    from clust.io.new_files import new_file, write_csv
+    from clust.jobs import embedding
     from clust.jobs.job import Job
 
     dataset = Job().read(source, config)
@@ -145,7 +144,7 @@ def embed(
         new_file(out, overwrite, dataset.path) as array_file,
     ):
         job = Job(progress, cache=not no_cache, scheduler=scheduler)
-        encoded, messages = applying.embed(job, dataset, config)
+        encoded, messages = embedding.embed(job, dataset, config)
         Vectors(encoded.values).export(array_file)
         write_csv(listing_file, ["item"], ([item_cell(name)] for name in encoded.names))
     rows, width = encoded.values.shape

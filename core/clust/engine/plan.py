@@ -45,23 +45,42 @@ def configured(step: Step[S], settings: Mapping[str, Any]) -> Step[S]:
 
 
 @dataclass(frozen=True)
-class Plan:
-    """The components of a run. Its `config` names every one, with no gap left for a default."""
+class EncoderPlan:
+    """As much of a plan as it takes to encode."""
 
     config: Config
     #: Several are one `Views`.
     encoder: Step[Encoder]
-    refiners: tuple[Step[Refiner], ...]
-    assigner: Step[Assigner]
-    optimizer: Step[Optimizer]
-    fitness: Step[Metric]
-    metrics: tuple[Step[Metric], ...]
 
     @property
     def encoders(self) -> tuple[Step[Encoder], ...]:
         if isinstance(views := self.encoder.component, Views):
             return tuple(Step(name, encoder) for name, encoder in views.encoders.items())
         return (self.encoder,)
+
+    @property
+    def steps(self) -> tuple[Step[Component], ...]:
+        return self.encoders
+
+    @property
+    def fixed_k(self) -> int | None:
+        return self.config.k[0] if self.config.k and len(set(self.config.k)) == 1 else None
+
+    def check_encoder(self, context: Context) -> None:
+        if self.encoder.component.needs_n_clusters and self.fixed_k is None:
+            raise InputError(f"The encoder {self.encoder.name} trains for one K. Give -k K.")
+        self.encoder.component.check(context)
+
+
+@dataclass(frozen=True)
+class Plan(EncoderPlan):
+    """The components of a run. Its `config` names every one, with no gap left for a default."""
+
+    refiners: tuple[Step[Refiner], ...]
+    assigner: Step[Assigner]
+    optimizer: Step[Optimizer]
+    fitness: Step[Metric]
+    metrics: tuple[Step[Metric], ...]
 
     @property
     def searched(self) -> tuple[Step[Stage], ...]:
@@ -80,10 +99,6 @@ class Plan:
     def refiners_need_k(self) -> bool:
         """If not, another K costs one call of the assigner and no more."""
         return any(step.component.needs_n_clusters for step in self.refiners)
-
-    @property
-    def fixed_k(self) -> int | None:
-        return self.config.k[0] if self.config.k and len(set(self.config.k)) == 1 else None
 
     def axes(self) -> dict[str, Axis]:
         """The searchable options that the user has not set."""
@@ -109,11 +124,6 @@ class Plan:
             part.component.check(dataclasses.replace(context, asked_clusters=self.config.k))
         self.check_encoder(context)
 
-    def check_encoder(self, context: Context) -> None:
-        if self.encoder.component.needs_n_clusters and self.fixed_k is None:
-            raise InputError(f"The encoder {self.encoder.name} trains for one K. Give -k K.")
-        self.encoder.component.check(context)
-
     def check_size(self, n_items: int, n_distinct: int) -> None:
         least, min_size = self.config.k[0] if self.config.k else 1, self.config.min_size or 1
         if least > n_distinct:
@@ -126,31 +136,33 @@ class Plan:
             )
 
 
-def make_plan(given: Config, input_kind: str, registry: Registry, *, has_labels: bool) -> Plan:
-    """Fill the gaps in `given` from the preset ``default``, and build every component."""
+def plan_encoder(given: Config, input_kind: str, registry: Registry) -> EncoderPlan:
+    """Fill the gaps in `given` from the preset ``default``, and build the encoder alone."""
     defaults = Config.preset("default", registry)
     # Options may be meant for a component that another builds by name, so check them all.
     options = {
         name: plain_options(checked_options(registry.named(name), name, values))
         for name, values in given.over(defaults).options.items()
     }
+    names = _encoder_names(given, defaults, input_kind, registry)
+    each = {name: registry.build("encoder", name, options.get(name)) for name in names}
+    encoder, named = (Views(encoders=each), names) if names[1:] else (each[names[0]], names[0])
+    if encoder.with_head() and not given.refiner:
+        defaults = Config.preset("own-head", registry).over(defaults)
+    config = dataclasses.replace(given.over(defaults), encoder=named, options=options)
+    return EncoderPlan(config, Step(" + ".join(names), encoder, f"{names[0]}."))
+
+
+def make_plan(given: Config, input_kind: str, registry: Registry, *, has_labels: bool) -> Plan:
+    """As `plan_encoder`, with every other component too."""
+    start, usual = plan_encoder(given, input_kind, registry), Config.preset("default", registry)
+    config, options = start.config, start.config.options
 
     def step(kind: Kind, name: Any, prefix: str | None = None) -> Step[Any]:
         return Step(name, registry.build(kind, name, options.get(name)), f"{prefix or name}.")
 
-    names = _encoder_names(given, defaults, input_kind, registry)
-    encoder, *more = (step("encoder", name) for name in names)
-    if more:
-        views = Views(encoders={one.name: one.component for one in (encoder, *more)})
-        encoder = Step(" + ".join(names), views)
-    usual = defaults
-    if encoder.component.with_head() and not given.refiner:
-        defaults = Config.preset("own-head", registry).over(defaults)
-    named = names if more else names[0]
-    config = dataclasses.replace(given.over(defaults), encoder=named, options=options)
-
     chain = config.refiner or ()
-    stages = [encoder] + [
+    stages: list[Step[Any]] = [start.encoder] + [
         step("refiner", name, f"{name}#{at + 1}" if chain.count(name) > 1 else None)
         for at, name in enumerate(chain)
     ]

@@ -19,9 +19,9 @@ from clust.escaping import counted, item_cell, text_cell
 from clust.inputs.dataset import Dataset
 from clust.io.export_folder import LISTING, ExportFolder, folder_of
 from clust.io.export_names import UNSURE, folder_names
+from clust.io.new_files import write_csv
 from clust.io.rearranged import rearrangement
 from clust.io.run import RECORD, Run
-from clust.io.run_folder import write_csv
 from clust.io.source import find_present, is_unchanged
 
 Writer = Callable[[Path], object]

@@ -1,13 +1,15 @@
 """Result files that appear whole, and replace nothing unasked."""
 
+import csv
 import errno
 import itertools
 import os
 import secrets
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from clust.errors import InputError
 
@@ -97,3 +99,10 @@ def _flush(path: Path) -> None:
     """Some disks report that they are full only now."""
     with path.open("rb+") as file:
         os.fsync(file.fileno())
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(header)
+        writer.writerows(rows)

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from clust.api.items import Items
-from clust.api.messages import Message
+from clust.api.messages import Message, skip_messages
 from clust.api.registry import installed
 from clust.corrections.batches import Batch
 from clust.corrections.clusters import Clusters, Guided
@@ -35,13 +35,6 @@ EDITS = "edits.jsonl"
 FILES = (ARRAYS, STRUCTURE, EDITS, LABELS, TRIALS, REPORT, RECORD)
 _SKIPS_TOLD = 5
 _LABEL_TUNED = "label_tuned: the true labels steered this search, so its scores flatter it."
-
-
-def skip_messages(skipped: Sequence[tuple[str, str]], most: int | None = None) -> list[Message]:
-    texts = [f"Skipped {item}: {reason}." for item, reason in skipped[:most]]
-    if rest := len(skipped) - len(texts):
-        texts.append(f"Skipped {rest:,} more, listed in run.json (in Python, skipped_).")
-    return [Message("warning", text) for text in texts]
 
 
 def installed_versions() -> dict[str, str]:

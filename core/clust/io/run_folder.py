@@ -23,7 +23,15 @@ from clust.inputs.dataset import RowNumbers
 from clust.inputs.folders import WORKSPACE
 from clust.io import edit_log
 from clust.io.model_files import save_model
-from clust.io.new_files import ARRIVING, cannot_write, finish_moving_in, move_in, new_file, numbered
+from clust.io.new_files import (
+    ARRIVING,
+    cannot_write,
+    finish_moving_in,
+    move_in,
+    new_file,
+    numbered,
+    write_csv,
+)
 from clust.io.run import ARRAYS, EDITS, FILES, LABELS, RECORD, REPORT, STRUCTURE, TRIALS, Run
 from clust.runtime.locks import locked
 
@@ -233,13 +241,6 @@ def _keep_edited_labels(run: Run, folder: Path) -> list[Message]:
         return []
     kept = shutil.copy(folder / LABELS, numbered(folder / LABELS))
     return [Message("note", f"Your version of {LABELS} is kept as {kept}.")]
-
-
-def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(header)
-        writer.writerows(rows)
 
 
 def _cell(value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""The jobs that use part of a run: embed, predict and recut.
+"""The jobs that use part of a run: predict and recut.
 
 Of their `overrides`, the device and the threads count.
 """
@@ -19,7 +19,7 @@ from clust.engine.model import Labelling
 from clust.engine.recutting import recut_model
 from clust.errors import InputError
 from clust.inputs.dataset import Dataset
-from clust.io.run import Run, skip_messages
+from clust.io.run import Run
 from clust.jobs.encoding import Encoded
 from clust.jobs.job import Job
 from clust.jobs.naming import named
@@ -28,14 +28,6 @@ from clust.threads import limit_threads
 from clust.vectors.copies import Lookalikes
 from clust.vectors.distinct import distinct_rows
 from clust.vectors.space import Space
-
-
-def embed(job: Job, dataset: Dataset, config: Config) -> tuple[Encoded, list[Message]]:
-    plan, context = job.plan(dataset, config)
-    plan.check_encoder(context)
-    with job.working(plan, context, plan.config.threads):
-        encoded = job.encode(dataset, plan, context, fit=True)
-    return encoded, _said(encoded, context.journal.messages)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -81,7 +73,7 @@ def encode_new(
     width, expected = encoded.values.shape[1], run.model.encoded.values.shape[1]
     if width != expected:
         raise InputError(f"The model was fitted on {expected} features, not {width}.")
-    return encoded, _said(encoded, context.journal.messages)
+    return encoded, encoded.told(context.journal.messages)
 
 
 def placed(
@@ -131,7 +123,3 @@ def recut(job: Job, run: Run, n_clusters: int, overrides: Config) -> Run:
     )
     with limit_threads(overrides.threads), job.watch.stage("name"):
         return named(recut, context, before=run)
-
-
-def _said(encoded: Encoded, later: list[Message]) -> list[Message]:
-    return [*skip_messages(encoded.skipped), *encoded.journal.messages, *later]

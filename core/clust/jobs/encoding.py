@@ -12,8 +12,8 @@ import numpy as np
 from clust.api.components import Encoder
 from clust.api.context import Context
 from clust.api.items import Items
-from clust.api.messages import Journal, Message
-from clust.engine.plan import Plan
+from clust.api.messages import Journal, Message, skip_messages
+from clust.engine.plan import EncoderPlan
 from clust.engine.stages import checked_rows
 from clust.engine.views import Views
 from clust.errors import InputError
@@ -37,8 +37,13 @@ class Encoded:
     #: Of the reader and the encoder.
     journal: Journal
 
+    def told(self, later: list[Message]) -> list[Message]:
+        return [*skip_messages(self.skipped), *self.journal.messages, *later]
 
-def encode(dataset: Dataset, plan: Plan, context: Context, *, fit: bool, cache: bool) -> Encoded:
+
+def encode(
+    dataset: Dataset, plan: EncoderPlan, context: Context, *, fit: bool, cache: bool
+) -> Encoded:
     items, names, skipped = dataset.items, dataset.names, dataset.skipped
     journal = Journal([Message("note", note) for note in dataset.notes])
     kept, outputs = np.arange(len(items)), list[np.ndarray]()

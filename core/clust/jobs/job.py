@@ -15,7 +15,7 @@ from clust.api.registry import Registry, installed
 from clust.api.shelf import ROOM, Shelf
 from clust.engine.config import Config
 from clust.engine.memory_needs import check_memory
-from clust.engine.plan import Plan, make_plan
+from clust.engine.plan import EncoderPlan, Plan, make_plan
 from clust.engine.stages import identity
 from clust.errors import InputError
 from clust.inputs.dataset import Dataset
@@ -83,7 +83,9 @@ class Job:
         )
         return dataclasses.replace(context, device=resolve_device(device or "auto", context.warn))
 
-    def encode(self, dataset: Dataset, plan: Plan, context: Context, *, fit: bool) -> Encoded:
+    def encode(
+        self, dataset: Dataset, plan: EncoderPlan, context: Context, *, fit: bool
+    ) -> Encoded:
         with self.watch.stage("encode"):
             return encode(dataset, plan, context, fit=fit, cache=self.cache)
 
@@ -98,7 +100,7 @@ class Job:
         return self.encodings[-1][1:]
 
     @contextmanager
-    def working(self, plan: Plan, context: Context, threads: int | None) -> Iterator[None]:
+    def working(self, plan: EncoderPlan, context: Context, threads: int | None) -> Iterator[None]:
         with ExitStack() as stack:
             stack.enter_context(limit_threads(threads))
             stack.enter_context(prefer_device(context.device))

@@ -13,7 +13,7 @@ import numpy as np
 from clust.analysis.confidence import confidence
 from clust.api.context import Context
 from clust.api.items import Items
-from clust.api.messages import Journal, Message
+from clust.api.messages import Journal, Message, skip_messages
 from clust.corrections.batches import Batch
 from clust.corrections.growing import grown
 from clust.corrections.placing import Placement
@@ -25,7 +25,7 @@ from clust.escaping import counted
 from clust.inputs.dataset import Dataset
 from clust.io.edit_log import read_log
 from clust.io.model_files import load_model
-from clust.io.run import Run, skip_messages
+from clust.io.run import Run
 from clust.io.run_folder import claim_run_folder, holds_run
 from clust.io.source import find_input, has_file_each, read_new
 from clust.jobs import applying

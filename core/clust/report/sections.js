@@ -13,7 +13,7 @@ const panel = (...body) => el("div", { class: "panel stack" }, body);
 
 function summary() {
   const title = `${counted(run.n_clusters, "cluster")} in ${counted(run.n_items, NOUN)}`;
-  const chain = [run.config.encoder, ...run.config.refiner, run.config.assigner].filter((name) => name !== "none");
+  const chain = [[run.config.encoder].flat().join(" + "), ...run.config.refiner, run.config.assigner].filter((name) => name !== "none");
   const warnings = [
     ...told("warning"),
     data.lacksInput && "The input was not found unchanged, so this page shows names only. If it has moved, run: clust report RUN --input MOVED",

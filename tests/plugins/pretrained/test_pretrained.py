@@ -206,3 +206,16 @@ def test_a_run_on_the_references_says_so(tiny_dinov2, photos):
     (message,) = context.journal.messages
     assert "reference kernels" in message.text
     assert "no compiler" in message.text
+
+
+def test_embedding_imports_nothing_of_the_fit(tiny_dinov2, photos, tmp_path):
+    code = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); import clust.cli"
+    arguments = ["embed", photos.root, "--out", tmp_path / "x.npy", "--encoder", "dinov2"]
+    arguments += ["--device", "cpu", "--set", f"dinov2.weights={tiny_dinov2}"]
+    loaded = set(
+        subprocess.check_output(
+            [sys.executable, "-c", f"{code}; clust.cli.main()", *arguments], text=True
+        ).split()
+    )
+    assert "clust.nn.transformer.cpu" in loaded
+    assert not loaded & {"torch", "scipy", "numba", "pandas", "clust.engine.model"}
