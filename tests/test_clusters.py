@@ -59,7 +59,7 @@ def test_one_gaussian_is_one_cluster(width, stretched):
 @pytest.mark.parametrize("draw", ["uniform", "lognormal"])
 @pytest.mark.parametrize("width", [2, 30])
 def test_a_cloud_without_groups_is_not_cut_into_cells(draw, width):
-    assert fit(getattr(np.random.default_rng(0), draw)(size=(1000, width))).n_clusters_ <= 4
+    assert fit(getattr(np.random.default_rng(0), draw)(size=(1000, width))).n_clusters_ == 1
 
 
 @pytest.mark.parametrize(("count", "size"), [(20, 100), (60, 50), (37, 10), (4, 5)])

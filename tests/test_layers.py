@@ -11,8 +11,18 @@ import pytest
 ROOT = Path(__file__).parents[1]
 #: Each part of the core may import only those before it.
 ORDER = [
-    *("errors", "escaping", "threads", "workers", "linalg", "kernels", "partitions", "vectors"),
-    *("api", "algorithms", "analysis", "runtime", "inputs", "nn", "engine", "corrections"),
+    *("errors", "escaping", "threads", "workers", "linalg", "kernels", "partitions", "hierarchy"),
+    *(
+        "vectors",
+        "api",
+        "algorithms",
+        "analysis",
+        "runtime",
+        "inputs",
+        "nn",
+        "engine",
+        "corrections",
+    ),
     *("io", "report", "jobs", "estimator", "__init__", "testing", "cli", "__main__"),
 ]
 OPEN_TO_PLUGINS = ("algorithms", "errors", "kernels", "linalg", "nn", "partitions", "threads")

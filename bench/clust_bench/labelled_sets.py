@@ -1,13 +1,14 @@
-"""The labelled sets that the quality and ablation suites score against."""
+"""The labelled sets that the quality suites score against, and that the judge is fitted on."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from sklearn import datasets
 
-from clust import Context, Vectors
+from clust import Vectors
 from clust.engine.config import Config
 from clust.inputs.images.sample import sample_dataset
 from clust.inputs.reading import read_input
@@ -17,47 +18,43 @@ from clust_bench.measure import Settings
 
 #: Tables that are used if the data folder has them, with their label columns.
 _TABLES = {"penguins.csv": "species", "wheat-seeds.csv": "column_8"}
-_MOST_IMAGES = 1500
+_MOST_PICTURES = 3000
 
 
 @dataclass(frozen=True, eq=False)
 class LabelledSet:
     name: str
-    #: Means are taken within a group: embeddings, subsets, images or tables.
+    #: The family, within which means are taken: the name of its folder, or pixels.
     group: str
     x: np.ndarray
+    #: Numbered from 0. Noise, which is clustered but not scored, is -1.
     y: np.ndarray
+    #: Further valid labellings.
+    others: tuple[np.ndarray, ...] = ()
+    #: A table's columns as they were before the encoder made `x` of them.
+    frame: pd.DataFrame | None = None
 
     @property
     def n_classes(self) -> int:
-        return len(np.unique(self.y))
+        return len(np.unique(self.y[self.y >= 0]))
 
     def part(self, name: str, rows: np.ndarray) -> "LabelledSet":
-        rows = np.sort(rows)
-        return LabelledSet(f"{self.name} {name}", "subsets", self.x[rows], self.y[rows])
+        return LabelledSet(f"{self.name} {name}", self.group, self.x[rows], self.y[rows])
 
 
 def labelled_sets(settings: Settings) -> Iterator[LabelledSet]:
-    """Each .npz under the data folder with parts of it, then the tables.
-
-    Images are embedded, and tables scaled, by clust's encoders, so that every contender gets the
-    same vectors.
-    """
+    """Each .npz under the data folder that has x and y, then a few classic tables."""
     files = _files(settings)
-    for whole in map(_read, files) if files else [_sample()]:
-        if not (settings.quick and len(whole.y) > 2000):
-            yield whole
-        if whole.group == "embeddings" and len(whole.y) > 2000:
-            yield from _parts(whole, settings.quick)
+    for data in map(_read, files) if files else [_sample()]:
+        if not (settings.quick and len(data.y) > 2000):
+            yield data
     for name in ("iris", "wine") if settings.quick else ("iris", "wine", "breast_cancer", "digits"):
-        x, y = getattr(datasets, f"load_{name}")(return_X_y=True)
-        scaled = Context().build("encoder", "table").fit_transform(Vectors(x), Context())
-        yield LabelledSet(name, "tables", scaled, y)
+        yield _table(name, "classics", *getattr(datasets, f"load_{name}")(return_X_y=True))
     for name, column in _TABLES.items():
         for path in settings.data.rglob(name) if settings.data else ():
             table = read_input(path, labels=column)
             scaled = embed(Job(), table, Config())[0].values
-            yield LabelledSet(path.stem, "tables", scaled, np.asarray(table.truth))
+            yield LabelledSet(path.stem, "classics", scaled, np.asarray(table.truth))
 
 
 def stored_vectors(settings: Settings, least: int) -> Iterator[LabelledSet]:
@@ -79,24 +76,18 @@ def _sample() -> LabelledSet:
 
 
 def _read(path: Path) -> LabelledSet:
-    stored = read_input(path, labels="y")
-    y = np.asarray(stored.truth)
-    if isinstance(stored.items, Vectors):
-        return LabelledSet(path.stem, "embeddings", stored.items.values.astype(np.float32), y)
-    rows = np.sort(np.random.default_rng(0).permutation(len(y))[:_MOST_IMAGES])
-    some = type(stored)(stored.items.take(rows), [str(row) for row in rows])
-    return LabelledSet(path.stem, "images", embed(Job(), some, Config())[0].values, y[rows])
+    with np.load(path) as file:
+        x, y = file["x"].astype(np.float32), file["y"].astype(int)
+        others = tuple(np.atleast_2d(file["others"]).astype(int)) if "others" in file else ()
+    if x.ndim > 2:
+        rows = np.random.default_rng(0).permutation(len(y))[:_MOST_PICTURES]
+        return LabelledSet(path.stem, "pixels", x[rows].reshape(len(rows), -1), y[rows])
+    if path.parent.name == "tables":
+        return _table(path.stem, "tables", x, y)
+    return LabelledSet(path.stem, path.parent.name, x, y, others)
 
 
-def _parts(whole: LabelledSet, quick: bool) -> Iterator[LabelledSet]:
-    """A few hundred items, a third of the classes, and a long tail."""
-    rng = np.random.default_rng(2027)
-    members = [np.flatnonzero(whole.y == label) for label in np.unique(whole.y)]
-    chosen = [members[at] for at in rng.permutation(len(members))]
-    yield whole.part("400", rng.permutation(np.concatenate(chosen[:20]))[:400])
-    if quick:
-        return
-    yield whole.part("third", np.concatenate(chosen[: max(2, len(chosen) // 3)]))
-    shares = 20.0 ** -np.linspace(0, 1, len(members))
-    kept = [rows[: int(len(rows) * share)] for rows, share in zip(members, shares, strict=True)]
-    yield whole.part("tail", np.concatenate(kept))
+def _table(name: str, group: str, x: np.ndarray, y: np.ndarray) -> LabelledSet:
+    frame = pd.DataFrame(x).add_prefix("c")
+    scaled = embed(Job(), read_input(frame), Config())[0].values
+    return LabelledSet(name, group, scaled, y, frame=frame)

@@ -27,17 +27,20 @@ if TYPE_CHECKING:
     from clust.api.truth import Truth
     from clust.errors import ClustNote, ClustWarning, InputError, UnreadableItemError
     from clust.estimator import Pipeline, load
+    from clust.hierarchy import Branches, Hierarchy
     from clust.inputs.images.items import Images
     from clust.inputs.tables.items import Table
     from clust.inputs.tables.roles import ColumnType
     from clust.inputs.text_files import read_text
     from clust.inputs.vectors import Vectors
+    from clust.vectors.memo import Sharing
     from clust.vectors.space import Projection, Space
 
 __all__ = [
     "Assigner",
     "Assignment",
     "Axis",
+    "Branches",
     "Choice",
     "ClustNote",
     "ClustWarning",
@@ -50,6 +53,7 @@ __all__ = [
     "Float",
     "Groups",
     "Head",
+    "Hierarchy",
     "Images",
     "InputError",
     "Int",
@@ -62,6 +66,7 @@ __all__ = [
     "Proposals",
     "Refiner",
     "SearchSpace",
+    "Sharing",
     "Space",
     "Table",
     "Truth",
@@ -84,6 +89,7 @@ _HOMES = (
     "api.items",
     "api.truth",
     "api.context",
+    "hierarchy",
     "vectors.space",
     "api.features",
     "inputs.text_files",

@@ -22,8 +22,10 @@ from clust.api.registry import Registry, installed, is_of_kind, unnumbered
 from clust.engine.config import KIND_OF, Config
 from clust.engine.sklearn_adapters import Adapter, adapt
 from clust.errors import ClustNote, ClustWarning, InputError
+from clust.hierarchy import Hierarchy
 from clust.inputs.dataset import Dataset, label_codes
 from clust.inputs.vectors import Vectors
+from clust.io.cluster_table import cluster_table
 from clust.io.export import export_run
 from clust.io.model_files import among, load_model
 from clust.io.run import Run
@@ -100,6 +102,14 @@ class Pipeline(ClusterMixin, BaseEstimator):
     n_clusters_ : int
     names_ : dict
         The name of each cluster that has one, by its id.
+    verdict_ : {"clear", "weak", "none"}
+        Whether the items have groups at all.
+    stability_ : float
+        From 0 to 1: the ARI to expect between this result and another on like data.
+    clusters_ : data frame
+        A row for each cluster, as in clusters.csv.
+    hierarchy_ : Hierarchy
+        The nested levels of the fit, with a row for each clustered item: ``hierarchy_.cut(k)``.
     levels_ : list of int
         The other strong cluster counts; see `recut`.
     scores_ : dict
@@ -178,6 +188,16 @@ class Pipeline(ClusterMixin, BaseEstimator):
         run = run_pipeline(job, dataset, config, typed_options=self.options or ())
         _tell(run.told())
         return self._show(run, dataset.names)
+
+    @property
+    def clusters_(self) -> Any:
+        import pandas as pd
+
+        return pd.DataFrame(cluster_table(self.run_)).astype({"parent": "Int64"})
+
+    @property
+    def hierarchy_(self) -> Hierarchy:
+        return self.run_.model.tree().take(self.run_.model.rows.of_item)
 
     def fit_predict(self, X: Any, y: Any = None) -> np.ndarray:
         return self.fit(X, y).labels_
@@ -343,6 +363,7 @@ class Pipeline(ClusterMixin, BaseEstimator):
         self.n_clusters_ = len(run.clusters.ids)
         self.names_ = run.clusters.names
         self.levels_ = [level.n_clusters for level in run.model.levels]
+        self.verdict_, self.stability_ = run.model.verdict, run.model.stability
         self.scores_ = run.scores
         self.skipped_ = run.skipped
         self.messages_ = run.told()

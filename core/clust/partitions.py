@@ -62,10 +62,18 @@ def absorb(labels: np.ndarray, kept: np.ndarray, vectors: np.ndarray) -> np.ndar
     return labels
 
 
-def vote(neighbor_labels: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each row of (N, k), the label with most weight and its share. Ties go to the first."""
+def vote(
+    neighbor_labels: np.ndarray, weights: np.ndarray, odds: np.ndarray | None = None
+) -> np.ndarray:
+    """For each row of (N, k), the label with most weight. Ties go to the first.
+
+    `odds` (N, k) adds a second opinion on each neighbour's label, as a logarithm.
+    """
+    labels, weights = np.ascontiguousarray(neighbor_labels.T), np.ascontiguousarray(weights.T)
     support = np.zeros(weights.shape, np.float32)
-    for slot in range(weights.shape[1]):
-        support += (neighbor_labels == neighbor_labels[:, slot, None]) * weights[:, slot, None]
-    rows, best = np.arange(len(support)), support.argmax(axis=1)
-    return neighbor_labels[rows, best], np.minimum(support[rows, best] / weights.sum(axis=1), 1)
+    for label, weight in zip(labels, weights, strict=True):
+        support += (labels == label) * weight
+    if odds is not None:
+        # A label with little support stays within reach.
+        support = np.log(support + 0.02 * weights.sum(axis=0)) + odds.T
+    return labels[support.argmax(axis=0), np.arange(labels.shape[1])]

@@ -30,6 +30,20 @@ struct PopulationJob {
     std::int64_t* rivals;
 };
 
+struct CoarsenJob {
+    const float* x;
+    const std::int32_t* neighbors;
+    Size rows, width, k, count;
+    std::int32_t* labels;
+};
+
+struct AgglomerateJob {
+    const float *gaps, *links, *lengths, *sizes, *volumes;
+    Size count;
+    float ward, graph, spanning, balance, stray, least;
+    std::int32_t* merges;
+};
+
 struct AttentionJob {
     const float *values, *source, *target;
     const std::int32_t* neighbors;
@@ -101,6 +115,8 @@ struct Kernels {
     void (*attention_backward)(const AttentionJob&, const AttentionGradients&, int);
     void (*sinkhorn_float)(const SinkhornJob<float>&, int);
     void (*sinkhorn_double)(const SinkhornJob<double>&, int);
+    void (*coarsen)(const CoarsenJob&, int);
+    void (*agglomerate)(const AgglomerateJob&);
     // Null at the baseline. They run on the calling thread.
     void (*round_weights)(const float* weight, const float* scale, const Int8Rows&) = nullptr;
     void (*int8_linear)(LinearJob, Int8Rows) = nullptr;

@@ -2,6 +2,7 @@
 //
 // The standard headers come before the target pragma, so that no function which the linker may
 // share between levels holds instructions that an older processor lacks.
+#include <array>
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -36,6 +37,7 @@ namespace {
 #include "population.h"
 #include "attention.h"
 #include "sinkhorn.h"
+#include "merging.h"
 #ifdef CLUST_TARGET
 #include "bytes.h"
 #include "linear.h"
@@ -45,6 +47,7 @@ namespace {
 
 const Kernels CLUST_KERNELS = {
     knn, population, attention_forward, attention_backward, sinkhorn<float>, sinkhorn<double>,
+    coarsen, agglomerate,
 #ifdef CLUST_TARGET
     round_weights, int8_linear, pixel_linear, self_attention,
 #endif

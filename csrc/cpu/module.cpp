@@ -68,6 +68,26 @@ py::tuple population(Floats x, Array<std::int32_t> neighbors, Array<std::int64_t
                     : py::make_tuple(py::array(silhouette), py::array(modularity));
 }
 
+Array<std::int32_t> coarsen(Floats x, Array<std::int32_t> neighbors, Size count, int threads) {
+    Array<std::int32_t> labels(x.shape(0));
+    run(&Kernels::coarsen,
+        CoarsenJob{x.data(), neighbors.data(), x.shape(0), x.shape(1), neighbors.shape(1), count,
+                   labels.mutable_data()},
+        threads);
+    return labels;
+}
+
+Array<std::int32_t> agglomerate(Floats gaps, Floats links, Floats lengths, Floats sizes,
+                                Floats volumes, std::array<float, 6> linkage) {
+    Array<std::int32_t> merges({Size(sizes.shape(0) - 1), Size(2)});
+    const auto [ward, graph, spanning, balance, stray, least] = linkage;
+    run(&Kernels::agglomerate,
+        AgglomerateJob{gaps.data(), links.data(), lengths.data(), sizes.data(), volumes.data(),
+                       sizes.shape(0), ward, graph, spanning, balance, stray, least,
+                       merges.mutable_data()});
+    return merges;
+}
+
 AttentionJob attention_job(const Floats& values, const Floats& source, const Floats& target,
                            const Array<std::int32_t>& neighbors, float slope) {
     return {values.data(),   source.data(),      target.data(),   neighbors.data(), target.shape(0),
@@ -167,6 +187,8 @@ PYBIND11_MODULE(_cpu, module) {
     });
     define(module, "knn", knn);
     define(module, "population", population);
+    define(module, "coarsen", coarsen);
+    define(module, "agglomerate", agglomerate);
     define(module, "attention_forward", attention_forward);
     define(module, "attention_backward", attention_backward);
     define(module, "sinkhorn", sinkhorn<float, &Kernels::sinkhorn_float>);

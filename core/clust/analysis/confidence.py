@@ -33,7 +33,7 @@ def confidence(
         by_center = _center_share(vectors[part], own, centers)
         # A cluster of five can fill only four places, and is not to blame for the rest.
         places = sizes[own] - 1
-        weights = fuzzy_weights(distances[part])
+        weights = fuzzy_weights(distances[part], fixed_rate=True)
         weights *= np.arange(weights.shape[1]) < np.maximum(places, 1)[:, None]
         agreeing = (fitted_labels[neighbors[part]] == own[:, None]) * weights
         by_neighbors = np.where(places, agreeing.sum(axis=1) / weights.sum(axis=1), by_center)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from abc import ABC, abstractmethod
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self, dataclass_transform
 
 import numpy as np
@@ -15,6 +15,7 @@ from clust.api.search_space import Axis, SearchSpace
 if TYPE_CHECKING:
     from clust.api.context import Context
     from clust.api.truth import Truth
+    from clust.hierarchy import Hierarchy
     from clust.vectors.space import Distance
 
 #: Yields points in the unit cube, one row per candidate, and is sent their scores.
@@ -185,11 +186,13 @@ class Assignment:
     """Labels (N,) and how sure each is, from 0 to 1.
 
     A negative label means noise: that item joins its nearest labelled neighbour. The pipeline
-    derives a confidence from each item's neighbours, and averages it with any given here.
+    derives a confidence from each item's neighbours, and averages it with any given here. It
+    builds a hierarchy around the labels, unless one is given that has them as a level.
     """
 
     labels: np.ndarray
     confidence: np.ndarray | None = None
+    hierarchy: Hierarchy | None = None
 
 
 class Assigner(Stage, ABC):
@@ -209,10 +212,21 @@ class Assigner(Stage, ABC):
     def generalises(self) -> bool:
         return type(self).predict is not Assigner.predict
 
+    @property
+    def pools(self) -> bool:
+        return type(self).pool is not Assigner.pool
+
     @abstractmethod
     def fit_predict(self, features: Features, context: Context) -> Assignment: ...
 
     def predict(self, features: Features, context: Context) -> Assignment:
+        raise NotImplementedError
+
+    def pool(self, candidates: Sequence[Self], features: Features, context: Context) -> Assignment:
+        """The consensus of a search's candidates, with a count within `context.asked_clusters`.
+
+        Override it only if `fit_predict` finds a count when `context.requested_clusters` is None.
+        """
         raise NotImplementedError
 
     def mend(self, labels: np.ndarray, context: Context) -> np.ndarray:
@@ -239,6 +253,8 @@ class Metric(Component, ABC):
     higher_is_better: ClassVar[bool] = True
     #: Only such a metric is handed the true labels; every other gets None.
     needs_labels: ClassVar[bool] = False
+    #: Whether, as the fitness, it leaves K and the last word to an assigner that can `pool`.
+    accepts_consensus: ClassVar[bool] = False
 
     @abstractmethod
     def score(self, labels: np.ndarray, context: Context, truth: Truth | None) -> float: ...
@@ -250,7 +266,7 @@ class Metric(Component, ABC):
         return np.array([self.score(labels, context, truth) for labels in population])
 
     def evident_clusters(self, context: Context) -> int | None:
-        """As the fitness: the number of clusters, if it is plain without a search."""
+        """As the fitness: the count, if it is plain without a search; 1 for no groups."""
         return None
 
 

@@ -51,6 +51,10 @@ def _lines(record: dict[str, Any], notes: list[str], folder: Path) -> Iterator[t
             yield "", f"and {len(lines) - _SIZES_SHOWN:,} more"
     else:
         yield "Sizes", "  ".join(f"{size:,}" for size in sizes[:_SIZES_SHOWN]) + rest
+    if record["verdict"]:
+        stability = record["stability"] if len(sizes) > 1 else None
+        said = {"none": "no groups"}.get(record["verdict"], f"{record['verdict']} groups")
+        yield "Verdict", said + ("" if stability is None else f", stability {stability:.2f}")
     encoders = " + ".join(record["views"] or [config["encoder"]])
     chain = " > ".join([encoders, *config["refiner"], config["assigner"]])
     yield "Pipeline", f"{chain}, optimizer {config['optimizer']}, {record['distance']} distance"

@@ -40,4 +40,5 @@ def grown(model: Model, values: np.ndarray, placement: Placement) -> Model:
         outlier=np.concatenate([model.outlier, outlier]),
         crowding=crowding,
         levels=[dataclasses.replace(level, labels=level.labels[like]) for level in model.levels],
+        hierarchy=model.hierarchy and model.hierarchy.take(like),
     )

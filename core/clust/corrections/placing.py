@@ -61,7 +61,7 @@ def place(model: Model, clusters: Clusters, values: np.ndarray, context: Context
 
     theirs = clusters.of_item[first[neighbors]]
     votes = is_kin | clusters.relocated[first[neighbors]]
-    winner = vote(theirs, np.where(votes, fuzzy_weights(gaps), _NO_VOTE))[0]
+    winner = vote(theirs, np.where(votes, fuzzy_weights(gaps), _NO_VOTE))
     voter = neighbors[each, (votes & (theirs == winner[:, None])).argmax(axis=1)]
     leader = first[np.where(is_twin, kin, np.where(votes.any(axis=1), voter, fallback))]
 

@@ -7,8 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from clust.algorithms.leaves import MOST_LEAVES, hierarchy_around
+from clust.algorithms.levels import Level, Splits
+from clust.algorithms.working_space import working_space
 from clust.analysis.confidence import confidence
 from clust.analysis.outliers import Crowding, discount_copies, horizon_of
+from clust.analysis.verdict import appraise
 from clust.api.components import Metric
 from clust.api.context import Context
 from clust.api.features import Features
@@ -16,16 +20,15 @@ from clust.api.truth import Truth
 from clust.engine.memory_needs import check_memory
 from clust.engine.model import Model
 from clust.engine.plan import Plan
-from clust.engine.search.levels import Level, other_levels
-from clust.engine.search.rounds import search_in_scope
+from clust.engine.search.loop import usual_most
+from clust.engine.search.rounds import find_bursts, narrowed, search_in_scope
 from clust.engine.search.sample import Scope
 from clust.engine.search.trials import Trial
 from clust.engine.stages import Outcome
-from clust.partitions import size_ranks
+from clust.partitions import compact, size_ranks
 from clust.runtime.checkpoints import Checkpoints, code_marks
 from clust.runtime.packing import pack
 from clust.runtime.timing import Stopwatch
-from clust.threads import map_ordered
 from clust.vectors.distinct import DistinctRows, distinct_rows
 
 
@@ -52,11 +55,8 @@ def fit_model(
         context.note(note)
     with watch.stage("search"):
         outcome = log.outcome(winner)
-        levels = other_levels(log.trials, winner, scope.encoded.space)
     with watch.stage("label"), context.progress.task("Labelling"):
-        outcome = scope.extend(outcome)
-        levels = list(map_ordered(lambda one: Level(scope.spread(one.labels), one.score), levels))
-        model = built_model(plan, winner.settings, rows, encoded, outcome, winner.score, levels)
+        model = built_model(plan, winner.settings, rows, scope.extend(outcome), scope)
     context.journal.add(outcome.messages)
     has_room = (model.n_clusters + 1) * (plan.config.min_size or 0) <= len(values)
     if has_room and (
@@ -105,17 +105,53 @@ def fitted_context(context: Context, plan: Plan, rows: DistinctRows, encoded: Fe
     )
 
 
+def relabelled(
+    model: Model, labels: np.ndarray, context: Context, classes: np.ndarray | None
+) -> Model:
+    """`model` with a partition that came from elsewhere, and no other levels."""
+    plan, rows = model.plan, model.rows
+    scope = scoring_scope(model, plan, context, classes)
+    return built_model(plan, model.settings, rows, Outcome(labels), scope, [])
+
+
+def scoring_scope(model: Model, plan: Plan, context: Context, classes: np.ndarray | None) -> Scope:
+    """The same rows for any K, so that a partition keeps its score."""
+    context = fitted_context(context, plan, model.rows, model.encoded)
+    whole = Scope(model.encoded, context, truth_for(plan.fitness.component, classes, model.rows))
+    free = dataclasses.replace(plan, config=dataclasses.replace(plan.config, k=None))
+    return narrowed(free, whole, find_bursts(free, whole))
+
+
 def built_model(
     plan: Plan,
     settings: dict[str, Any],
     rows: DistinctRows,
-    encoded: Features,
     outcome: Outcome,
-    score: float,
-    levels: list[Level],
+    scope: Scope,
+    levels: list[np.ndarray] | None = None,
 ) -> Model:
+    """From a partition of all rows. It and the other `levels` are scored on those in `scope`.
+
+    By default the levels are the strongest of its hierarchy.
+    """
+    encoded, fitness = scope.whole.encoded, plan.fitness.component
     cluster_of_label = size_ranks(outcome.labels, rows.counts)
     labels = cluster_of_label[outcome.labels]
+    hierarchy = outcome.hierarchy or hierarchy_around(labels, working_space(encoded.space))
+    splits = Splits(hierarchy, encoded.space) if 1 < hierarchy.finest <= 2 * MOST_LEAVES else None
+    if levels is None:
+        counts = (
+            splits.other_levels(int(labels.max()) + 1, usual_most(len(labels))) if splits else []
+        )
+        cuts = map(hierarchy.cut, counts)
+        levels = [
+            cut
+            for cut in cuts
+            if np.bincount(cut, rows.counts).min() >= (plan.config.min_size or 0)
+        ]
+    seen = np.array([compact(scope.within(each)) for each in (labels, *levels)])
+    score, *scores = map(float, fitness.score_population(seen, scope.context, scope.truth))
+    appraisal = appraise(labels, hierarchy, splits, fitness.evident_clusters(scope.context) == 1)
     space = encoded.space
     neighbors, distances = space.neighbors()[0], space.full_distances()
     crowding = Crowding.fit(neighbors, distances, horizon_of(space))
@@ -134,10 +170,12 @@ def built_model(
         labels=labels,
         score=score,
         cluster_of_label=cluster_of_label,
-        confidence=sure,
+        confidence=sure * appraisal.trust[labels],
         outlier=discount_copies(outlier, rows.counts),
         crowding=crowding,
-        levels=[level.by_size(rows.counts) for level in levels],
+        levels=[level.by_size(rows.counts) for level in map(Level, levels, scores)],
+        hierarchy=hierarchy,
+        appraisal=appraisal,
     )
 
 

@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from clust.algorithms.graph import fuzzy_weights
+from clust.algorithms.leaves import hierarchy_around
+from clust.algorithms.levels import Level
+from clust.algorithms.working_space import working_space
 from clust.analysis import outliers
 from clust.analysis.confidence import confidence
+from clust.analysis.verdict import Appraisal, Verdict
 from clust.api.components import Assigner, Refiner
 from clust.api.context import Context
 from clust.api.features import Features
 from clust.engine.plan import Plan, Step
-from clust.engine.search.levels import Level
 from clust.engine.stages import generalise, through_stages
+from clust.hierarchy import Hierarchy
+from clust.linalg import principal_axes
 from clust.partitions import vote
 from clust.vectors.distinct import DistinctRows, equal_rows
 from clust.vectors.space import Space
@@ -63,7 +69,11 @@ class Model:
     confidence: np.ndarray
     outlier: np.ndarray
     crowding: outliers.Crowding
+    #: Other partitions worth offering, coarsest first.
     levels: list[Level]
+    #: It has `labels` as a level. Format 1 has neither this nor an appraisal.
+    hierarchy: Hierarchy | None = None
+    appraisal: Appraisal | None = None
 
     @property
     def n_clusters(self) -> int:
@@ -72,6 +82,38 @@ class Model:
     @property
     def reference(self) -> Space:
         return self.encoded.space
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return self.appraisal.verdict if self.appraisal else None
+
+    @property
+    def stability(self) -> float:
+        return self.appraisal.stability if self.appraisal else math.nan
+
+    @property
+    def cluster_stability(self) -> np.ndarray:
+        return self.appraisal.of_clusters if self.appraisal else np.full(self.n_clusters, math.nan)
+
+    @property
+    def parents(self) -> np.ndarray:
+        """For each cluster, the one that holds most of it in the next coarser level, or -1."""
+        coarser = [level for level in self.levels if level.n_clusters < self.n_clusters]
+        if not coarser:
+            return np.full(self.n_clusters, -1)
+        shared = np.zeros((self.n_clusters, coarser[-1].n_clusters), int)
+        np.add.at(shared, (self.labels, coarser[-1].labels), 1)
+        return shared.argmax(axis=1)
+
+    def tree(self) -> Hierarchy:
+        return self.hierarchy or hierarchy_around(self.labels, working_space(self.reference))
+
+    def split(self, rows: np.ndarray) -> np.ndarray:
+        """Which of these rows go to one side: along their branch, else across their widest axis."""
+        if (side := self.tree().split(rows)).any():
+            return side
+        centred = self.reference.vectors[rows] - self.reference.vectors[rows].mean(axis=0)
+        return centred @ principal_axes(centred, 1)[:, 0] > 0
 
     def labelling(self) -> Labelling:
         """The fitted items' labels."""
@@ -104,11 +146,13 @@ class Model:
         space = self.reference
         vectors = space.projection(values)
         neighbors, gaps = space.nearest(vectors)
-        labels = vote(self.labels[neighbors], fuzzy_weights(gaps))[0]
+        labels = vote(self.labels[neighbors], fuzzy_weights(gaps, fixed_rate=True))
         stated = None
         if self.assigner and generalise(self.refiners, self.assigner):
             labels, stated = self._label_by_stages(values, context, labels)
         sure = confidence(vectors, neighbors, gaps, labels, space.vectors, self.labels, stated)
+        if self.appraisal:
+            sure *= self.appraisal.trust[labels]
         distances = space.distances_to(neighbors, values)
         outlier = self.crowding.outlier_scores(neighbors, distances)
         familiarity = outliers.familiarity(outlier, self.outlier)

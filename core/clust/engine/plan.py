@@ -100,6 +100,12 @@ class Plan(EncoderPlan):
         """If not, another K costs one call of the assigner and no more."""
         return any(step.component.needs_n_clusters for step in self.refiners)
 
+    @property
+    def pools(self) -> bool:
+        """Whether the candidates find their own K, and the result is their consensus."""
+        agreed = self.assigner.component.pools and self.fitness.component.accepts_consensus
+        return agreed and not self.refiners_need_k
+
     def axes(self) -> dict[str, Axis]:
         """The searchable options that the user has not set."""
         return {

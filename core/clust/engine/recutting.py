@@ -7,15 +7,14 @@ import dataclasses
 import numpy as np
 
 from clust.api.context import Context
-from clust.engine.fitting import built_model, fitted_context, truth_for
+from clust.engine.fitting import built_model, scoring_scope
 from clust.engine.model import Model
-from clust.engine.search.levels import Level
+from clust.engine.plan import Plan
 from clust.engine.search.loop import missed_count
 from clust.engine.search.rounds import find_bursts, narrowed
 from clust.engine.search.sample import Scope
-from clust.engine.stages import K, Outcome, StageRunner
+from clust.engine.stages import K, Outcome, StageRunner, settled
 from clust.errors import InputError
-from clust.partitions import compact
 from clust.runtime.checkpoints import Checkpoints
 from clust.runtime.timing import Stopwatch
 
@@ -23,7 +22,7 @@ from clust.runtime.timing import Stopwatch
 def recut_model(
     model: Model, n_clusters: int, context: Context, watch: Stopwatch, classes: np.ndarray | None
 ) -> Model:
-    """The same run at another K: a kept level, else the winning stages run for that K."""
+    """The same run at another K: a level that it has, else the winning stages run for that K."""
     if n_clusters == model.n_clusters:
         return model
     if model.plan.encoder.component.needs_n_clusters:
@@ -35,31 +34,35 @@ def recut_model(
     plan = dataclasses.replace(model.plan, config=config)
     plan.assigner.component.check(dataclasses.replace(context, asked_clusters=config.k))
     plan.check_size(len(model.rows.of_item), len(model.labels))
-    context = fitted_context(context, plan, model.rows, model.encoded)
-    fitness = plan.fitness.component
-    truth = truth_for(fitness, classes, model.rows)
     with watch.stage("graph"):
-        whole = Scope(model.encoded, context, truth)
-        scope = narrowed(plan, whole, find_bursts(plan, whole))
-    runner = StageRunner(plan, scope.encoded, scope.context, watch, Checkpoints())
-    steps = runner.steps(model.settings, quick=False)
-    levels = {level.n_clusters: level for level in model.levels}
-    levels[model.n_clusters] = Level(model.labels, model.score)
+        scope = scoring_scope(model, plan, context, classes)
+    levels = {level.n_clusters: level.labels for level in model.levels}
+    levels[model.n_clusters] = model.labels
     refiners, refined = ((), None) if plan.refiners_need_k else (model.refiners, model.refined)
-    if level := levels.pop(n_clusters, None):
-        outcome = Outcome(level.labels, None, refiners, None, refined)
-    elif refined and 1 < n_clusters < len(refined) == len(scope.encoded):
-        outcome = runner.assign(steps[-1], refined, n_clusters, refiners)
+    hierarchy = model.hierarchy
+    if n_clusters in levels:
+        labels = levels.pop(n_clusters)
+        own = hierarchy if hierarchy and hierarchy.has_level(labels) else None
+        outcome = Outcome(labels, None, refiners, None, refined, hierarchy=own)
+    elif hierarchy and plan.assigner.component.pools and n_clusters <= hierarchy.finest:
+        labels = settled(hierarchy.cut(n_clusters), scope.whole.context)
+        outcome = Outcome(labels, None, refiners, None, refined, hierarchy=hierarchy)
     else:
-        outcome = scope.extend(runner.run(steps, n_clusters))
+        outcome = _run_again(model, plan, scope.whole, watch)
     context.journal.add(outcome.messages)
-    settings = model.settings | {K: n_clusters}
-    # All scored again, as a fitness may have another scale now that K is fixed.
-    partitions = [compact(outcome.labels), *(levels[count].labels for count in sorted(levels))]
-    seen = np.array([compact(scope.within(labels)) for labels in partitions])
-    score, *scores = map(float, fitness.score_population(seen, scope.context, scope.truth))
-    others = list(map(Level, partitions[1:], scores))
-    recut = built_model(plan, settings, model.rows, model.encoded, outcome, score, others)
+    settings, others = model.settings | {K: n_clusters}, [levels[count] for count in sorted(levels)]
+    recut = built_model(plan, settings, model.rows, outcome, scope, others)
     if recut.n_clusters != n_clusters:
         raise missed_count(plan, n_clusters, recut.n_clusters)
     return recut
+
+
+def _run_again(model: Model, plan: Plan, whole: Scope, watch: Stopwatch) -> Outcome:
+    with watch.stage("graph"):
+        scope = narrowed(plan, whole, find_bursts(plan, whole))
+    runner = StageRunner(plan, scope.encoded, scope.context, watch, Checkpoints())
+    steps, refined = runner.steps(model.settings, quick=False), model.refined
+    count = plan.fixed_k or 1
+    if refined and not plan.refiners_need_k and 1 < count < len(refined) == len(scope.encoded):
+        return runner.assign(steps[-1], refined, count, model.refiners)
+    return scope.extend(runner.run(steps, count))

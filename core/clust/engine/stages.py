@@ -6,6 +6,7 @@ import dataclasses
 from collections import OrderedDict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from clust.api.features import Features
 from clust.api.messages import Message
 from clust.engine.plan import Plan, Step, configured
 from clust.errors import InputError
+from clust.hierarchy import Hierarchy
 from clust.partitions import absorb
 from clust.runtime.checkpoints import Checkpoints
 from clust.runtime.timing import Stopwatch
@@ -42,6 +44,8 @@ class Outcome:
     refined: Features | None = None
     #: From its stages. The user hears only the winner's.
     messages: tuple[Message, ...] = ()
+    #: The assigner's own, if the labels are a level of it.
+    hierarchy: Hierarchy | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +143,10 @@ class StageRunner:
         steps = [configured(step, settings) for step in self._plan.searched]
         return [step.holding(step.component.quick()) for step in steps] if quick else steps
 
-    def run(self, steps: Sequence[Step[Any]], n_clusters: int | None) -> Outcome:
+    def run(
+        self, steps: Sequence[Step[Any]], n_clusters: int | None, pooled: Sequence[Assigner] = ()
+    ) -> Outcome:
+        """With `pooled` candidates, their consensus."""
         count = len(self._encoded)
         if n_clusters == 1:
             return Outcome(np.zeros(count, np.int32))
@@ -160,7 +167,7 @@ class StageRunner:
             features = self._kept[key].output
             refiners.append(self._kept[key].step)
             messages += self._kept[key].messages
-        outcome = self.assign(steps[-1], features, n_clusters, tuple(refiners))
+        outcome = self.assign(steps[-1], features, n_clusters, tuple(refiners), pooled)
         return dataclasses.replace(outcome, messages=(*messages, *outcome.messages))
 
     def assign(
@@ -169,10 +176,13 @@ class StageRunner:
         features: Features,
         n_clusters: int | None,
         refiners: tuple[Step[Refiner], ...],
+        pooled: Sequence[Assigner] = (),
     ) -> Outcome:
         context = self._context_for(step, n_clusters)
         with self._watch.stage("assign"):
-            found = step.component.fit_predict(features, context)
+            assigner = step.component
+            fit = partial(assigner.pool, pooled) if pooled else assigner.fit_predict
+            found = fit(features, context)
             if not isinstance(found, Assignment):
                 raise InputError(f"{step.name} must return clust.Assignment(labels).")
             labels = np.asarray(found.labels)
@@ -184,7 +194,9 @@ class StageRunner:
             context.warn(f"{step.name} called {noise} of {len(labels)} distinct items noise.")
         if confidence is not None or noise:
             confidence = np.where(whole == labels, 1 if confidence is None else confidence, 0)
-        return Outcome(whole, confidence, refiners, step, features, tuple(context.journal.messages))
+        hierarchy = found.hierarchy if np.array_equal(whole, labels) else None
+        messages = tuple(context.journal.messages)
+        return Outcome(whole, confidence, refiners, step, features, messages, hierarchy)
 
     def _refine(
         self, key: Hashable, step: Step[Refiner], features: Features, n_clusters: int | None

@@ -13,6 +13,7 @@ def migrated(saved: Saved) -> Saved:
 
 
 def _from_1(saved: Saved) -> None:
+    saved["hierarchy"] = saved["appraisal"] = None
     columns, scale = saved.pop("columns"), saved.pop("pixel_scale", None)
     saved["remembered"] = {"columns": columns} if columns else scale
     saved["guided"], saved["batches"] = [], []

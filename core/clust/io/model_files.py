@@ -15,7 +15,9 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
+from clust.algorithms.levels import Level
 from clust.analysis.outliers import Crowding
+from clust.analysis.verdict import Appraisal
 from clust.api.components import Component, Stage
 from clust.api.features import Features
 from clust.api.hooks import Kind
@@ -27,9 +29,9 @@ from clust.corrections.clusters import Guided
 from clust.engine.config import Config
 from clust.engine.model import Model
 from clust.engine.plan import Plan, Step, make_plan
-from clust.engine.search.levels import Level
 from clust.engine.sklearn_adapters import ADAPTERS, Adapter
 from clust.errors import InputError
+from clust.hierarchy import Hierarchy
 from clust.inputs.dataset import RowNumbers
 from clust.io.edit_log import read_log
 from clust.io.migrations import migrated
@@ -71,6 +73,8 @@ def save_model(run: Run, folder: Path) -> None:
         "refined": model.refined and [model.refined.values, model.refined.distance],
         "crowding": vars(model.crowding),
         "levels": [vars(level) for level in model.levels],
+        "hierarchy": model.hierarchy and dataclasses.asdict(model.hierarchy),
+        "appraisal": model.appraisal and vars(model.appraisal),
         **{name: getattr(model, name) for name in _PLAIN_MODEL},
         **{name: getattr(run, name) for name in _PLAIN_RUN},
     }
@@ -253,6 +257,8 @@ def _run(saved: dict[str, Any], registry: Registry) -> Run:
         refined=saved["refined"] and Features(*saved["refined"]),
         crowding=Crowding(**saved["crowding"]),
         levels=[Level(**level) for level in saved["levels"]],
+        hierarchy=saved["hierarchy"] and Hierarchy(**saved["hierarchy"]),
+        appraisal=saved["appraisal"] and Appraisal(**saved["appraisal"]),
         **{name: saved[name] for name in _PLAIN_MODEL},
     )
     return Run(

@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from clust.analysis.verdict import in_words
 from clust.api.items import Items
 from clust.api.messages import Message, skip_messages
 from clust.api.registry import installed
@@ -29,10 +30,10 @@ from clust.inputs.folders import RECORD
 #: Of the run folder. Raise it with any change that an older release could not read.
 FORMAT = 2
 STRUCTURE, ARRAYS = "model.json", "model.safetensors"
-LABELS, TRIALS, REPORT = "labels.csv", "trials.csv", "report.html"
+LABELS, CLUSTERS, TRIALS, REPORT = "labels.csv", "clusters.csv", "trials.csv", "report.html"
 EDITS = "edits.jsonl"
 #: The record comes last, so that whoever waits for it finds the rest.
-FILES = (ARRAYS, STRUCTURE, EDITS, LABELS, TRIALS, REPORT, RECORD)
+FILES = (ARRAYS, STRUCTURE, EDITS, LABELS, CLUSTERS, TRIALS, REPORT, RECORD)
 _SKIPS_TOLD = 5
 _LABEL_TUNED = "label_tuned: the true labels steered this search, so its scores flatter it."
 
@@ -95,6 +96,8 @@ class Run:
             found.append(
                 Message("note", "The items show no groups. To divide them anyway, give -k.")
             )
+        elif model.verdict in ("weak", "none") and model.n_clusters > 1:
+            found.append(Message("note", in_words(model.verdict, model.stability)))
         if repeats := np.count_nonzero(self.duplicate_of >= 0):
             found.append(Message("note", f"Repeats: {repeats:,}, marked under duplicate_of."))
         if self.near_copy_of is not None and (near := np.count_nonzero(self.near_copy_of >= 0)):
@@ -131,6 +134,8 @@ class Run:
             "cluster_ids": self.clusters.ids.tolist(),
             "cluster_sizes": self.clusters.sizes.tolist(),
             "cluster_names": [printable(self.clusters.names.get(c, "")) for c in self.clusters.ids],
+            "verdict": model.verdict,
+            "stability": _number(round(model.stability, 3)),
             "guided": bool(self.guided),
             "edits": [printable(step.summary) for step in self.log.done],
             "proposed": self.clusters.proposed,

@@ -22,6 +22,7 @@ from clust.escaping import item_cell, text_cell
 from clust.inputs.dataset import RowNumbers
 from clust.inputs.folders import WORKSPACE
 from clust.io import edit_log
+from clust.io.cluster_table import cluster_table
 from clust.io.model_files import save_model
 from clust.io.new_files import (
     ARRIVING,
@@ -32,7 +33,18 @@ from clust.io.new_files import (
     numbered,
     write_csv,
 )
-from clust.io.run import ARRAYS, EDITS, FILES, LABELS, RECORD, REPORT, STRUCTURE, TRIALS, Run
+from clust.io.run import (
+    ARRAYS,
+    CLUSTERS,
+    EDITS,
+    FILES,
+    LABELS,
+    RECORD,
+    REPORT,
+    STRUCTURE,
+    TRIALS,
+    Run,
+)
 from clust.runtime.locks import locked
 
 RUNS = Path("clust-runs")
@@ -206,6 +218,7 @@ def _table_writers(run: Run) -> dict[str, Callable[[Path], object]]:
         LABELS: lambda path: write_labels(
             path, run.names, run.labelling, run.duplicate_of, run.near_copy_of, **more
         ),
+        CLUSTERS: lambda path: _write_columns(path, cluster_table(run)),
         RECORD: lambda path: path.write_text(run.record_text(), encoding="utf-8"),
     }
 
@@ -241,6 +254,11 @@ def _keep_edited_labels(run: Run, folder: Path) -> list[Message]:
         return []
     kept = shutil.copy(folder / LABELS, numbered(folder / LABELS))
     return [Message("note", f"Your version of {LABELS} is kept as {kept}.")]
+
+
+def _write_columns(path: Path, columns: dict[str, list[Any]]) -> None:
+    rows = zip(*columns.values(), strict=True)
+    write_csv(path, list(map(_cell, columns)), (map(_cell, row) for row in rows))
 
 
 def _cell(value: Any) -> Any:

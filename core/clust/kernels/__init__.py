@@ -10,6 +10,7 @@ from clust.kernels.centers import center_update
 from clust.kernels.dispatch import Backend, describe_backends, record_backends, report_faults
 from clust.kernels.knn import knn_graph
 from clust.kernels.layout import layout_epochs
+from clust.kernels.merging import Linkage, agglomerate, coarsen
 from clust.kernels.placement import prefer_device
 from clust.kernels.population import score_population, silhouette_samples
 from clust.kernels.transformer import (
@@ -25,10 +26,13 @@ __all__ = [
     "AttentionGraph",
     "Backend",
     "FrozenLinear",
+    "Linkage",
     "PixelLinear",
+    "agglomerate",
     "attention_backward",
     "attention_forward",
     "center_update",
+    "coarsen",
     "describe_backends",
     "integer_level",
     "integer_obstacle",

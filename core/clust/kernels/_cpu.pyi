@@ -12,6 +12,16 @@ def knn(
 def population(
     x: ndarray, neighbors: ndarray, labels: ndarray, per_item: bool, threads: int, /
 ) -> tuple[ndarray, ndarray]: ...
+def coarsen(x: ndarray, neighbors: ndarray, count: int, threads: int, /) -> ndarray: ...
+def agglomerate(
+    gaps: ndarray,
+    links: ndarray,
+    lengths: ndarray,
+    sizes: ndarray,
+    volumes: ndarray,
+    linkage: tuple[float, ...],
+    /,
+) -> ndarray: ...
 def attention_forward(
     values: ndarray,
     source: ndarray,

@@ -4,7 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from clust.kernels import attention, centers, knn, layout, population, transformer, transport
+from clust.kernels import (
+    attention,
+    centers,
+    knn,
+    layout,
+    merging,
+    population,
+    transformer,
+    transport,
+)
 from clust.kernels.dispatch import Backend
 
 _ROWS = 24
@@ -28,6 +37,14 @@ def _search(backend: Backend) -> tuple[Any, ...]:
 def _score(backend: Backend) -> tuple[Any, ...]:
     partitions = np.stack([_LABELS, _LABELS // 2])
     return population.score_population(_values(_ROWS, 5), _NEIGHBORS, partitions, backend=backend)
+
+
+@merging.KERNEL.checked_by
+def _merge(backend: Backend) -> tuple[Any, ...]:
+    rows = _values(_ROWS, 5)
+    gaps, linkage = np.square(rows[:6, None] - rows[:6]).sum(axis=2), merging.Linkage(0.5, 0.5)
+    merges = merging.agglomerate(gaps, 1 / (1 + gaps), 2 ** np.arange(6), linkage, backend=backend)
+    return merges, merging.coarsen(rows, _NEIGHBORS, 12, backend=backend)
 
 
 @transport.KERNEL.checked_by

@@ -7,6 +7,8 @@ T = TypeVar("T")
 
 
 class Sharing:
+    """Remembers what has been derived from it."""
+
     def __init__(self) -> None:
         self._shared: dict[Hashable, Any] = {}
 

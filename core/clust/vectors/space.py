@@ -41,13 +41,15 @@ def choose_distance(values: np.ndarray) -> Distance:
     if lengths.std() <= 1e-3 * lengths.mean() and abs(row_lengths(values[:1] * 1.0)[0] - 1) < 0.01:
         return "cosine"
     rows -= rows.mean(axis=0)
+    is_even = lengths.std() < 0.12 * row_lengths(rows).mean()
     lengths -= lengths.mean()
     with serial_blas:
         variances, positions = np.linalg.eigh(rows @ rows.T)
         leading = positions[:, -max(1, min(16, len(rows) // 8)) :]
         explained = np.sum((lengths @ leading) ** 2)
     is_spread = variances[-1] < 0.4 * variances.sum()
-    return "cosine" if is_spread and explained < 0.8 * np.sum(lengths**2) else "euclidean"
+    is_mute = is_even or explained < 0.8 * np.sum(lengths**2)
+    return "cosine" if is_spread and is_mute else "euclidean"
 
 
 @dataclass(frozen=True, eq=False)

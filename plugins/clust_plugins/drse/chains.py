@@ -10,12 +10,14 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from clust import Space
+from clust import Hierarchy, Space
 from clust.algorithms.graph import fuzzy_graph
+from clust.algorithms.kmeans import kmeans
 from clust.algorithms.layout import layout
-from clust.algorithms.polish import vote_once
-from clust.algorithms.tree import Leaves, Tree
-from clust.partitions import membership, neighbor_graph
+from clust.algorithms.leaves import squared_gaps
+from clust.algorithms.polish import keeping_sizes
+from clust.kernels import Linkage, agglomerate
+from clust.partitions import cluster_means, membership, neighbor_graph
 
 #: What an edge keeps if only one of its items counts the other as a neighbour.
 _ONE_WAY = 0.01
@@ -53,18 +55,35 @@ class Chains:
         """Labels, and the layout that they were cut from, which starts from the `previous` one."""
         epochs = _COLD_EPOCHS if previous is None else _WARM_EPOCHS
         positions = layout(self.graph, self._vectors, _WIDTH, rng, epochs=epochs, start=previous)
-        leaves = Leaves.fit(positions, self.graph, max(_LEAVES, 2 * self._n_clusters), rng)
-        tree = Tree.grow(leaves, graph_weight=1, balance=_BALANCE)
-        while (labels := tree.cut(self._n_clusters, self._min_size)) is None:
-            self._min_size -= 1  # With a least size of 1 there is always a cut.
-        return labels, positions
+        return _tree_cut(positions, self.graph, self._n_clusters, self._min_size, rng), positions
 
     def better(self, labels: np.ndarray, earlier: np.ndarray | None) -> np.ndarray:
         """Neighbours vote on the borders of both, and the one of higher modularity stays."""
         candidates = [labels] if earlier is None else [labels, earlier]
         for _ in range(_VOTES):
-            candidates = [vote_once(each, self._voters, self._min_size) for each in candidates]
+            candidates = [_voted(each, self._voters, self._min_size) for each in candidates]
         return max(candidates, key=partial(modularity, self.graph))
+
+
+def _tree_cut(
+    positions: np.ndarray,
+    graph: sparse.csr_array,
+    n_clusters: int,
+    min_size: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    leaves = np.arange(len(positions), dtype=np.int32)
+    if (count := max(_LEAVES, 2 * n_clusters)) < len(positions):
+        leaves = kmeans(positions, count, rng, max_iter=3, seed_trials=3)[0]
+    members, gaps = membership(leaves), squared_gaps(cluster_means(positions, leaves))
+    links = (members.T @ (graph @ members)).toarray()
+    linkage = Linkage(graph=1, balance=_BALANCE, least=min_size)
+    return Hierarchy(leaves, agglomerate(gaps, links, np.bincount(leaves), linkage)).cut(n_clusters)
+
+
+def _voted(labels: np.ndarray, voters: sparse.csr_array, min_size: int) -> np.ndarray:
+    support = sparse.csr_array(voters @ membership(labels))
+    return keeping_sizes(labels, support.argmax(axis=1).astype(labels.dtype), min_size)
 
 
 def modularity(graph: sparse.csr_array, labels: np.ndarray) -> float:

@@ -20,8 +20,8 @@ class Bat(Optimizer):
     Each bat flies towards the best point so far, or tries a small step around it. A generation is
     proposed as a whole, so its candidates share their work and are scored in one pass.
 
-    It departs from the paper's formulas in two places: the velocity points towards the best bat,
-    as the paper's text says, and the local step is scaled by `walk`.
+    It departs from the paper's formulas in three places: the bats start evenly spread, the velocity
+    points towards the best bat, as the paper's text says, and the local step is scaled by `walk`.
     """
 
     population: int = option(24, "Bats", low=1, high=10_000)
@@ -34,7 +34,7 @@ class Bat(Optimizer):
 
     def fly(self, space: SearchSpace, rng: np.random.Generator) -> Flight:
         count, shape = self.population, (self.population, len(space))
-        positions, velocities = rng.random(shape), rng.uniform(-0.1, 0.1, shape)
+        positions, velocities = _spread_evenly(count, len(space)), rng.uniform(-0.1, 0.1, shape)
         loudness, top_pulse = rng.uniform(0.5, 1, count), rng.random(count)
         pulse = top_pulse.copy()
         scores = np.array((yield positions.copy()), dtype=float)
@@ -57,3 +57,11 @@ class Bat(Optimizer):
             if stalled >= self.patience:
                 break
         return positions, scores, best, best_score
+
+
+def _spread_evenly(count: int, width: int) -> np.ndarray:
+    """Roberts' sequence (2018), which leaves no large part of the unit cube empty."""
+    ratio = 2.0
+    for _ in range(30):
+        ratio = (1 + ratio) ** (1 / (width + 1))
+    return (0.5 + np.arange(count)[:, None] * ratio ** -np.arange(1.0, width + 1)) % 1

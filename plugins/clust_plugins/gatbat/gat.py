@@ -5,7 +5,8 @@ from typing import Any, Self
 import numpy as np
 
 from clust import Context, Features, InputError
-from clust.algorithms.graph import fuzzy_graph, usual_neighbors
+from clust.algorithms.graph import edge_weights, fuzzy_graph, usual_neighbors
+from clust.algorithms.working_space import working_space
 from clust_plugins.gatbat.neighbor_attention import Network, loss_gradient
 from clust_plugins.gatbat.neighbor_projection import agreed_directions
 from clust_plugins.gatbat.options import GatOptions
@@ -44,18 +45,17 @@ class Gat(GatOptions):
         return n_rows * 4 * min(self.hidden or 96, width) * (self.layers + 6)
 
     def fit_transform(self, features: Features, context: Context) -> np.ndarray:
-        space, rng = features.space, context.rng()
+        space = working_space(features.space)
         k = self.n_neighbors or usual_neighbors(len(space))
         vectors = agreed_directions(space, fuzzy_graph(space, k), self.hidden or 96)
-        neighbors, distances = space.neighbors(k)
-        network = Network(vectors, neighbors, distances, self, space.distance == "cosine")
+        (neighbors, weights), distances = edge_weights(space, k), space.neighbors(k)[1]
+        network = Network(vectors, neighbors, distances, weights, self, space.distance == "cosine")
         rate = 0.1 if self.learning_rate is None else self.learning_rate
         epochs = 4 if self.epochs is None else self.epochs
         momentum, energy = np.zeros_like(network.scorers), np.zeros_like(network.scorers)
         for step in range(1, epochs + 1):
-            partners = neighbors[
-                np.arange(len(space)), rng.integers(neighbors.shape[1], size=len(space))
-            ]
+            # The steps go from the nearest neighbour to the farthest, so no seed has a say.
+            partners = neighbors[:, (step * neighbors.shape[1] - 1) // epochs]
             gradient = network.backward(loss_gradient(network.forward(), partners))
             momentum += 0.1 * (gradient - momentum)
             energy += 0.001 * (gradient**2 - energy)

@@ -7,7 +7,6 @@ torch would take longer than the training.
 import numpy as np
 from scipy import sparse
 
-from clust.algorithms.graph import fuzzy_weights
 from clust.kernels import AttentionGraph, attention_backward, attention_forward
 from clust.linalg import cross_product, map_rows, row_lengths, unit_rows
 from clust_plugins.gatbat.options import GatOptions
@@ -28,15 +27,15 @@ class Network:
         vectors: np.ndarray,
         neighbors: np.ndarray,
         distances: np.ndarray,
+        weights: np.ndarray,
         options: GatOptions,
         by_direction: bool,
     ) -> None:
         count, heads = len(vectors), min(options.heads, vectors.shape[1])
         self._by_direction = by_direction
         self._graph = AttentionGraph(np.column_stack([np.arange(count), neighbors]))
-        # A group smaller than the neighbourhood must not be averaged into the next one.
-        is_leap = distances > 4 * np.maximum(distances[neighbors, -1], distances[:, :1])
-        bias = np.where(is_leap, -np.inf, 0.5 * np.log(fuzzy_weights(distances)))
+        with np.errstate(divide="ignore"):
+            bias = 0.5 * np.log(weights)
         self._bias = np.pad(bias, ((0, 0), (1, 0)))
         # Dealt out in turn, so that every head gets strong and weak dimensions.
         padded = np.pad(vectors, ((0, 0), (0, -vectors.shape[1] % heads)))

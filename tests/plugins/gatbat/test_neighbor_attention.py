@@ -4,6 +4,7 @@ from sklearn.datasets import load_digits
 from sklearn.metrics import silhouette_score
 
 from clust import Context, Features
+from clust.algorithms.graph import edge_weights
 from clust.linalg import unit_rows
 from clust_plugins.gatbat.gat import Gat
 from clust_plugins.gatbat.neighbor_attention import Network, loss_gradient
@@ -22,7 +23,8 @@ def test_the_gradient_matches_finite_differences(distance):
     space, rng = Features(X[:200], distance).space, np.random.default_rng(0)
     neighbors, distances = space.neighbors(6)
     vectors = unit_rows(space.vectors[:, :10])
-    network = Network(vectors, neighbors, distances, Gat(heads=3), distance == "cosine")
+    weights = edge_weights(space, 6)[1]
+    network = Network(vectors, neighbors, distances, weights, Gat(heads=3), distance == "cosine")
     network.scorers += rng.normal(size=network.scorers.shape)
     gradient = network.backward(loss_gradient(network.forward(), neighbors[:, 3]))
     step, start, ends = 0.02 * gradient / np.linalg.norm(gradient), network.scorers, []

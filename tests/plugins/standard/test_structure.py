@@ -4,8 +4,6 @@ from sklearn.metrics import silhouette_score
 from tests.fixtures.results import blobs
 
 from clust import Context, Space, Truth
-from clust_plugins.standard.metrics.borders import clearances, leaks
-from clust_plugins.standard.metrics.one_group import is_one_group
 
 
 def score(name, x, labels, truth=None, **context):
@@ -20,24 +18,12 @@ def test_the_true_partition_beats_merging_splitting_and_shuffling():
     others = [score("structure", x, labels) for labels in (truth.clip(0, 2), split, shuffled)]
     assert score("structure", x, truth) > max(others)
     assert np.isnan(score("structure", x, truth * 0))
-    fixed = [
-        score("structure", x, p, asked_clusters=(4, 4))
-        for p in (truth, split % 4 * (truth != 1) + (split == 4))
-    ]
-    assert fixed[0] > fixed[1]
+    assert score("structure", x, split) == score("structure", x, split, asked_clusters=(5, 5))
 
 
-@pytest.mark.parametrize("width", [1, 200])
-def test_clearance_is_in_deviations_at_any_width(width):
-    labels = np.repeat([0, 1], 2000).astype(np.int32)
-    x = np.random.default_rng(0).normal(size=(4000, width)).astype(np.float32)
-    x[:, 0] += 6 * labels
-    assert clearances(x, labels, 1 - labels.astype(np.int64)).mean() == pytest.approx(3, rel=0.05)
-
-
-def test_leaks_look_as_far_as_each_reach():
-    neighbors = np.array([[1, 2], [0, 2], [3, 0], [2, 1]], np.int32)
-    assert leaks(neighbors, np.array([0, 0, 1, 1], np.int32), np.array([1, 2])).tolist() == [0, 0.5]
+def is_one_group(x):
+    context = Context(reference_space=Space.fit(x, "euclidean"))
+    return context.build("metric", "structure").evident_clusters(context) == 1
 
 
 @pytest.mark.parametrize(("count", "width"), [(30, 3), (100, 100), (3000, 10)])
@@ -45,14 +31,14 @@ def test_gaussians_of_any_shape_are_one_group(count, width):
     for seed in range(5):
         rng = np.random.default_rng(seed)
         x = rng.normal(size=(count, width)) @ rng.normal(size=(width, width))
-        assert is_one_group(Space.fit(x, "euclidean"))
+        assert is_one_group(x)
 
 
 @pytest.mark.parametrize(
     ("sizes", "spread"), [([5, 5], 5), ([4] * 5, 3), ([1500] * 2, 0.45), ([2000, 8], 3)]
 )
 def test_groups_are_noticed(sizes, spread):
-    assert not is_one_group(Space.fit(blobs(sizes, spread=spread)[0], "euclidean"))
+    assert not is_one_group(blobs(sizes, spread=spread)[0])
 
 
 def test_silhouette_is_scikit_learns_under_squared_distance():

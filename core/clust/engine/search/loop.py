@@ -1,4 +1,4 @@
-"""The search loop: the optimizer explores with quick forms, then finalists run in full."""
+"""The search loop: the optimizer explores with quick forms, which are pooled or run in full."""
 
 from __future__ import annotations
 
@@ -59,28 +59,23 @@ class Search:
     def __init__(self, plan: Plan, log: TrialLog, bounds: tuple[int, int]) -> None:
         self._plan, self._log = plan, log
         self._low, self._high = bounds
-        self._needs_k = plan.needs_k
+        self._needs_k = plan.needs_k and not plan.pools
 
     def run(self, context: Context) -> Trial:
         """The winning trial."""
-        may_be_one = self._high == 1 or (self._low == 1 and self._needs_k)
+        may_be_one = self._high == 1 or (self._low == 1 and self._plan.needs_k)
         whole = self._log.evaluate([{K: 1}] * may_be_one, quick=False)
         if self._high == 1:
             return whole[0]
         if whole and (count := self._plan.fitness.component.evident_clusters(context)):
             evident = self._log.evaluate([{K: count}], quick=False)[0]
             return evident if self._allowed(evident) else whole[0]
+        if self._plan.pools and self._low == len(context.reference):
+            return self._log.evaluate([{K: self._low}], quick=False)[0]
         explored = self._explore(context.rng())
-        if self._needs_k and self._low < self._high and not self._plan.refiners_need_k:
-            # Candidates that differ only in K are one family, which a single scan covers.
-            families = {
-                tuple((t.settings | {K: 0}).items()): t for t in reversed(self._ranked(explored))
-            }
-            for leader in self._ranked(families.values())[:_SCANS]:
-                explored += self._scan(leader.settings)
-        finalists = self._ranked(explored)[:_FINALISTS]
-        finals = self._log.evaluate([trial.settings for trial in finalists], quick=False)
-        best = self._best(finals, whole)
+        best = self._best(
+            self._pooled(explored) if self._plan.pools else self._finals(explored), whole
+        )
         if best.fitness == -math.inf:
             size = self._plan.config.min_size
             cause = f", as none had two clusters of at least {size}" if size else ""
@@ -91,6 +86,21 @@ class Search:
                 f"have been missed. The first: {failed[0].as_row()['error']}"
             )
         return best
+
+    def _pooled(self, explored: list[Trial]) -> list[Trial]:
+        sound = [trial for trial in self._ranked(explored) if not trial.error]
+        return [self._log.pool(sound)] if sound else explored
+
+    def _finals(self, explored: list[Trial]) -> list[Trial]:
+        if self._needs_k and self._low < self._high and not self._plan.refiners_need_k:
+            # Candidates that differ only in K are one family, which a single scan covers.
+            families = {
+                tuple((t.settings | {K: 0}).items()): t for t in reversed(self._ranked(explored))
+            }
+            for leader in self._ranked(families.values())[:_SCANS]:
+                explored = explored + self._scan(leader.settings)
+        finalists = self._ranked(explored)[:_FINALISTS]
+        return self._log.evaluate([trial.settings for trial in finalists], quick=False)
 
     def _explore(self, rng: np.random.Generator) -> list[Trial]:
         axes, fixed, least = self._plan.axes(), {}, max(2, self._low)
@@ -131,9 +141,10 @@ class Search:
         return trials
 
     def _allowed(self, trial: Trial) -> bool:
-        """Whether it has as many clusters as the user asked for."""
+        """Whether it has as many clusters as the user asked for, or may have any number."""
         low, high = self._plan.config.k or (1, math.inf)
-        return low <= trial.n_clusters <= high
+        is_free = self._plan.pools and K not in trial.settings
+        return is_free or low <= trial.n_clusters <= high
 
     def _fitness(self, trial: Trial) -> float:
         return trial.fitness if self._allowed(trial) else -math.inf

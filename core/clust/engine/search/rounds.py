@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from clust.analysis.separate_groups import Bursts
+from clust.algorithms.separate_groups import Bursts
 from clust.engine.plan import Plan
 from clust.engine.search.candidates import Judge
 from clust.engine.search.loop import Search, cluster_bounds, most_clusters, usual_most
@@ -93,9 +93,10 @@ def _search(
 ) -> Searched:
     context = scope.context
     assert context.counts is not None
-    runner = StageRunner(plan, scope.encoded, context, watch, checkpoints)
-    judge = Judge(runner, plan.fitness.component, context, scope.truth, watch)
     bounds = cluster_bounds(plan, context.counts, expected)
+    staged = replace(context, asked_clusters=bounds) if plan.pools else context
+    runner = StageRunner(plan, scope.encoded, staged, watch, checkpoints)
+    judge = Judge(runner, plan.fitness.component, context, scope.truth, watch)
     with (
         watch.stage("search"),
         context.progress.task("Searching") as advance,

@@ -7,7 +7,7 @@ import dataclasses
 import numpy as np
 
 from clust.algorithms.repeats import repeated_rows
-from clust.analysis.separate_groups import NEAREST_FEW, Bursts, set_apart
+from clust.algorithms.separate_groups import NEAREST_FEW, Bursts, set_apart
 from clust.api.components import Assigner
 from clust.api.context import Context
 from clust.api.features import Features
@@ -85,12 +85,8 @@ class Scope:
         """The entries for the rows that the search sees."""
         return of_all
 
-    def spread(self, labels: np.ndarray) -> np.ndarray:
-        """A partition that the search made, for all rows."""
-        return labels
-
     def extend(self, outcome: Outcome) -> Outcome:
-        """The same for the winner, which can label the rest as it would new items."""
+        """The winner, for all rows."""
         return outcome
 
 
@@ -116,17 +112,24 @@ class _Part(Scope):
     def within(self, of_all: np.ndarray) -> np.ndarray:
         return self._parent.within(of_all)[self._rows]
 
-    def spread(self, labels: np.ndarray) -> np.ndarray:
-        return self._parent.spread(self._mended(compact(labels)[self._owner]))
-
     def extend(self, outcome: Outcome) -> Outcome:
+        """Stages that can do so label the rest as they would new items."""
         if outcome.assigner and generalise(outcome.refiners, outcome.assigner):
             encoded, context = self.whole.encoded, self.whole.context
             found = through_stages(outcome.refiners, outcome.assigner, encoded, context)
             labels, confidence = settled(found.labels, context), found.confidence
-        else:
-            labels, confidence = self.spread(outcome.labels), None
-        return dataclasses.replace(outcome, labels=labels, confidence=confidence, refined=None)
+            return dataclasses.replace(
+                outcome, labels=labels, confidence=confidence, refined=None, hierarchy=None
+            )
+        owned = compact(outcome.labels)[self._owner]
+        labels, hierarchy = self._mended(owned), outcome.hierarchy
+        if hierarchy:
+            neighbors = self._parent.encoded.space.neighbors()[0]
+            hierarchy = hierarchy.take(self._owner).following(owned, labels, neighbors)
+        spread = dataclasses.replace(
+            outcome, labels=labels, confidence=None, refined=None, hierarchy=hierarchy
+        )
+        return self._parent.extend(spread)
 
     def _mended(self, labels: np.ndarray) -> np.ndarray:
         return labels

@@ -11,6 +11,7 @@ import numpy as np
 
 from clust.engine.search.candidates import Judge
 from clust.engine.stages import K, Outcome, identity
+from clust.partitions import compact
 from clust.runtime.checkpoints import Checkpoints
 from clust.workers import Run, current_workers
 
@@ -24,6 +25,8 @@ class Trial:
     settings: dict[str, Any]
     #: Whether a stage ran in its quick form.
     quick: bool
+    #: Whether it is the consensus of others. Its settings are then those of their best.
+    is_pooled: bool = False
     labels: np.ndarray | None = None
     #: The non-empty clusters, which can be fewer than were asked for.
     n_clusters: int = 0
@@ -38,7 +41,7 @@ class Trial:
     def as_row(self) -> dict[str, Any]:
         return {
             "generation": self.generation,
-            "form": "quick" if self.quick else "full",
+            "form": "pooled" if self.is_pooled else "quick" if self.quick else "full",
             **self.settings,
             "found_clusters": self.n_clusters,
             "score": self.score,
@@ -74,6 +77,20 @@ class TrialLog:
             for trial in sorted(holders, key=lambda trial: -trial.fitness)[1:]:
                 trial.outcome = None
         return trials
+
+    def pool(self, ranked: Sequence[Trial]) -> Trial:
+        """The consensus of those of `ranked` that share the first one's refiners."""
+        chains = [self._runner.steps(trial.settings, quick=False) for trial in ranked]
+        refiners = identity(chains[0][:-1], None)
+        alike = [steps[-1].component for steps in chains if identity(steps[:-1], None) == refiners]
+        outcome = self._runner.run(chains[0], None, alike)
+        labels = compact(outcome.labels)
+        count = int(labels.max()) + 1
+        settings = {K: count, **ranked[0].settings}
+        trial = Trial(self._generation, settings, False, True, labels, count, outcome=outcome)
+        self._by_identity["pooled"] = trial
+        self._add_scores([trial])
+        return trial
 
     def outcome(self, trial: Trial) -> Outcome:
         """The fitted stages of a trial in full form."""

@@ -1,24 +1,24 @@
 """The `tree` assigner."""
 
-import math
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
 
-from clust import Assigner, Assignment, Choice, Context, Features, InputError, option
-from clust.algorithms.blur import blurred
+from clust import Assigner, Assignment, Choice, Context, Features, Hierarchy, InputError, option
+from clust.algorithms.leaves import MOST_LEAVES, leaf_count
+from clust.algorithms.polish import polished
 from clust.algorithms.repeats import repeated_rows
+from clust.algorithms.working_space import working_space
 from clust.partitions import absorb
-
-#: Leaves are compared all against all.
-_MOST_LEAVES = 6000
+from clust_plugins.standard.grouping.consensus import Forest
 
 
 class TreeCut(Assigner):
-    """Merges micro-clusters into a tree, cuts it at K and lets neighbours vote on the borders.
+    """Merges small groups into trees, and cuts each branch where it looks most like one group.
 
-    The micro-clusters and their distances come from the input, and the edges from the reference
-    graph. Candidates share the micro-clusters and each tree, so another K costs very little.
+    The small groups and their gaps come from the input, and the edges from the reference graph.
+    The trees that a search tries are pooled into one hierarchy, and neighbours vote on the borders.
     """
 
     takes_sample = True
@@ -29,80 +29,78 @@ class TreeCut(Assigner):
         "From 0, merging by Ward's cost alone, to 1, by the edges between clusters alone",
         low=0,
         high=1,
-        search=Choice(0.0, 0.1, 0.25, 0.5, 1.0),
+        search=Choice(0.1, 0.4, 1.0),
     )
-    balance: float = option(
-        1.0,
-        "The higher, the more even the clusters' sizes",
+    spanning: float = option(
+        0.0,
+        "From 0 to 1: how far the shortest edge decides instead, which follows thin shapes",
         low=0,
-        high=4,
-        search=Choice(0.6, 0.8, 1.0, 1.25),
+        high=1,
+        search=Choice(0.0, 0.45, 0.9),
     )
-
-    strays: int = option(
-        4,
-        "Without --min-size, a branch of up to this many is no cluster",
-        low=0,
-        search=Choice(1, 4),
-    )
-    settle: int = option(4, "Further votes, joined by a linear discriminant", low=0, high=100)
+    balance: float = option(0.9, "The higher, the more even the clusters' sizes", low=0, high=4)
+    strays: int = option(4, "Without --min-size, a branch of up to this many is no cluster", low=0)
+    settle: int = option(3, "Further votes, joined by a linear discriminant", low=0, high=100)
 
     def check(self, context: Context) -> None:
-        least = context.asked_clusters[0] if context.asked_clusters else 1
-        _leaf_count(least, least)
+        if context.asked_clusters and context.asked_clusters[0] > MOST_LEAVES:
+            raise InputError(
+                f"tree makes at most {MOST_LEAVES:,} clusters. For more, run the pipeline with "
+                "--assigner kmeans."
+            )
 
     def quick(self) -> Self:
         return self.replace(settle=0)
 
     def fit_predict(self, features: Features, context: Context) -> Assignment:
-        # Every plan builds the default assigner, even one that only embeds, and Numba loads slowly.
-        from clust.algorithms.graph import fuzzy_graph
-        from clust.algorithms.polish import settle, vote_once
-        from clust.algorithms.tree import Leaves, Tree
+        if n_clusters := context.requested_clusters:
+            return self._cut([self], features, context, n_clusters, n_clusters)
+        forest = _forest(features, context, (context.asked_clusters or (1, 1))[1])
+        return Assignment(forest.tree(self._shape).labels()[forest.leaves.of_row])
 
-        n_clusters, reference = context.n_clusters, blurred(context.reference)
-        if (repeated := repeated_rows(context)).sum() == n_clusters:
-            return Assignment(absorb(np.cumsum(repeated) - 1, repeated, reference.vectors))
-        graph = fuzzy_graph(reference)
-        count = _leaf_count(len(features), n_clusters)
-        leaves = features.shared(
-            ("leaves", count),
-            lambda: Leaves.fit(blurred(features.space).vectors, graph, count, context.rng()),
-        )
-        tree = features.shared(
-            ("tree", count, self.graph_weight, self.balance),
-            lambda: Tree.grow(leaves, self.graph_weight, self.balance),
-        )
-        # Copies count towards a size that the user asks for, and never towards our own.
-        counts = context.counts if context.min_size else None
-        min_size = context.min_size or min(self.strays + 1, max(2, len(features) // 12))
-        # With a least size of 1 there is always a cut.
-        while (labels := tree.cut(n_clusters, min_size, counts)) is None:
-            min_size = min_size * 3 // 4
-        labels = vote_once(labels, graph, min_size, counts)
-        for _ in range(self.settle):
-            labels = settle(labels, graph, reference, min_size, counts)
-        return Assignment(labels)
+    def pool(self, candidates: Sequence[Self], features: Features, context: Context) -> Assignment:
+        assert context.asked_clusters
+        return self._cut(candidates, features, context, *context.asked_clusters)
 
     def mend(self, labels: np.ndarray, context: Context) -> np.ndarray:
         """The nearest sampled row may lie across a border, so the neighbours vote."""
-        from clust.algorithms.graph import one_way_graph
-        from clust.algorithms.polish import settle, vote_once
+        space, least = working_space(context.reference), (context.min_size or 1, context.counts)
+        return polished(polished(labels, space, 0, *least), space, 2, *least)
 
-        space, least = blurred(context.reference), (context.min_size or 1, context.counts)
-        graph = space.shared("one-way graph", lambda: one_way_graph(*space.neighbors()))
-        labels = vote_once(vote_once(labels, graph, *least), graph, *least)
-        return settle(settle(labels, graph, space, *least), graph, space, *least)
+    @property
+    def _shape(self) -> tuple[float, float, float]:
+        return self.graph_weight, self.balance, self.spanning
 
+    def _cut(
+        self, trees: Sequence[Self], features: Features, context: Context, least: int, most: int
+    ) -> Assignment:
+        reference = working_space(context.reference)
+        if (repeated := repeated_rows(context)).sum() == least == most:
+            return Assignment(absorb(np.cumsum(repeated) - 1, repeated, reference.vectors))
+        forest, shapes = _forest(features, context, most), sorted(tree._shape for tree in trees)
+        strays = 0 if context.min_size else min(self.strays, max(1, len(features) // 12 - 1))
 
-def _leaf_count(n_items: int, n_clusters: int) -> int:
-    count = min(max(300, round(4 * math.sqrt(n_items))), 1200)
-    while count < 1.1 * n_clusters:
-        count *= 2
-    count = min(count, n_items, _MOST_LEAVES)
-    if n_clusters > count:
-        raise InputError(
-            f"tree makes at most {_MOST_LEAVES:,} clusters. For more, run the pipeline with "
-            "--assigner kmeans."
+        def agree() -> tuple[Hierarchy, int]:
+            return forest.agreed(shapes, strays, context.min_size or 0, context.counts)
+
+        hierarchy, found = forest.shared((*shapes, strays, context.min_size), agree)
+        cut = hierarchy.cut(min(max(found, least), most, hierarchy.finest))
+        labels = polished(
+            cut, reference, self.settle, context.min_size or strays + 1, context.counts
         )
-    return count
+        return Assignment(
+            labels, hierarchy=hierarchy.following(cut, labels, reference.neighbors()[0])
+        )
+
+
+def _forest(features: Features, context: Context, most_clusters: int) -> Forest:
+    reference, count = working_space(context.reference), leaf_count(len(features), most_clusters)
+    if np.may_share_memory(features.values, context.reference.values):
+        return Forest.of(reference, count)
+
+    def plant() -> Forest:
+        is_ready = features.distance == "euclidean" and features.values.shape[1] <= 256
+        vectors = features.values if is_ready else features.space.vectors
+        return Forest((vectors - vectors.mean(axis=0)).astype(np.float32), reference, count)
+
+    return features.shared(("forest", count), plant)

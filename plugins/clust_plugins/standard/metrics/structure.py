@@ -4,57 +4,61 @@ import math
 
 import numpy as np
 
-from clust import Context, PopulationMetric, Truth
-from clust.algorithms.blur import blurred
+from clust import Context, PopulationMetric, Space, Truth
+from clust.algorithms.leaves import leaf_count
+from clust.algorithms.levels import Splits
 from clust.algorithms.repeats import repeated_rows
-from clust.kernels import silhouette_samples
-from clust.threads import map_blocks
-from clust_plugins.standard.metrics.one_group import is_one_group
+from clust.algorithms.working_space import working_space
+from clust.threads import serial_blas
+from clust_plugins.standard.grouping.clouds import is_one_cloud
+from clust_plugins.standard.grouping.consensus import Forest
+
+#: The graph weight, balance and spanning of the trees that it consults.
+_SHAPES = (0.25, 1.0, 0.0), (1.0, 0.8, 0.6)
 
 
 class Structure(PopulationMetric):
-    """Rewards partitions that say much, and whose borders are really in the data.
+    """How well the clusters match the groups that the data's shape suggests, from 0 to 1.
 
-    It is a product of five terms, all measured in the reference space:
-
-    - cohesion: the mean signed root of the silhouettes, so that a few tight items count little;
-    - clearance: how far items stand from their cluster's border, up to two deviations;
-    - information: the entropy of the cluster sizes;
-    - a discount for tiling, as cutting a low-dimensional cloud into cells also yields entropy;
-    - a discount for splinters: clusters that are not cleanly separated, and are small beside the
-      others or in themselves.
-
-    A cleanly separated cluster, one that no edge of the graph leaves, counts as clear and
-    cohesive whatever its shape, and earns a little extra if it is rare.
-
-    With K fixed there is no level to choose. Cohesion is then multiplied by the evenness of the
-    sizes and by how few edges run between clusters, so the scale differs.
-
-    It is undefined for one cluster, which is the answer if the data could be a single Gaussian.
+    Two trees over the reference space are judged branch by branch, which tells how likely any two
+    items are to belong together. The score is the adjusted Rand index against those chances. It
+    depends on the data and the partition alone, and is undefined for one cluster.
     """
+
+    accepts_consensus = True
 
     def evident_clusters(self, context: Context) -> int | None:
         """Where the distinct rows show no groups but a few of them fill the input, those are."""
-        if not is_one_group(blurred(context.reference)):
+        space = context.reference
+
+        def porosity() -> float:
+            hierarchy, n_clusters = _forest(space).agreed(_SHAPES, 4, 0, None)
+            return Splits(hierarchy, space).porosity(max(n_clusters, 2))
+
+        if not space.shared("is one cloud", lambda: is_one_cloud(space, porosity)):
             return None
         return int(repeated_rows(context).sum()) or 1
 
     def score_population(
         self, population: np.ndarray, context: Context, truth: Truth | None
     ) -> np.ndarray:
-        # Loads Numba, which a plan that only embeds should not wait for.
-        from clust_plugins.standard.metrics.partition_quality import Partition
+        scores = np.full(len(population), math.nan)
+        for at in np.flatnonzero(population.any(axis=1)):
+            scores[at] = _agreement(population[at], _forest(context.reference))
+        return scores
 
-        space, asked = blurred(context.reference), context.asked_clusters
-        neighbors = space.neighbors()[0]
-        silhouettes, rivals = silhouette_samples(space.vectors, population)
 
-        def score(at: int, _stop: int) -> float:
-            if not population[at].any():
-                return math.nan
-            partition = Partition(population[at], neighbors, silhouettes[at])
-            if asked and asked[0] == asked[1]:
-                return partition.among_equal_k()
-            return partition.among_any_k(space, rivals[at])
+def _forest(reference: Space) -> Forest:
+    return Forest.of(working_space(reference), leaf_count(len(reference)))
 
-        return np.array(map_blocks(score, len(population), 1))
+
+def _agreement(labels: np.ndarray, forest: Forest) -> float:
+    affinity = forest.shared("affinity", lambda: forest.affinity(_SHAPES).astype(float))
+    count, n_clusters = len(affinity), labels.max() + 1
+    cells = forest.leaves.of_row.astype(np.int64) * n_clusters + labels
+    shares = np.bincount(cells, minlength=count * n_clusters).reshape(count, -1) / len(labels)
+    with serial_blas:
+        near = affinity @ shares
+    both, alike = np.sum(near * shares), np.sum(near.sum(axis=1) * shares.sum(axis=1))
+    joined = np.square(shares.sum(axis=0)).sum()
+    return float((both - alike * joined) / ((alike + joined) / 2 - alike * joined))

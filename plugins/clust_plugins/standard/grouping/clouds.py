@@ -1,21 +1,80 @@
-"""Decides whether the data is a single group: whether it could be one Gaussian cloud."""
+"""Decides whether the data has no groups: one Gaussian, or columns that ignore each other."""
 
 from collections.abc import Callable
+from itertools import combinations
 
 import numpy as np
 
 from clust import Space
+from clust.algorithms.separate_groups import is_mostly_apart
+from clust.algorithms.working_space import denoised, working_space
 from clust.kernels import knn_graph
 from clust.linalg import row_lengths, spaced_rows
 from clust.threads import serial_blas
 
 #: Up to this many far-off items are outliers, and not a sign of another group.
 _STRAYS = 4
-_FEW, _LEADING = 60, 16
+_FEW, _LEADING, _SHAPELY = 60, 16, 5
 _SIMULATIONS = 24
+#: Of two independent columns one may hold the groups. Among more, it must show a gap.
+_POROUS_IN_PLANE, _POROUS = 0.3, 0.1
 
 
-def is_one_group(space: Space) -> bool:
+def is_one_cloud(space: Space, porosity: Callable[[], float]) -> bool:
+    """`porosity` gives that of the best clusters that can be found."""
+    if is_mostly_apart(space):
+        return False
+    if _is_gaussian(working_space(space)):
+        return True
+    if denoised(space):
+        return False
+    most = _POROUS_IN_PLANE if space.values.shape[1] <= 2 else _POROUS
+    return _are_independent(space.values) and porosity() > most
+
+
+def _are_independent(values: np.ndarray) -> bool:
+    """Whether no two columns go together by more than chance would have them."""
+    rows = spaced_rows(values, 2000)
+    # Most inputs fail on their first few columns.
+    first = _ranks(rows[:, :_LEADING])
+    if not _are_uncorrelated(first) or not _are_uncorrelated(_ranks(spaced_rows(rows.T, 1000).T)):
+        return False
+    # In a plane or little more, shapes such as rings are uncorrelated yet far from independent.
+    return first.shape[1] > _SHAPELY or all(map(_fills_grid, combinations(first.T // 2, 2)))
+
+
+def _ranks(rows: np.ndarray) -> np.ndarray:
+    """From 0 to 16, for each column that varies."""
+    steps = np.sort(rows, axis=0)[len(rows) * np.arange(16) // 16]
+    ranks = np.sum([rows > step for step in steps], axis=0, dtype=np.float32)
+    return ranks[:, ranks.any(axis=0)]
+
+
+def _fills_grid(pair: tuple[np.ndarray, np.ndarray]) -> bool:
+    """Pearson's test, at 5 deviations."""
+    counts = np.histogram2d(*pair, bins=9, range=[(0, 9)] * 2)[0]
+    counts = counts[counts.any(axis=1)][:, counts.any(axis=0)]
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+    freedom = (len(counts) - 1) * (counts.shape[1] - 1)
+    return (
+        freedom < 2
+        or np.sum((counts - expected) ** 2 / expected) < freedom + 5 * (2 * freedom) ** 0.5
+    )
+
+
+def _are_uncorrelated(ranks: np.ndarray) -> bool:
+    standard, count = (ranks - ranks.mean(axis=0)) / ranks.std(axis=0), len(ranks)
+    with serial_blas:
+        scores = np.square(standard.T @ standard) / count
+        # The columns of one category are never high together, which says nothing of groups.
+        is_pair = np.triu(ranks.T @ ranks > 0, 1)
+    if not (pairs := np.count_nonzero(is_pair)):
+        return True
+    highest, mean = scores[is_pair].max(), scores[is_pair].mean()
+    return bool(highest < 3 * np.log(pairs) + 14 and mean < 1.1 + 6 * np.sqrt(2 / pairs))
+
+
+def _is_gaussian(space: Space) -> bool:
     """Whatever a Gaussian's shape, its whitened principal components are a random frame.
 
     Their moments expose most departures at once. Small samples need more, so they are then

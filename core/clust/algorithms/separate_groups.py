@@ -23,6 +23,14 @@ def set_apart(space: Space) -> tuple[np.ndarray, np.ndarray]:
     return space.shared("set apart", lambda: _set_apart(*blurred(space).neighbors()))
 
 
+def is_mostly_apart(space: Space) -> bool:
+    """Whether most rows lie in separate groups, as chance never has them in so many dimensions."""
+    if len(space.projection.mean) < _NARROWEST or len(space) <= NEIGHBORS:
+        return False
+    sizes = set_apart(space)[1]
+    return bool(np.mean((sizes > 1) & (sizes < len(space) / 2)) > 0.5)
+
+
 def _set_apart(neighbors: np.ndarray, distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     from scipy.sparse.csgraph import connected_components
 

@@ -4,7 +4,7 @@ from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score as ari
 
 from clust import Pipeline, Space
-from clust.analysis.separate_groups import Bursts
+from clust.algorithms.separate_groups import Bursts
 
 
 def with_copies(x, y, copies, noise=0.02):

@@ -1,0 +1,1 @@
+"""Fits the weights of the judge behind `tree` and `structure`; see `__main__`."""
