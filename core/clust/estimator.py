@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClusterMixin, clone
-from sklearn.utils import check_random_state
+from sklearn.base import BaseEstimator, ClusterMixin, TransformerMixin, clone
+from sklearn.utils import check_random_state, estimator_html_repr
 from sklearn.utils.validation import check_is_fitted
 
 from clust.api.components import Component
@@ -46,7 +46,7 @@ if TYPE_CHECKING:
 _PARAMETER_OF = {"k": "n_clusters", "seed": "random_state"}
 
 
-class Pipeline(ClusterMixin, BaseEstimator):
+class Pipeline(ClusterMixin, TransformerMixin, BaseEstimator):
     """Encodes items, refines the vectors and searches for the best clusters.
 
     A parameter that is None takes its value from `preset`, else from the defaults.
@@ -107,7 +107,7 @@ class Pipeline(ClusterMixin, BaseEstimator):
     stability_ : float
         From 0 to 1: the ARI to expect between this result and another on like data.
     clusters_ : data frame
-        A row for each cluster, as in clusters.csv.
+        A row for each cluster, as in clusters.csv: of a table, with its rule and its profile.
     hierarchy_ : Hierarchy
         The nested levels of the fit, with a row for each clustered item: ``hierarchy_.cut(k)``.
     levels_ : list of int
@@ -186,11 +186,12 @@ class Pipeline(ClusterMixin, BaseEstimator):
         if y is not None and not isinstance(y, str):
             dataset = _with_truth(dataset, y)
         run = run_pipeline(job, dataset, config, typed_options=self.options or ())
-        _tell(run.told())
+        tell(run.told())
+        self._index = _index_of(X)
         return self._show(run, dataset.names)
 
     @property
-    def clusters_(self) -> Any:
+    def clusters_(self) -> pd.DataFrame:
         import pandas as pd
 
         return pd.DataFrame(cluster_table(self.run_)).astype({"parent": "Int64"})
@@ -208,17 +209,64 @@ class Pipeline(ClusterMixin, BaseEstimator):
         return _padded(found.labelling.cluster, found.encoded.kept, len(names), -1)
 
     def predict_frame(self, X: Any) -> pd.DataFrame:
-        """For each new item its cluster, confidence, outlier score, ``novel`` and name."""
+        """For each new item its cluster, confidence, outlier score, ``novel`` and name.
+
+        A data frame's index is kept.
+        """
         import pandas as pd
 
         found, names = self._predict(X)
         gaps = {"cluster": -1, "confidence": np.nan, "outlier": np.nan, "novel": False}
         columns, kept = vars(found.labelling) | {"novel": found.novel}, found.encoded.kept
         frame = pd.DataFrame(
-            {key: _padded(columns[key], kept, len(names), gaps[key]) for key in gaps}
+            {key: _padded(columns[key], kept, len(names), gaps[key]) for key in gaps},
+            index=_index_of(X),
         )
         frame.insert(0, "item", list(names))
         return frame.assign(name=[self.names_.get(cluster, "") for cluster in frame["cluster"]])
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The vectors that the fitted encoder gives; NaN for a picture that cannot be read."""
+        dataset = applying.as_fitted(*self._read_new(X))
+        encoded, messages = applying.encode_new(self._job(), self.run_, dataset, self._machine())
+        tell(messages, depth=4)
+        return _padded(encoded.values, encoded.kept, len(dataset.names), np.nan)
+
+    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+        model, kept = self.fit(X, y).run_.model, self.run_.kept
+        assert kept is not None
+        return _padded(model.encoded.values[model.rows.of_item], kept, len(self.items_), np.nan)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        check_is_fitted(self)
+        width = self.run_.model.encoded.values.shape[1]
+        return np.array([f"clust{at}" for at in range(width)], object)
+
+    def items_frame(self) -> pd.DataFrame:
+        """labels.csv with the clusters' names: a row for each item, under a data frame's index."""
+        import pandas as pd
+
+        check_is_fitted(self)
+        run, names = self.run_, np.array([*self.items_, None], object)
+        columns = {"item": names[:-1], "cluster": self.labels_}
+        columns["name"] = pd.Series(self.labels_).map(self.names_).fillna("").to_numpy()
+        columns |= {"confidence": self.confidence_, "outlier": self.outlier_}
+        columns["duplicate_of"] = names[self.duplicate_of_]
+        if run.near_copy_of is not None:
+            columns["near_copy_of"] = names[self.near_copy_of_]
+        if run.batches:
+            columns["unsure"] = self.unsure_
+        # After `update`, only the items know which rows were new.
+        known = getattr(self, "_index", None), getattr(run.items, "index", None)
+        fitting = (i for i in known if isinstance(i, pd.Index) and len(i) == len(self.labels_))
+        return pd.DataFrame(columns, next(fitting, None))
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the report's map with matplotlib, and return the axes."""
+        from clust.jobs.displaying import plot
+
+        check_is_fitted(self)
+        return plot(self.run_, ax)
 
     def edit(
         self,
@@ -249,7 +297,7 @@ class Pipeline(ClusterMixin, BaseEstimator):
         """Add the new items of `X` after the others, which keep their clusters and names."""
         check_is_fitted(self)
         done = updating.update(self._job(), self.run_, X, self._machine())
-        _tell([*done.messages, Message("note", f"{done.summary}.")])
+        tell([*done.messages, Message("note", f"{done.summary}.")])
         return self._show(done.run, self.items_ if done.run is self.run_ else done.run.names)
 
     def export(
@@ -258,7 +306,7 @@ class Pipeline(ClusterMixin, BaseEstimator):
         """Sort the items into `folder`, or bring it up to date. Returns how many it holds."""
         check_is_fitted(self)
         done = export_run(self.run_, Path(folder).expanduser(), link, input, Progress())
-        _tell(done.messages)
+        tell(done.messages)
         return done.count
 
     def report(
@@ -266,7 +314,7 @@ class Pipeline(ClusterMixin, BaseEstimator):
     ) -> None:
         """Write the report to an HTML file."""
         check_is_fitted(self)
-        _tell(write_report(self.run_, Path(file).expanduser(), input, overwrite))
+        tell(write_report(self.run_, Path(file).expanduser(), input, overwrite))
 
     def recut(self, n_clusters: int) -> Self:
         """A fitted copy with another number of clusters, without encoding or searching again."""
@@ -275,7 +323,8 @@ class Pipeline(ClusterMixin, BaseEstimator):
         count = Config.parse({"k": (n_clusters, n_clusters)}).k
         assert count
         run = applying.recut(Job(), self.run_, count[0], self._machine())
-        _tell(run.told())
+        tell(run.told())
+        other._index = getattr(self, "_index", None)
         return other._show(run, self.items_)
 
     def name(self, words: Iterable[str] | None = None) -> Self:
@@ -286,7 +335,7 @@ class Pipeline(ClusterMixin, BaseEstimator):
         check_is_fitted(self)
         words = [words] if isinstance(words, str) else words
         run, messages = named_anew(Job(), self.run_, self._machine(), words)
-        _tell(messages)
+        tell(messages)
         return self._show(run, self.items_)
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
@@ -302,7 +351,21 @@ class Pipeline(ClusterMixin, BaseEstimator):
                 "predict later, keep this Pipeline with joblib."
             )
             messages.append(Message("warning", text))
-        _tell(messages)
+        tell(messages)
+
+    def _html_repr(self) -> str:
+        """scikit-learn's notebook diagram, below the result if there is one."""
+        diagram = estimator_html_repr(self)
+        if not hasattr(self, "run_"):
+            return diagram
+        from clust.jobs.displaying import notebook_view
+
+        return notebook_view(self.run_) + diagram
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse, tags.transformer_tags.preserves_dtype = True, ["float32"]
+        return tags
 
     def __getstate__(self) -> dict[str, Any]:
         """An open connection can be neither copied nor pickled, and decides no result."""
@@ -319,18 +382,22 @@ class Pipeline(ClusterMixin, BaseEstimator):
         return Job(cache=self.cache, scheduler=None if has_closed else self.scheduler)
 
     def _predict(self, X: Any) -> tuple[applying.Prediction, Sequence[str]]:
+        run, dataset = self._read_new(X)
+        found = applying.predict(self._job(), run, dataset, self._machine())
+        tell(found.messages, depth=4)
+        return found, dataset.names
+
+    def _read_new(self, X: Any) -> tuple[Run, Dataset]:
         check_is_fitted(self)
         dataset = read_new(self.run_, X)
-        if isinstance(dataset.items, Vectors):
+        if isinstance(dataset.items, Vectors) and self.run_.input_kind == "vectors":
             width = dataset.items.values.shape[1]
             if width != (expected := getattr(self, "n_features_in_", width)):
                 raise InputError(
                     f"X has {width} features, but {type(self).__name__} is expecting {expected} "
                     "features as input."
                 )
-        found = applying.predict(self._job(), self.run_, dataset, self._machine())
-        _tell(found.messages, depth=4)
-        return found, dataset.names
+        return self.run_, dataset
 
     def _machine(self) -> Config:
         return Config.parse({"device": self.device, "threads": self.threads})
@@ -367,7 +434,12 @@ class Pipeline(ClusterMixin, BaseEstimator):
         self.scores_ = run.scores
         self.skipped_ = run.skipped
         self.messages_ = run.told()
-        self.__dict__.pop("n_features_in_", None)
+        for name in ("n_features_in_", "feature_names_in_"):
+            vars(self).pop(name, None)
+        if run.input_kind == "table":
+            columns = run.remembered.get("readings") or run.remembered["columns"]
+            self.feature_names_in_ = np.array(list(columns), object)
+            self.n_features_in_ = len(columns)
         if isinstance(run.items, Vectors):
             self.n_features_in_ = run.items.values.shape[1]
         return self
@@ -454,14 +526,18 @@ def _with_truth(dataset: Dataset, y: Any) -> Dataset:
     return dataclasses.replace(dataset, truth=truth, class_names=names)
 
 
+def _index_of(source: Any) -> Any:
+    return source.index if hasattr(source, "iloc") else None
+
+
 def _padded(values: np.ndarray, kept: np.ndarray, length: int, gap: float) -> np.ndarray:
     """Keeps results aligned with the input when pictures were skipped."""
-    padded = np.full(length, gap, values.dtype)
+    padded = np.full((length, *values.shape[1:]), gap, values.dtype)
     padded[kept] = values
     return padded
 
 
-def _tell(messages: list[Message], depth: int = 3) -> None:
+def tell(messages: list[Message], depth: int = 3) -> None:
     if notes := [text for severity, text in messages if severity == "note"]:
         warnings.warn("\n".join(notes), ClustNote, stacklevel=depth)
     for severity, text in messages:

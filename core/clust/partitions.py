@@ -15,6 +15,12 @@ def compact(labels: np.ndarray) -> np.ndarray:
     return (np.cumsum(np.bincount(labels) > 0, dtype=np.int32) - 1)[labels]
 
 
+def members_of(labels: np.ndarray) -> list[np.ndarray]:
+    """For each label that is used, in order, the rising positions of its items."""
+    sizes = np.bincount(labels)
+    return np.split(np.argsort(labels, kind="stable"), np.cumsum(sizes[sizes > 0])[:-1])
+
+
 def size_ranks(labels: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """For each label, its place among the clusters by size, or -1 if it is unused."""
     sizes = np.bincount(labels, counts)

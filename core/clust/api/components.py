@@ -156,6 +156,10 @@ class Encoder(VectorStage, ABC):
         """The values in a row, if known beforehand, so that too large a job is refused at once."""
         return None
 
+    def used_columns(self) -> list[str] | None:
+        """Once fitted, the columns of a table that count, if not all do. Rules keep to those."""
+        return None
+
     def cache_key(self, context: Context) -> str | None:
         """All but the item that decides its vector. None, the default, turns caching off."""
         return None

@@ -115,6 +115,10 @@ class Items(ABC):
         """A name for each group: empty where nothing fits, and None where it was not tried."""
         return None
 
+    def profile(self, clusters: Sequence[np.ndarray], encoder: Any) -> dict[str, list[Any]]:
+        """Further columns of clusters.csv, from the positions of each cluster's items."""
+        return {}
+
     def export(self, path: Path) -> None:
         """Write these items to one file."""
         raise InputError(f"{self.noun.capitalize()}s cannot be exported. Use labels.csv.")

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from clust.io.profiles import profile_columns
 from clust.io.run import Run
 
 
@@ -17,4 +18,6 @@ def cluster_table(run: Run) -> dict[str, list[Any]]:
         "parent": [parents[c] if c in intact and parents[c] >= 0 else None for c in ids],
         "size": clusters.sizes.tolist(),
         "stability": [round(stabilities[c], 3) if c in intact else math.nan for c in ids],
+        "share": (clusters.sizes / len(run.names)).round(4).tolist(),
+        **profile_columns(run),
     }

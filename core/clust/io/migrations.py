@@ -21,7 +21,7 @@ def _from_1(saved: Saved) -> None:
     if saved["input_kind"] == "images" and saved["remembered"] is None:
         # Each deep file had a scale of its own.
         saved["remembered"] = {"scales": None}
-    saved["near_copy_of"] = None
+    saved["near_copy_of"] = saved["profile"] = None
     saved["messages"] = [
         (severity, text) for severity in ("note", "warning") for text in saved.pop(f"{severity}s")
     ]

@@ -47,7 +47,7 @@ _PLAIN_MODEL = ("settings", "labels", "score", "cluster_of_label", "confidence",
 _PLAIN_RUN = (
     *("input_kind", "truth", "class_names", "scores", "trials", "device"),
     *("remembered", "name_words", "fingerprints", "duplicate_of", "near_copy_of"),
-    *("timings", "backends", "versions"),
+    *("timings", "backends", "versions", "profile"),
 )
 
 

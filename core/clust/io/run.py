@@ -76,6 +76,8 @@ class Run:
     level_names: dict[int, list[str]] = field(default_factory=dict)
     #: The user's own words that they were chosen from, if any.
     name_words: list[str] | None = None
+    #: The columns that describe the clusters, and which members they were made from.
+    profile: dict[str, Any] | None = None
     #: Like `duplicate_of`, for edited copies; None for a kind that cannot tell them.
     near_copy_of: np.ndarray | None = None
     #: The clustered items themselves; not saved.

@@ -22,6 +22,7 @@ from clust.io.run import Run
 from clust.io.source import find_input
 from clust.jobs.editing import Editor
 from clust.jobs.job import Job
+from clust.partitions import members_of
 from clust.threads import limit_threads
 
 NO_NAME = "no clear name"
@@ -128,7 +129,7 @@ class _Tree:
         self._places: dict[bytes, int] = {}
         #: For each partition, the group of each label.
         self._groups = [
-            np.array([self._enter(members) for members in _split(labels)])
+            np.array([self._enter(members) for members in members_of(labels)])
             for labels in self._partitions
         ]
 
@@ -181,10 +182,6 @@ class _Tree:
     def by_level(self, names: Sequence[str | None]) -> dict[int, list[str]]:
         levels = (_numbered([names[at] or "" for at in groups]) for groups in self._groups[::-1])
         return {len(level): level for level in levels if any(level)}
-
-
-def _split(labels: np.ndarray) -> list[np.ndarray]:
-    return np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
 
 
 def _numbered(names: list[str]) -> list[str]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from clust.engine.config import Config
 from clust.engine.fitting import final_scores, fit_model
+from clust.io.profiles import profiled
 from clust.io.run import Run
 from clust.io.run_folder import RunFolder
 from clust.io.source import fingerprints
@@ -73,5 +74,5 @@ def run_pipeline(
         kept=encoded.kept,
     )
     with limit_threads(plan.config.threads), job.watch.stage("name"):
-        run = named(run, context)
+        run = profiled(named(run, context))
     return save_run(run, folder) if folder else run

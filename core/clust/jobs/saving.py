@@ -6,13 +6,14 @@ import time
 
 from clust.api.messages import Message
 from clust.escaping import printable
+from clust.io.profiles import profiled
 from clust.io.run import Run
 from clust.io.run_folder import RunFolder
 
 
 def save_run(run: Run, folder: RunFolder) -> Run:
     """The run as it was saved: with the report's time, and a warning if the page failed."""
-    start, messages = time.perf_counter(), run.messages
+    start, messages, run = time.perf_counter(), run.messages, profiled(run)
     try:
         from clust.report import build_report
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import dataclasses
 import hashlib
 import unicodedata
 from abc import abstractmethod
@@ -180,6 +181,12 @@ class TextList(Texts):
         if self.table is not None:
             return self.table.cells()
         return pd.DataFrame({"text": [t.encode(errors="ignore").decode() for t in self.texts]})
+
+    def profile(self, clusters: Sequence[np.ndarray], encoder: Any) -> dict[str, list[Any]]:
+        if self.table is None:
+            return {}
+        others = self.table.frame.drop(columns=list(self.columns))
+        return dataclasses.replace(self.table, frame=others).profile(clusters, None)
 
     def export(self, path: Path) -> None:
         path.write_text("".join(f"{text}\n" for text in self.texts), encoding="utf-8")

@@ -7,6 +7,7 @@ import hashlib
 import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -17,6 +18,9 @@ from clust.vectors.copies import Lookalikes
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from clust.analysis.segments.description import Description
+    from clust.api.groups import Groups
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -79,7 +83,10 @@ class Table(Items):
         frame = pd.concat(frames, ignore_index=True).reindex(columns=self.frame.columns)
         asides = [t.frame[[]] if t.aside is None else t.aside for t in tables]
         aside = pd.concat(asides, ignore_index=True)[list(asides[0])]
-        return dataclasses.replace(self, frame=frame, aside=aside, index=None)
+        index = (
+            None if self.index is None or others.index is None else self.index.append(others.index)
+        )
+        return dataclasses.replace(self, frame=frame, aside=aside, index=index)
 
     column_key = staticmethod(column_key)
 
@@ -135,6 +142,29 @@ class Table(Items):
         return pd.concat(
             [self.aside.iloc[:, :first], self.frame, self.aside.iloc[:, first:]], axis=1
         )
+
+    def name_groups(self, groups: Groups, context: Any) -> Sequence[str | None] | None:
+        count = groups.n_clusters
+        rivals = [-2] * count + groups.parent[count:].tolist()
+        return self._described(groups.members[:count], groups.encoder).names(groups.members, rivals)
+
+    def profile(self, clusters: Sequence[np.ndarray], encoder: Any) -> dict[str, list[Any]]:
+        """Without an encoder there are no rules, as other things were clustered."""
+        return self._described(clusters, encoder).columns()
+
+    def _described(self, clusters: Sequence[np.ndarray], encoder: Any) -> Description:
+        import pandas as pd
+
+        from clust.analysis.segments.description import Description
+
+        used = encoder and encoder.used_columns()
+        plain = self.frame.columns.difference([*chain(*self.vectors().values())], sort=False)
+        features = self.frame[plain if used is None else plain.intersection(used, sort=False)]
+        aside = self.frame[[]] if self.aside is None else self.aside.iloc[:, 1 if self.id else 0 :]
+        if encoder is None:
+            features, aside = self.frame[[]], pd.concat([features, aside], axis=1)
+        clocks = [name for name, memo in self.readings.items() if memo.get("kind") == "clock"]
+        return Description(features, aside, clusters, clocks)
 
     def originals(self, lookalikes: Lookalikes) -> np.ndarray:
         """Rows that agree in every column but a serial number.

@@ -87,6 +87,9 @@ class TableEncoder(Encoder):
         notes.on_gaps(self.rules_, columns, context)
         return self._project(_join(encode(self.rules_, columns, context), len(frame)))
 
+    def used_columns(self) -> list[str]:
+        return [member["name"] for rule in self.rules_ for member in members(rule)]
+
     def _locate(self, needed: list[Rule], frame: pd.DataFrame, items: Table | Vectors) -> list[int]:
         """Where each fitted column is: by name, or by position if either side has no names."""
         if self.is_array_ or isinstance(items, Vectors):
