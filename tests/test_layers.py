@@ -23,7 +23,7 @@ ORDER = [
         "engine",
         "corrections",
     ),
-    *("io", "report", "jobs", "estimator", "__init__", "testing", "cli", "__main__"),
+    *("io", "report", "jobs", "estimator", "comparison", "__init__", "testing", "cli", "__main__"),
 ]
 OPEN_TO_PLUGINS = ("algorithms", "errors", "kernels", "linalg", "nn", "partitions", "threads")
 PACKAGES = ["core/clust", "plugins/clust_plugins", "bench/clust_bench", "examples/*/clust_*"]

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from clust.api.options import option
     from clust.api.search_space import Axis, Choice, Float, Int, SearchSpace
     from clust.api.truth import Truth
+    from clust.comparison import compare
     from clust.errors import ClustNote, ClustWarning, InputError, UnreadableItemError
     from clust.estimator import Pipeline, load
     from clust.hierarchy import Branches, Hierarchy
@@ -72,6 +73,7 @@ __all__ = [
     "Truth",
     "UnreadableItemError",
     "Vectors",
+    "compare",
     "hookimpl",
     "load",
     "option",
@@ -97,6 +99,7 @@ _HOMES = (
     "inputs.tables.items",
     "inputs.images.items",
     "estimator",
+    "comparison",
 )
 
 
