@@ -8,87 +8,134 @@ from typing import Any
 
 import numpy as np
 
+from clust.analysis.verdict import in_words
 from clust.api.items import Items
+from clust.api.registry import installed
+from clust.engine.model import Model
 from clust.errors import InputError
 from clust.escaping import printable
 from clust.inputs.dataset import RowNumbers
 from clust.io.run import Run
 from clust.io.source import find_input
 from clust.linalg import spaced_rows
-from clust.report.highlights import Highlights, members
+from clust.report.grouping import grouping_content, hundredths, places
+from clust.report.highlights import Highlights, largest_copies
 from clust.report.positions import map_positions
+from clust.report.privacy import without_folders
 from clust.report.thumbnails import thumbnails
 
 #: A larger run shows an even sample, and every featured item.
 _MOST_ITEMS, _MOST_NAME_BYTES = 100_000, 6_000_000
-_MOST_SKIPPED, _MOST_TRIALS, _MATRIX_SIDE = 1000, 5000, 50
+_MOST_SKIPPED, _MOST_TRIALS = 1000, 5000
+#: Each item's nearest others: as many as fit, within these bounds.
+_NEAREST_IN_ALL, _NEAREST_EACH = 240_000, (4, 12)
+#: Of run.json and its config. The other entries can hold paths.
+_RECORD = (
+    *("n_items", "n_clusters", "scores", "distance", "levels"),
+    *("device", "timings", "backends", "versions"),
+)
+_CONFIG = ("encoder", "refiner", "assigner", "optimizer", "fitness", "seed")
 
 
 def page_content(run: Run) -> dict[str, Any]:
-    record, highlights, items = run.record(), Highlights.of(run), _items(run)
-    featured = highlights.by_importance()
-    shown = np.union1d(spaced_rows(np.arange(len(run.names)), _room(run)), featured)
-
-    def places(rows: list[int]) -> list[int]:
-        return np.searchsorted(shown, rows).tolist()
-
-    def by_place(by_item: dict[int, Any]) -> dict[int, Any]:
-        return dict(zip(places(list(by_item)), by_item.values(), strict=True))
-
-    clusters = run.labelling.cluster
-    by_cluster = [rows for rows in members(clusters, np.arange(len(clusters))) if len(rows)]
-    copies = np.bincount(run.duplicate_of + 1, minlength=len(clusters) + 1)[1:]
-    content: dict[str, Any] = {
-        # A page gets passed on, so it names no folder above the input.
-        "run": {
-            key: value
-            for key, value in record.items()
-            if key not in ("input", "skipped", "notes", "warnings")
-        }
-        | {"config": {k: v for k, v in record["config"].items() if k != "options"}},
-        "source": run.input_path and printable(run.input_path.name),
-        "noun": run.kind.noun,
-        "messages": [(severity, printable(text)) for severity, text in run.told()],
-        "lacksInput": items is None and run.kind.can_be_shown,
-        "items": _item_columns(run, shown),
-        "cards": [
-            {"typical": places(typical), "borderline": places(borderline), **_card(run, rows)}
-            for typical, borderline, rows in zip(
-                highlights.typical, highlights.borderline, by_cluster, strict=False
-            )
-        ],
-        "outliers": places(highlights.outliers),
-        "duplicates": [
-            {"items": places(group), "size": int(copies[group[0]]) + 1}
-            for group in highlights.duplicates
-        ],
-        "duplicateGroups": int(np.count_nonzero(copies)),
-        "skipped": record["skipped"][:_MOST_SKIPPED],
-        "skippedCount": len(run.skipped),
-        "trials": _trials(run),
-        "matrix": _confusion(run),
-    }
-    if items is None or not items.can_be_shown:
-        return content
-    content["thumbnails"] = by_place(thumbnails(run, items, featured, shown))
-    if (frame := items.cells()) is not None:
-        from clust.report.traits import table_content
-
-        content |= table_content(frame, clusters, featured, shown)
-        content["cells"] = by_place(content["cells"])
+    """For a page that stands alone, and so holds pictures and neighbours too."""
+    highlights, items = Highlights.of(run), _items(run)
+    copies = [group for copy_of in _copies(run).values() for group in largest_copies(copy_of)]
+    featured = highlights.by_importance(copies)
+    # Even a cluster that is too small for the sample can be opened.
+    firsts = np.unique(run.labelling.cluster, return_index=True)[1]
+    sample = spaced_rows(np.arange(len(run.names)), _room(run))
+    shown = np.unique(np.concatenate([sample, featured, firsts]))
+    content = shared_content(run, items, highlights, shown)
+    content["items"]["nearest"] = _nearest(run, shown)
+    if items is not None and items.can_be_shown:
+        found = thumbnails(run, items, featured, shown)
+        content["thumbnails"] = dict(zip(places(shown, list(found)), found.values(), strict=True))
     return content
 
 
-def _card(run: Run, rows: np.ndarray) -> dict[str, Any]:
-    card: dict[str, Any] = {"confidence": round(float(run.labelling.confidence[rows].mean()), 2)}
-    if run.truth is not None and (counts := np.bincount(run.truth[rows] + 1)[1:]).any():
-        share = float(counts.max() / counts.sum())
-        card["commonest"] = {"name": _class_name(run, counts.argmax()), "share": round(share, 3)}
-    return card
+def shared_content(
+    run: Run, items: Items | None, highlights: Highlights, shown: np.ndarray
+) -> dict[str, Any]:
+    """What the page holds with a server as without one."""
+    frame = None if items is None else items.cells()
+    grouping = grouping_content(run, highlights, frame, shown)
+    place, merges = _hierarchy(run.model, shown)
+    content = {
+        "run": _record(run),
+        "verdict": _verdict(run.model),
+        "merges": merges,
+        "meanings": {name: _meaning(name) for name in run.scores},
+        "source": run.input_path and printable(run.input_path.name),
+        "noun": run.kind.noun,
+        "messages": [(severity, without_folders(text, run)) for severity, text in run.told()],
+        "lacksInput": items is None and run.kind.can_be_shown,
+        "items": _item_columns(run, shown) | {"place": place},
+        "grouping": grouping,
+        "outliers": places(shown, highlights.outliers),
+        **{key: _copy_groups(copy_of, shown) for key, copy_of in _copies(run).items()},
+        "skipped": [
+            {"item": printable(item), "reason": without_folders(reason, run)}
+            for item, reason in run.skipped[:_MOST_SKIPPED]
+        ],
+        "skippedCount": len(run.skipped),
+        "trials": _trials(run),
+    }
+    if frame is not None and frame.shape[1]:
+        from clust.report.cells import cells_content
+
+        traits = (trait for card in grouping["cards"] for trait in card.get("traits", ()))
+        content["cells"] = cells_content(frame, shown, [trait["column"] for trait in traits])
+    return content
 
 
-def _class_name(run: Run, at: Any) -> str:
-    return printable(run.class_names[at])[:60] if at >= 0 else "no label"
+def _record(run: Run) -> dict[str, Any]:
+    record = run.record()
+    for level in record["levels"]:
+        level["names"] = list(map(printable, run.level_names.get(level["n_clusters"], ())))
+    return {key: record[key] for key in _RECORD} | {
+        "config": {key: record["config"][key] for key in _CONFIG},
+        "settings": {
+            name: without_folders(value, run) if isinstance(value, str) else value
+            for name, value in record["settings"].items()
+        },
+    }
+
+
+def _verdict(model: Model) -> str:
+    if model.n_clusters == 1:
+        return "The items show no groups." if model.verdict == "none" else ""
+    return in_words(model.verdict, model.stability)
+
+
+def _hierarchy(model: Model, shown: np.ndarray) -> tuple[list[int], list[list[int]]]:
+    """Each item's place along the tree; for each merge, where it starts, joins and stops."""
+    tree = model.tree()
+    branches, joined = tree.branches, slice(len(tree.merges) + 1, None)
+    spans = np.column_stack([branches.start[joined], branches.seam, branches.stop[joined]])
+    return branches.start[tree.leaf_of_row[model.rows.of_item[shown]]].tolist(), spans.tolist()
+
+
+def _meaning(metric: str) -> str:
+    entry = installed().find("metric", metric)
+    return entry.descriptor.summary if entry else ""
+
+
+def _copies(run: Run) -> dict[str, np.ndarray]:
+    found = {"duplicates": run.duplicate_of, "nearCopies": run.near_copy_of}
+    return {key: copy_of for key, copy_of in found.items() if copy_of is not None}
+
+
+def _copy_groups(copy_of: np.ndarray, shown: np.ndarray) -> dict[str, Any]:
+    originals = copy_of[copy_of >= 0]
+    return {
+        "groups": [
+            {"items": places(shown, group.items), "size": group.size}
+            for group in largest_copies(copy_of)
+        ],
+        "count": len(originals),
+        "groupCount": len(np.unique(originals)),
+    }
 
 
 def _items(run: Run) -> Items | None:
@@ -113,19 +160,23 @@ def _item_columns(run: Run, shown: np.ndarray) -> dict[str, Any]:
         "name": shown.tolist() if is_numbered else [printable(run.names[at]) for at in shown],
         "x": x,
         "y": y,
-        "cluster": model.labels[rows].tolist(),
-        "confidence": _hundredths(model.confidence[rows]),
-        "outlier": _hundredths(model.outlier[rows]),
+        "outlier": hundredths(model.outlier[rows]),
         "levels": [level.labels[rows].tolist() for level in model.levels],
     }
     if run.truth is not None:
-        classes, codes = np.unique(run.truth[shown], return_inverse=True)
-        columns |= {"truth": codes.tolist(), "classes": [_class_name(run, at) for at in classes]}
+        classes = ["no label", *(printable(name)[:60] for name in run.class_names)]
+        columns |= {"truth": (run.truth[shown] + 1).tolist(), "classes": classes}
     return columns
 
 
-def _hundredths(values: np.ndarray) -> list[int]:
-    return np.rint(np.nan_to_num(values).clip(0, 1e9) * 100).astype(np.int64).tolist()
+def _nearest(run: Run, shown: np.ndarray) -> list[int]:
+    """The same number of places for each item, one after the other."""
+    space, rows = run.model.reference, run.model.rows.of_item[shown]
+    distinct, place_of_row, row_at = np.unique(rows, return_index=True, return_inverse=True)
+    depth = int(np.clip(_NEAREST_IN_ALL // len(shown), *_NEAREST_EACH))
+    # Of a sample, the run's own graph would name mostly items that the page lacks.
+    among = space if len(distinct) == len(space) else space.part(distinct)
+    return place_of_row[among.neighbors(depth)[0]][row_at].ravel().tolist()
 
 
 def _trials(run: Run) -> dict[str, Any]:
@@ -136,24 +187,3 @@ def _trials(run: Run) -> dict[str, Any]:
     ]
     higher_is_better = run.model.plan.fitness.component.higher_is_better
     return {"scored": scored, "count": len(run.trials), "higherIsBetter": higher_is_better}
-
-
-def _confusion(run: Run) -> dict[str, Any] | None:
-    """The largest clusters against their commonest classes, ordered to give a diagonal."""
-    if run.truth is None:
-        return None
-    clusters = run.labelling.cluster
-    inside = (run.truth >= 0) & (clusters < _MATRIX_SIDE)
-    if not inside.any():
-        return None
-    classes, codes = np.unique(run.truth[inside], return_inverse=True)
-    counts = np.zeros((min(run.model.n_clusters, _MATRIX_SIDE), len(classes)), np.int64)
-    np.add.at(counts, (clusters[inside], codes), 1)
-    kept = np.argsort(-counts.sum(axis=0), kind="stable")[:_MATRIX_SIDE]
-    kept = kept[np.argsort(counts[:, kept].argmax(axis=0), kind="stable")]
-    return {
-        "classes": [_class_name(run, at) for at in classes[kept]],
-        "counts": counts[:, kept].tolist(),
-        "totals": counts.sum(axis=1).tolist(),
-        "isWhole": bool(counts[:, kept].sum() == np.count_nonzero(run.truth >= 0)),
-    }

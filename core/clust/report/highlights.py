@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from itertools import chain, zip_longest
+from typing import NamedTuple
 
 import numpy as np
 
 from clust.analysis.outliers import outlier_fence
 from clust.io.run import Run
 from clust.linalg import map_rows, row_lengths
-from clust.partitions import cluster_means
+from clust.partitions import cluster_means, compact
 
 MOST_CARDS = 2000
 _OUTLIERS, _GROUPS, _GROUP_SIZE = 20, 100, 6
@@ -18,45 +19,51 @@ _OUTLIERS, _GROUPS, _GROUP_SIZE = 20, 100, 6
 _MANY_CLUSTERS = 60
 
 
+class Copies(NamedTuple):
+    #: The first few, with the original in front.
+    items: list[int]
+    size: int
+
+
 @dataclass(frozen=True)
 class Highlights:
     """Lists of items, by their position in the run."""
 
+    #: In the order of the clusters' ids.
     typical: list[list[int]]
     borderline: list[list[int]]
     outliers: list[int]
-    #: The largest groups of duplicates, each cut short and with its original first.
-    duplicates: list[list[int]]
 
     @classmethod
     def of(cls, run: Run) -> Highlights:
-        model, first = run.model, run.model.rows.first
-        vectors, labels = model.reference.vectors, model.labels
-        centers = cluster_means(vectors, labels)
-        off_center = map_rows(
-            lambda rows: row_lengths(vectors[rows] - centers[labels[rows]]), np.arange(len(labels))
-        )
+        labelling, rows = run.labelling, run.model.rows
+        labels = compact(labelling.cluster)
+        off_center = _off_center(run, labels)
         # A copy would show the same thing twice.
-        is_copy = run.duplicate_of[first] >= 0
-        is_odd = model.outlier > outlier_fence(model.outlier)
+        is_copy = run.duplicate_of >= 0
+        originals = np.flatnonzero(~is_copy)
+        is_copy[originals] = True
+        is_copy[originals[np.unique(rows.of_item[originals], return_index=True)[1]]] = False
+        is_odd = labelling.outlier > outlier_fence(run.model.outlier)
         rank = off_center / (2.0 * off_center.max() or 1) + (is_odd + 2.0 * is_copy)
-        most = 4 if model.n_clusters > _MANY_CLUSTERS else 8
+        most = 4 if labels.max() >= _MANY_CLUSTERS else 8
         typical, borderline = [], []
-        for rows in members(labels, np.argsort(rank, kind="stable"))[:MOST_CARDS]:
+        for own in members(labels, np.argsort(rank, kind="stable"))[:MOST_CARDS]:
+            own = own[: max(1, np.count_nonzero(~is_copy[own]))]
             # Even in a small cluster, the outer half is not typical.
-            count = min(most, (len(rows) + 1) // 2)
-            rest = rows[count:][~is_copy[rows[count:]]]
-            doubts = np.lexsort((-off_center[rest], model.confidence[rest]))
-            typical.append(first[rows[:count]].tolist())
-            borderline.append(first[rest[doubts[: most // 2]]].tolist())
-        oddest = np.argsort(-model.outlier, kind="stable")
-        oddest = oddest[(is_odd & ~is_copy)[oddest]][:_OUTLIERS]
-        return cls(typical, borderline, first[oddest].tolist(), _groups(run.duplicate_of))
+            count = min(most, (len(own) + 1) // 2)
+            rest = own[count:]
+            doubts = np.lexsort((-off_center[rest], labelling.confidence[rest]))
+            typical.append(own[:count].tolist())
+            borderline.append(rest[doubts[: most // 2]].tolist())
+        odd = np.flatnonzero(is_odd & ~is_copy)
+        oddest = odd[np.argsort(-labelling.outlier[odd], kind="stable")]
+        return cls(typical, borderline, oddest[:_OUTLIERS].tolist())
 
-    def by_importance(self) -> list[int]:
+    def by_importance(self, copies: list[Copies]) -> list[int]:
         """Every item once, so ordered that a cut leaves each part of the page something."""
         lists = [self.outliers, *self.typical[:_MANY_CLUSTERS], *self.borderline[:_MANY_CLUSTERS]]
-        lists += [*self.duplicates]
+        lists += [group.items for group in copies]
         rest = [*self.typical[_MANY_CLUSTERS:], *self.borderline[_MANY_CLUSTERS:]]
         in_turn = (item for item in chain(*zip_longest(*rest)) if item is not None)
         return list(dict.fromkeys(chain(*lists, in_turn)))
@@ -68,9 +75,25 @@ def members(labels: np.ndarray, order: np.ndarray) -> list[np.ndarray]:
     return np.split(grouped, np.cumsum(np.bincount(labels))[:-1])
 
 
-def _groups(duplicate_of: np.ndarray) -> list[list[int]]:
-    originals, sizes = np.unique(duplicate_of[duplicate_of >= 0], return_counts=True)
-    return [
-        [original, *np.flatnonzero(duplicate_of == original)[: _GROUP_SIZE - 1].tolist()]
-        for original in originals[np.argsort(-sizes, kind="stable")[:_GROUPS]].tolist()
-    ]
+def largest_copies(copy_of: np.ndarray) -> list[Copies]:
+    """The largest groups, from each item's original or -1."""
+    originals, sizes = np.unique(copy_of[copy_of >= 0], return_counts=True)
+    groups = []
+    for at in np.argsort(-sizes, kind="stable")[:_GROUPS]:
+        repeats = np.flatnonzero(copy_of == originals[at])[: _GROUP_SIZE - 1]
+        groups.append(Copies([int(originals[at]), *repeats.tolist()], int(sizes[at]) + 1))
+    return groups
+
+
+def _off_center(run: Run, labels: np.ndarray) -> np.ndarray:
+    """Each item's distance from the mean of its cluster's distinct rows."""
+    rows, vectors = run.model.rows, run.model.reference.vectors
+    # A cluster that holds only copies of other clusters' rows has its centre at the origin.
+    centers = np.zeros((labels.max() + 1, vectors.shape[1]), vectors.dtype)
+    of_row = labels[rows.first]
+    centers[: of_row.max() + 1] = cluster_means(vectors, of_row)
+
+    def distances(block: np.ndarray) -> np.ndarray:
+        return row_lengths(vectors[block] - centers[of_row[block]])
+
+    return map_rows(distances, np.arange(len(vectors)))[rows.of_item]

@@ -54,16 +54,52 @@ def clust_metrics() -> list[Descriptor]:
     return [
         _part(
             "structure",
-            "Well-parted, informative clusters; the default",
+            "How well the clusters fit the data's own groups, up to 1; the default",
             "metrics.structure:Structure",
         ),
-        _part("silhouette", "Silhouette in the reference space", "metrics.internal:Silhouette"),
-        _part("modularity", "Modularity of the neighbour graph", "metrics.internal:Modularity"),
-        _part("sse", "Summed squared distance to the means", "metrics.scatter:Sse"),
-        _part("sum-dist", "Summed distance to the means", "metrics.scatter:SumDistance"),
-        _part("acc", "Accuracy under the best matching; needs labels", "metrics.labelled:Accuracy"),
-        _part("ami", "Adjusted mutual information; needs labels", "metrics.labelled:Ami"),
-        _part("ari", "Adjusted Rand index; needs labels", "metrics.labelled:Ari"),
-        _part("fmi", "Fowlkes-Mallows index; needs labels", "metrics.labelled:Fmi"),
-        _part("nmi", "Normalised mutual information; needs labels", "metrics.labelled:Nmi"),
+        _part(
+            "silhouette",
+            "How much nearer items lie to their own cluster than to the next, from -1 to 1",
+            "metrics.internal:Silhouette",
+        ),
+        _part(
+            "modularity",
+            "The share of neighbours that are in one cluster, beyond chance; up to 1",
+            "metrics.internal:Modularity",
+        ),
+        _part(
+            "sse",
+            "Summed squared distance to the clusters' means; lower is tighter",
+            "metrics.scatter:Sse",
+        ),
+        _part(
+            "sum-dist",
+            "Summed distance to the clusters' means; lower is tighter",
+            "metrics.scatter:SumDistance",
+        ),
+        _part(
+            "acc",
+            "The share that is right when clusters are matched to classes; needs labels",
+            "metrics.labelled:Accuracy",
+        ),
+        _part(
+            "ami",
+            "Adjusted mutual information with the labels: 0 by chance, 1 if they agree",
+            "metrics.labelled:Ami",
+        ),
+        _part(
+            "ari",
+            "Adjusted Rand index against the labels: 0 by chance, 1 if they agree",
+            "metrics.labelled:Ari",
+        ),
+        _part(
+            "fmi",
+            "Fowlkes-Mallows index against the labels: 1 if they agree",
+            "metrics.labelled:Fmi",
+        ),
+        _part(
+            "nmi",
+            "Normalised mutual information with the labels: 1 if they agree",
+            "metrics.labelled:Nmi",
+        ),
     ]

@@ -11,6 +11,7 @@ from PIL import Image
 from tests.fixtures.results import BY_PIXELS, blobs, clust, picture, write_pictures
 
 from clust import Pipeline
+from clust.api.messages import Message
 from clust.inputs.images import items as images
 from clust.report import build_report, content
 from clust.report.content import page_content
@@ -66,8 +67,11 @@ def test_a_card_names_the_columns_that_set_it_apart():
             "kind": np.array(["x", "y"])[group],
         }
     )
-    data = page_content(Pipeline(n_clusters=2).fit(frame, "kind").run_)
-    traits = {trait["column"]: trait for trait in data["traits"][1]}
+    model = Pipeline(n_clusters=2).fit(frame, "kind")
+    model.edit(move={row: int(cluster) for row, cluster in enumerate(group)})
+    data = page_content(model.run_)
+    first, second = data["grouping"]["cards"]
+    traits = {trait["column"]: trait for trait in second["traits"]}
     assert {name: trait["sense"].lower() for name, trait in traits.items()} == {
         "income": "higher",
         "town": "rome",
@@ -75,8 +79,8 @@ def test_a_card_names_the_columns_that_set_it_apart():
     }
     assert (traits["town"]["value"], traits["town"]["overall"]) == ("100%", "40%")
     assert traits["joined"]["value"].startswith("1972-")
-    assert data["matrix"]["counts"] == [[120, 0], [0, 80]]
-    assert data["cards"][1]["commonest"] == {"name": "y", "share": 1}
+    assert data["items"]["classes"] == ["no label", "x", "y"]
+    assert (first["makeUp"], second["makeUp"]) == ([[1, 120]], [[2, 80]])
 
 
 def test_a_sampled_page_still_features_the_right_items(monkeypatch):
@@ -88,8 +92,8 @@ def test_a_sampled_page_still_features_the_right_items(monkeypatch):
     names = np.array(data["items"]["name"])
     assert len(names) < 110
     assert names[data["outliers"][0]] == 333
-    assert names[data["duplicates"][0]["items"]].tolist() == [17, 401]
-    assert set(truth[names[data["cards"][1]["typical"]]]) == {1}
+    assert names[data["duplicates"]["groups"][0]["items"]].tolist() == [17, 401]
+    assert set(truth[names[data["grouping"]["cards"][1]["typical"]]]) == {1}
 
 
 @pytest.mark.parametrize("count", [1, 2, 4, 25])
@@ -117,12 +121,47 @@ def test_only_items_that_stand_out_are_outliers_and_never_typical():
     points[4] += 3
     data = page_content(Pipeline(n_clusters=3).fit(points).run_)
     assert data["outliers"] == [4]
-    assert not any(4 in card["typical"] for card in data["cards"])
+    assert not any(4 in card["typical"] for card in data["grouping"]["cards"])
 
 
-def test_a_row_is_captioned_by_its_name_and_telling_values():
-    frame = pd.DataFrame(blobs([20, 20], width=12)[0]).add_prefix("x")
+def test_a_page_holds_every_row_and_knows_what_names_it():
+    frame = pd.DataFrame(blobs([20, 20], width=3)[0]).add_prefix("x")
     frame["who"] = [f"person {row}" for row in range(40)]
-    data = page_content(Pipeline(n_clusters=2).fit(frame).run_)
-    assert [data["columns"][at][0] for at in data["captions"]] == ["w", "x", "x"]
-    assert data["cells"][7][data["captions"][0]] == "person 7"
+    columns = page_content(Pipeline(n_clusters=2).fit(frame).run_)["cells"]["columns"]
+    assert [column["name"] for column in columns if column["isCaption"]] == ["who"]
+    assert columns[3]["values"] == frame["who"].tolist()
+    assert np.allclose(columns[0]["values"], frame["x0"], rtol=1e-5)
+
+
+def test_a_page_holds_each_items_nearest():
+    points = blobs([20, 20], width=3)[0]
+    run = Pipeline(n_clusters=2, distance="euclidean").fit(points).run_
+    nearest = np.reshape(page_content(run)["items"]["nearest"], (40, -1))
+    gaps = np.linalg.norm(points[:, None] - points, axis=2)
+    assert (nearest == gaps.argsort(axis=1)[:, 1:13]).all()
+
+
+def test_large_pictures_stay_on_every_later_page(tmp_path):
+    rng, folder = np.random.default_rng(0), tmp_path / "in"
+    folder.mkdir()
+    for at in range(6):
+        noise = rng.integers(256, size=(480, 640, 3), dtype=np.uint8)
+        Image.fromarray(noise).save(folder / f"{at}.jpg", quality=95)
+    assert (folder / "0.jpg").stat().st_size > 200_000
+    assert clust("pipeline", folder, *BY_PIXELS, "--out", tmp_path / "run") == 0
+    assert clust("pipeline", folder, *BY_PIXELS, "--out", tmp_path / "again") == 0
+    assert clust("recut", tmp_path / "run", "-k", 3, "--out", tmp_path / "cut") == 0
+    assert clust("report", tmp_path / "run") == 0
+    for run in ("run", "again", "cut"):
+        pictures = page_data(tmp_path / run / "report.html")["thumbnails"].values()
+        assert [decoded(text).shape[1] for text in pictures] == [256] * 6
+
+
+def test_a_message_names_no_folder_above_the_input(tmp_path, monkeypatch):
+    (blocked := tmp_path / "my secret").write_text("a file, so no folder can be made in it")
+    monkeypatch.setenv("CLUST_CACHE_DIR", str(blocked / "cache"))
+    run = Pipeline(n_clusters=2).fit(blobs([5, 5])[0]).run_
+    texts = [f"Cannot use {blocked}/cache: full.", "See '/home/a b/x.csv' and C:\\me\\y.csv, 1/2."]
+    run = dataclasses.replace(run, messages=[Message("warning", text) for text in texts])
+    told = [text for _, text in page_content(run)["messages"]]
+    assert told[:2] == ["Cannot use cache: full.", "See 'x.csv' and y.csv, 1/2."]

@@ -1,67 +1,26 @@
-"""The page in a real browser."""
+"""report.html in a real browser."""
 
-import shutil
+import re
+import shlex
 
 import numpy as np
-import pandas as pd
 import pytest
-from tests.fixtures.results import BY_PIXELS, ODD_NAMES, blobs, clust, write_pictures
+from tests.fixtures.results import MARKUP, ODD_NAMES, blobs
 
 from clust import Pipeline
 from clust.escaping import printable
 
-MARKUP = "</script><b>bold</b>"
+expect = pytest.importorskip("playwright.sync_api", reason="needs playwright").expect
 
 
-@pytest.fixture(scope="module")
-def browser():
-    api = pytest.importorskip("playwright.sync_api", reason="needs playwright")
-    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("needs chromium on the PATH")
-    flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
-    with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=flags)
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
 
 
-@pytest.fixture
-def visit(browser):
-    """Opens a run's page. Any error, or any request for another file, fails the test."""
-    page, faults = browser.new_page(), []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda message: faults.append(message.text))
-    page.on("request", lambda r: r.url.endswith("/report.html") or faults.append(r.url))
-
-    def open_run(folder):
-        page.goto((folder / "report.html").as_uri())
-        return page
-
-    yield open_run
-    page.close()
-    assert not faults
-
-
-@pytest.fixture(scope="module")
-def photos(tmp_path_factory):
-    base = tmp_path_factory.mktemp("photos")
-    names = [
-        f"{'ab'[at % 2]}/{name}"
-        for at, name in enumerate([*ODD_NAMES, *map("{}.png".format, range(21))])
-    ]
-    folder = write_pictures(base / "in", names)
-    shutil.copy(folder / "a/1.png", folder / "a/copy.png")
-    (folder / "a/<b>broken.jpg").write_text("text")
-    flags = "--labels", "folders", "--no-cache"
-    assert clust("pipeline", folder, *BY_PIXELS, *flags, "--out", base / "run") == 0
-    return base / "run"
-
-
-@pytest.fixture(scope="module")
-def table(tmp_path_factory):
-    points, truth = blobs([60, 50, 40, 30], width=4)
-    frame = pd.DataFrame(points, columns=[MARKUP, "b", "c", "a_long_name" * 6])
-    frame["town"] = np.array([MARKUP, "Oslo", "Rome", "Rome"])[truth]
-    Pipeline().fit(frame, truth).save(run := tmp_path_factory.mktemp("table") / "run")
-    return run
+def drawing(page):
+    frame = "new Promise(requestAnimationFrame).then(() => byId('canvas').toDataURL())"
+    return page.evaluate(frame)
 
 
 def test_pictures_and_odd_names_are_shown(visit, photos):
@@ -73,77 +32,164 @@ def test_pictures_and_odd_names_are_shown(visit, photos):
     assert "a/<b>broken.jpg" in page.inner_text("#skipped")
     assert page.locator("#labels td").all_inner_texts() == ["16", "", "", "15"]
     shown = set()
-    for cluster in range(2):
-        page.get_by_label(f"Browse: cluster {cluster}").click()
+    for key, cluster in (("b", 0), ("]", 1)):
+        press(page, key)
+        expect(page.locator("#list-title")).to_have_text(f"Cluster {cluster}")
         shown |= set(
-            page.eval_on_selector_all("dialog img", "all => all.map((i) => i.alt.slice(2))")
+            page.eval_on_selector_all("#grid img", "all => all.map((i) => i.alt.slice(2))")
         )
-        page.keyboard.press("Escape")
     assert shown >= set(map(printable, ODD_NAMES))
 
 
-def test_cells_stay_text_and_the_search_is_charted(visit, table):
+def test_a_photo_opens_large_and_esc_and_back_take_one_step(visit, photos):
+    page = visit(photos)
+    press(page, "b")
+    page.locator("#grid .cell").first.click()
+    expect(page.locator("#viewer-place")).to_have_text("1 of 16")
+    assert page.locator("#stage img").bounding_box()["width"] > 500
+    press(page, "ArrowRight", "ArrowRight", "ArrowLeft")
+    expect(page.locator("#viewer-place")).to_have_text("2 of 16")
+    title, nearest = page.inner_text("#viewer-title"), page.locator(".nearest .tile")
+    assert nearest.count() == 12
+    nearest.first.click()
+    expect(page.locator("#viewer-title")).not_to_have_text(title)
+    press(page, "Escape")
+    expect(page.locator("#viewer-title")).to_have_text(title)
+    press(page, "Escape")
+    expect(page.locator("#viewer")).to_be_hidden()
+    expect(page.locator("#grid")).to_be_focused()
+    page.evaluate("history.back()")
+    expect(page.locator("#browser")).to_be_hidden()
+    assert page.locator("h1").is_visible()
+
+
+def test_a_found_photo_stays_in_view(visit, photos):
+    page = visit(photos)
+    for text, name in (("cafe\u0301", "café"), ("gen\u00e8ve", "Gene"), ("GENEVE", "Gene")):
+        page.fill("#find", text)
+        expect(page.locator("#selection strong")).to_contain_text(name)
+        assert page.inner_text("#found .muted") == "1 found"
+    is_in_sight = "map.painter.inSight(...map.projection().map((to) => to(map.selected)), 0)"
+    page.focus("#canvas")
+    press(page, *"+" * 10)
+    assert page.evaluate(is_in_sight)
+    neighbour = page.locator("#selection .tiles .tile").last
+    name = neighbour.get_attribute("title")
+    neighbour.click()
+    assert page.text_content("#selection strong") == name
+    assert page.evaluate(is_in_sight)
+
+
+def test_commands_paste_and_scores_are_explained(visit, photos):
+    page = visit(photos)
+    commands = list(map(shlex.split, page.locator(".command code").all_inner_texts()))
+    assert ["clust", "view", str(photos)] in commands
+    assert {words[2] for words in commands} == {str(photos)}
+    assert "0 by chance" in page.inner_text("#scores tr:has(th:text-is('ari'))")
+
+
+def test_cells_stay_text_and_the_words_are_plain(visit, table):
     page = visit(table)
+    assert "The groups are clear" in page.inner_text("#summary")
+    assert "stability 1.00" in page.inner_text("#card-1")
     assert MARKUP in page.inner_text("#clusters")
-    assert MARKUP in page.inner_text("#outliers")
     assert page.locator("b").count() == 0
-    assert page.locator("#search svg").count() == 2
-    assert page.locator("#search .chosen").text_content().startswith("4 clusters")
-    page.locator("#levels button").first.click()
-    count = int(page.locator("#levels h3").first.inner_text().split()[0])
-    assert page.locator("#legend .entry").count() == count
+    assert "town is oslo: 100% against 28%" in page.inner_text("#card-1").lower()
 
 
-def drawing(page):
-    frame = "new Promise(requestAnimationFrame).then(() => byId('canvas').toDataURL())"
-    return page.evaluate(frame)
+def test_every_row_can_be_found_and_read(visit, table):
+    page = visit(table)
+    page.get_by_label("Browse: cluster 1").press("Enter")
+    expect(page.locator("#list-lead")).to_contain_text("500 rows")
+    press(page, "End")
+    assert re.search(r"person-\d+.*Oslo", page.inner_text("#grid .cursor"), re.S)
+    page.fill("#browser-find", "zoe")
+    expect(page.locator("#list-lead")).to_have_text("1 found")
+    press(page, "Enter", "Enter")
+    expect(page.locator("#viewer-title")).to_have_text("row 1799")
+    expect(page.locator("#stage")).to_contain_text("Rome")
 
 
-def test_the_keyboard_drives_the_map_and_the_lists(visit, table):
+def test_another_level_has_one_number_and_colour(visit, table):
+    page = visit(table)
+    page.fill("#find", "row 1799")
+    page.select_option("#colour", index=1)
+    group = page.evaluate("items.levels[0][1799]")
+    legend, panel = page.locator(f"#legend [data-group='{group}']"), page.locator("#selection dd")
+    assert legend.locator(".title").inner_text() == panel.first.inner_text()
+    colours = [part.locator(".dot").get_attribute("style") for part in (legend, panel)]
+    assert colours[0] == colours[1]
+
+
+def test_the_hierarchy_can_be_walked(visit, table):
+    page = visit(table)
+    press(page, "b")
+    title, links = page.locator("#list-title"), page.locator("[aria-label=Hierarchy] button")
+    expect(title).to_have_text("Cluster 0")
+    sizes = [600]
+    while sizes[-1] < 1800:
+        sizes.append(int(links.first.locator(".muted").inner_text().replace(",", "")))
+        assert sizes[-1] > sizes[-2]
+        links.first.click()
+        expect(page.locator("#list-lead")).to_contain_text(f"{sizes[-1]:,} rows")
+    parts = links.locator(".muted").all_inner_texts()
+    assert sorted(parts) == ["300", "400", "500", "600"]
+    links.filter(has_text="Cluster 0").click()
+    expect(title).to_have_text("Cluster 0")
+    parts = list(map(int, links.locator(".muted").all_inner_texts()[1:]))
+    assert (len(parts), sum(parts)) == (4, 600)
+    links.nth(1).click()
+    expect(title).to_have_text("Part of Cluster 0")
+    expect(page.locator("#list-lead")).to_have_text(f"{parts[0]} rows")
+
+
+def test_the_keyboard_and_the_mouse_drive_the_map(visit, table):
     page = visit(table)
     page.focus("#zoom-reset")
-    page.keyboard.press("Tab")
+    press(page, "Tab")
     views = [drawing(page)]
     for key in ("+", "ArrowLeft", "0"):
-        page.keyboard.press(key)
+        press(page, key)
         views.append(drawing(page))
     assert len(set(views)) == 3
     assert views[0] == views[-1]
-    page.keyboard.press("n")
+    press(page, "n")
     assert page.inner_text("#selection strong") == "row 0"
-    page.fill("#find", "17")
-    assert page.inner_text("#selection").startswith("1 found\n\nrow 17")
-    page.get_by_label("Browse: cluster 1").press("Enter")
-    assert page.locator("dialog tbody tr").count() == 50
-    page.locator("dialog tbody button").first.press("Enter")
-    assert "Oslo".lower() in page.inner_text("dialog").lower()
-    page.keyboard.press("Enter")
-    assert page.locator("dialog tbody tr").count() == 50
-
-
-def test_a_click_selects_the_item_under_it(visit, table):
-    page = visit(table)
-    page.evaluate("map.zoom = 30; map.centre = [items.x[70], items.y[70]]")
+    page.evaluate("map.zoom = 400; map.centre = [items.x[70], items.y[70]]")
     page.click("#canvas")
     assert page.inner_text("#selection strong") == "row 70"
 
 
+def test_many_clusters_show_their_make_up_and_are_few_keys_away(visit, tmp_path):
+    points, truth = blobs([4] * 60, width=8)
+    labels = np.where(np.arange(240) % 4, truth, truth + 60)
+    Pipeline(n_clusters=60, optimizer="none").fit(points, labels).save(tmp_path / "run")
+    page = visit(tmp_path / "run")
+    rows = page.locator(".make-up").all_inner_texts()
+    assert len(rows) == 60
+    assert sum(int(count) for row in rows for count in re.findall(r"\((\d+)\)", row)) == 240
+    press(page, "Tab", "Enter", *["Tab"] * 6)
+    expect(page.locator("#card-5 .browse")).to_be_focused()
+
+
 @pytest.mark.parametrize("run", ["photos", "table"])
-def test_a_narrow_dark_window(visit, run, request):
-    page = visit(request.getfixturevalue(run))
-    page.set_viewport_size({"width": 340, "height": 700})
-    page.emulate_media(color_scheme="dark")
-    page.wait_for_selector("html[data-theme=dark]")
-    assert page.evaluate("document.documentElement.scrollWidth") <= 340
+def test_all_fits_a_window_of_380_pixels(visit, run, request):
+    page = visit(request.getfixturevalue(run), width=380)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 380
     background = "getComputedStyle(document.body).backgroundColor"
-    dark = page.evaluate(background)
+    light = page.evaluate(background)
     page.click("#theme")
-    assert page.evaluate(background) != dark
+    assert page.evaluate(background) != light
+    for key, layer, shown in (("b", "#browser", ".cursor"), ("Enter", "#viewer", ".nearest h4")):
+        press(page, key)
+        page.locator(f"{layer} {shown}").wait_for()
+        assert page.eval_on_selector(layer, "(layer) => layer.scrollWidth") <= 380
 
 
 def test_one_item_has_a_page(visit, tmp_path):
     Pipeline().fit(np.ones((1, 3))).save(tmp_path / "run")
     page = visit(tmp_path / "run")
     assert page.inner_text("h1") == "1 cluster in 1 vector"
-    assert drawing(page)
-    assert page.locator("#details").is_visible()
+    press(page, "b")
+    page.locator("#grid .cell").click()
+    expect(page.locator("#viewer-place")).to_have_text("1 of 1")
