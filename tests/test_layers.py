@@ -12,18 +12,9 @@ ROOT = Path(__file__).parents[1]
 #: Each part of the core may import only those before it.
 ORDER = [
     *("errors", "escaping", "threads", "workers", "linalg", "kernels", "partitions", "hierarchy"),
-    *(
-        "vectors",
-        "api",
-        "algorithms",
-        "analysis",
-        "runtime",
-        "inputs",
-        "nn",
-        "engine",
-        "corrections",
-    ),
-    *("io", "report", "jobs", "estimator", "comparison", "__init__", "testing", "cli", "__main__"),
+    *("vectors", "api", "algorithms", "analysis", "runtime", "inputs", "nn", "engine"),
+    *("corrections", "io", "report", "jobs", "server", "estimator", "comparison", "__init__"),
+    *("testing", "cli", "__main__"),
 ]
 OPEN_TO_PLUGINS = ("algorithms", "errors", "kernels", "linalg", "nn", "partitions", "threads")
 PACKAGES = ["core/clust", "plugins/clust_plugins", "bench/clust_bench", "examples/*/clust_*"]

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from clust.inputs.tables.roles import ColumnType
     from clust.inputs.text_files import read_text
     from clust.inputs.vectors import Vectors
+    from clust.server.serving import View, view
     from clust.vectors.memo import Sharing
     from clust.vectors.space import Projection, Space
 
@@ -73,11 +74,13 @@ __all__ = [
     "Truth",
     "UnreadableItemError",
     "Vectors",
+    "View",
     "compare",
     "hookimpl",
     "load",
     "option",
     "read_text",
+    "view",
 ]
 
 # Lightest first: the search stops at the first module that has the name.
@@ -98,6 +101,7 @@ _HOMES = (
     "inputs.vectors",
     "inputs.tables.items",
     "inputs.images.items",
+    "server.serving",
     "estimator",
     "comparison",
 )

@@ -94,6 +94,10 @@ class Items(ABC):
         """A JPEG of at most 256 pixels a side, for the report."""
         return None
 
+    def picture(self, row: int, side: int) -> bytes | None:
+        """A JPEG of at most `side` pixels a side, for ``clust view``."""
+        return self.kept_preview(row)
+
     def preview_key(self, row: int) -> bytes:
         return f"preview {self.kind} ".encode() + self.digest(row)
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from clust.cli import cache, compare, doctor, editing, naming, pipeline, plugins, runs
+from clust.cli import cache, compare, doctor, editing, naming, pipeline, plugins, runs, view
 from clust.cli.parameters import ListsNames
 
 
@@ -32,7 +32,7 @@ def build_app() -> typer.Typer:
         """Find the groups in pictures, text, a table or an array."""
 
     changing = editing.edit, editing.update, naming.name
-    on_runs = runs.predict, runs.export, runs.report, runs.recut, *changing
+    on_runs = runs.predict, runs.export, runs.report, view.view, runs.recut, *changing
     for command in (pipeline.pipeline, pipeline.embed, *on_runs, compare.compare, doctor.doctor):
         app.command(cls=ListsNames)(command)
     app.add_typer(plugins.app, name="plugins")

@@ -46,6 +46,10 @@ class Images(LazyItems):
 
         return name_pictures(self, groups, context, matcher="siglip")
 
+    def picture(self, row: int, side: int) -> bytes:
+        # `open` takes the short side, which in most photos is two thirds of the long one.
+        return small_jpeg(self.open(row, side * 2 // 3), side, quality=90)
+
     def export_one(self, row: int, path: Path) -> None:
         self.open(row).save(path, compress_level=1)
 
@@ -70,12 +74,12 @@ class Images(LazyItems):
         return lookalikes.edited(duplicate_of, pictures.same_scene, pictures.merit)
 
 
-def small_jpeg(picture: Image, side: int = PREVIEW_SIDE) -> bytes:
+def small_jpeg(picture: Image, side: int = PREVIEW_SIDE, quality: int = 75) -> bytes:
     from PIL.Image import Resampling
 
     if (factor := max(picture.size) / side) > 1:
         size = max(1, round(picture.width / factor)), max(1, round(picture.height / factor))
         picture = picture.resize(size, Resampling.BILINEAR, reducing_gap=1.5)
     # Pillow would carry a comment over from the original.
-    picture.save(file := BytesIO(), "JPEG", quality=75, comment=b"")
+    picture.save(file := BytesIO(), "JPEG", quality=quality, comment=b"")
     return file.getvalue()
