@@ -9,6 +9,9 @@
 // like the pairs, so minima and maxima insert one without a branch.
 class Nearest {
 public:
+    // The index of a candidate whose distance is only an upper bound.
+    static constexpr int UNMEASURED = std::numeric_limits<int>::max();
+
     Buffer<float> worst;  // the k-th squared distance
 
     Nearest(const std::vector<int>& ids, Size k)
@@ -30,6 +33,12 @@ public:
             store(list + at, lesser(here, greater(shift_in(before, here), entry)));
             before = here;
         }
+    }
+
+    void drop_unmeasured(Size slot) {
+        double *list = keys_ + slot * stride_, *end = list + stride_;
+        auto is_bound = [](double key) { return int(load<std::uint64_t>(&key)) == UNMEASURED; };
+        std::fill(std::remove_if(list, end, is_bound), end, key(INF, 0));
     }
 
     // Brings `worst` up to date after offers.
@@ -66,7 +75,11 @@ public:
     Search(const Tree<Number>& queries, const Tree<Number>& data, Size k)
         : nearest(queries.ids, k), queries_(queries), data_(data),
           assigning_(k == 1 && &queries != &data), slack_(1 + 1e-6f + 1.2e-7f * data.points.width),
-          node_worst_(2 * queries.filled.size(), INF), node_last_(node_worst_.size()) {}
+          node_worst_(2 * queries.filled.size(), INF), node_last_(node_worst_.size()),
+          put_off_(data.filled.size()),
+          room_(sizeof(Number) == 2 && data.points.width >= 256
+                    ? std::min<Size>(8 * k * LEAF, (1 << 21) / put_off_.size())
+                    : 0) {}
 
     // Every pair of rows once, for the benefit of both.
     void join_self(int threads) {
@@ -75,6 +88,7 @@ public:
             data_.split(std::max(threads > 1 ? 4 * threads : 1, int(data_.ids.size() >> 13)));
         parallel_pairs(parts.size(), threads,
                        [&](Size a, Size b) { join<true>(parts[a], parts[b]); });
+        if (room_) measure_put_off(threads);
     }
 
     void join_queries(int threads) {
@@ -90,6 +104,46 @@ private:
         int slot, index;
         float square;
     };
+
+    struct Pair {
+        int row, column;  // slots
+        float square;
+    };
+
+    INLINE float measure(int row, int column) const {
+        return squared_distance(queries_.points[queries_.ids[row]], data_.points[data_.ids[column]],
+                                data_.points.stride);
+    }
+
+    // Most early candidates are pushed out later, and wide rows are slow to measure. So while
+    // there is room, a close upper bound holds a pair's place, which this returns.
+    INLINE float put_off(Pair estimated) {
+        const auto [row, column, square] = estimated;
+        const auto& coded = data_.coded;
+        put_off_[column / LEAF].push_back(estimated);
+        const float rounding = 3e-6f * (coded.norm[row] + coded.norm[column]);
+        const float length = std::sqrt(std::max(square + rounding, 0.f));
+        const float bound = (length + coded.error[row] + coded.error[column]) * slack_;
+        return bound * bound;
+    }
+
+    void measure_put_off(int threads) {
+        const float *worst = nearest.worst, *error = data_.coded.error;
+        parallel_for(put_off_.size(), threads, [&](Size leaf, int) {
+            for (auto& [row, column, square] : put_off_[leaf]) {
+                const float reach = std::sqrt(std::max(worst[row], worst[column])) * slack_ +
+                                    (error[row] + error[column]);
+                square = square <= reach * reach ? measure(row, column) : INF;
+            }
+            for (Size slot = leaf * LEAF; slot < (leaf + 1) * LEAF; ++slot)
+                if (data_.ids[slot] >= 0) nearest.drop_unmeasured(slot);
+        });
+        for (const auto& pairs : put_off_)
+            for (const auto [row, column, square] : pairs) {
+                if (square <= worst[row]) nearest.offer(row, square, data_.ids[column]);
+                if (square <= worst[column]) nearest.offer(column, square, data_.ids[row]);
+            }
+    }
 
     // The squared distance between two boxes.
     float gap(Node a, Node b) const {
@@ -259,20 +313,21 @@ private:
         }
 
         const int *query_ids = queries_.ids.data(), *data_ids = data_.ids.data();
-        if (!EXACT)
-            for (Size n = 0; n < n_pairs; ++n)
-                squares[pairs[n]] = squared_distance(
-                    queries_.points[query_ids[slots[pairs[n] / LEAF]]],
-                    data_.points[data_ids[base + pairs[n] % LEAF]], data_.points.stride);
+        const bool later = !EXACT && MUTUAL && Size(put_off_[leaf].size()) + n_pairs < room_;
+        for (Size n = 0; !EXACT && n < n_pairs; ++n) {
+            const int row = slots[pairs[n] / LEAF], column = base + pairs[n] % LEAF;
+            float& square = squares[pairs[n]];
+            square = later ? put_off({row, column, square}) : measure(row, column);
+        }
         Offer offers[2 * LEAF * LEAF + 1];
         Size n_offers = 0;
         for (Size n = 0; n < n_pairs; ++n) {
             const int row = slots[pairs[n] / LEAF], column = base + pairs[n] % LEAF;
             const float square = squares[pairs[n]];
-            offers[n_offers] = {row, data_ids[column], square};
+            offers[n_offers] = {row, later ? Nearest::UNMEASURED : data_ids[column], square};
             n_offers += square <= worst[row];
             if (!MUTUAL) continue;
-            offers[n_offers] = {column, query_ids[row], square};
+            offers[n_offers] = {column, later ? Nearest::UNMEASURED : query_ids[row], square};
             n_offers += square <= worst[column];
         }
         for (Size n = 0; n < n_offers; ++n)
@@ -291,6 +346,8 @@ private:
     const float slack_;              // covers the rounding of a float32 distance
     std::vector<float> node_worst_;  // at least the k-th squared distance of any query in a node
     std::vector<int> node_last_;     // where that is 0, at least the k-th index
+    std::vector<std::vector<Pair>> put_off_;  // by the column's leaf
+    const Size room_;                         // in each of those
 };
 
 template <class Number>

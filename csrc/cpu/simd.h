@@ -218,6 +218,30 @@ INLINE Ints add_pair_products(Ints total, Ints pairs, std::int32_t word) {
 
 #endif
 
+// The word in every lane. As a float, its load takes no arithmetic unit.
+INLINE Ints repeated(const std::int32_t* word) {
+#if CLUST_LANES == 8
+    Ints all;
+    asm("vbroadcastss %1, %0" : "=x"(all) : "m"(*word));
+    return all;
+#else
+    return Ints{} + *word;
+#endif
+}
+
+// Adds the lanes' 16-bit halves, each by itself.
+INLINE Ints add_halves(Ints a, Ints b) {
+    typedef std::int16_t Halves __attribute__((vector_size(sizeof(Ints))));
+    return Ints(Halves(a) + Halves(b));
+}
+
+// Lanes 2, 3, 0, 1, 6, 7, 4, 5 and so on.
+INLINE Ints swap_pairs(Ints values) {
+    Ints swapped;
+    UNROLL for (int lane = 0; lane < LANES; ++lane) swapped[lane] = values[lane ^ 2];
+    return swapped;
+}
+
 INLINE Floats magnitude(Floats values) { return Floats(Ints(values) & 0x7fffffff); }
 
 // Adding `value * 0` to such a total makes it NaN if the value is not finite.

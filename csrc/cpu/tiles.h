@@ -43,12 +43,16 @@ inline Buffer<float> middle_of(const float* x, Size rows, Size stride, Size widt
 template <class Number>
 struct Coded {
     static constexpr bool EXACT = sizeof(Number) == 4;
+    // AVX2 adds integers faster than it multiplies them, so Winograd's inner product (1968) pays:
+    // a0 b0 + a1 b1 = (a0 + b1)(a1 + b0) - a0 a1 - b0 b1, with a0 and a1 from neighbouring words.
+    static constexpr bool CROSSED = LANES == 8 && sizeof(Number) == 2;
 
     Size width, words;
     Buffer<std::int32_t> rows;    // (slots, words)
     Buffer<std::int32_t> panels;  // (leaves, words, LEAF), for rows that serve as a tile's columns
     Buffer<float> scale, norm, error;
-    Buffer<std::int32_t> offset;  // undoes the 128 that makes a panel's bytes unsigned
+    // Undoes the 128 that makes a panel's bytes unsigned, or if CROSSED the row's own a0 a1.
+    Buffer<std::int32_t> offset;
 
     Coded(Size slots, Size width, bool with_panels)
         : width(width), words(EXACT ? width : padded(width) * sizeof(Number) / 4),
@@ -70,7 +74,8 @@ struct Coded {
             }
             // A code's length stays below 2^15.5, so that no product of two overflows.
             const float length = std::sqrt(sum(squares));
-            const float step = std::max({largest(peak) / std::numeric_limits<Number>::max(),
+            constexpr int HIGHEST = std::numeric_limits<Number>::max() / (CROSSED ? 2 : 1);
+            const float step = std::max({largest(peak) / HIGHEST,
                                          length / (46000 - std::sqrt(float(width))), 1e-18f});
             const float inverse = 1 / step;
             Ints total{}, code_squares{};
@@ -80,7 +85,8 @@ struct Coded {
                 const Ints whole = __builtin_convertvector(steps, Ints);
                 store(code + at, __builtin_convertvector(whole, Numbers));
                 missed += miss * miss;
-                total += whole;
+                if constexpr (CROSSED) total += whole * swap_pairs(whole);
+                else total += whole;
                 code_squares += whole * whole;
             }
             int code_sum = 0, code_norm = 0;
@@ -90,7 +96,7 @@ struct Coded {
             scale[slot] = step;
             norm[slot] = step * step * code_norm * (1 - 1e-6f);
             error[slot] = std::sqrt(sum(missed)) * 1.001f + length * 3e-7f + 1e-18f;
-            offset[slot] = sizeof(Number) == 1 ? -128 * code_sum : 0;
+            offset[slot] = CROSSED ? -code_sum / 2 : sizeof(Number) == 1 ? -128 * code_sum : 0;
         }
     }
 
@@ -98,9 +104,11 @@ struct Coded {
         const std::int32_t flip = sizeof(Number) == 1 ? 0x80808080 : 0;
         const std::int32_t* __restrict from = rows + leaf * LEAF * words;
         std::int32_t* __restrict to = panels + leaf * LEAF * words;
-        for (Size word = 0, n = words; word < n; ++word)
-            for (int column = 0; column < LEAF; ++column)
-                to[word * LEAF + column] = from[column * n + word] ^ flip;
+        // Eight rows at a time: at a width such as 1,024, all rows compete for two cache sets.
+        for (int first = 0; first < LEAF; first += 8)
+            for (Size word = 0, n = words; word < n; ++word)
+                for (int column = first; column < first + 8; ++column)
+                    to[word * LEAF + column] = from[column * n + word] ^ flip;
     }
 };
 
@@ -108,7 +116,7 @@ struct Coded {
 template <class Number>
 INLINE void estimate(const Coded<Number>& a, const int* slots, const Coded<Number>& b, Size leaf,
                      float* out) {
-    constexpr bool EXACT = Coded<Number>::EXACT;
+    constexpr bool EXACT = Coded<Number>::EXACT, CROSSED = Coded<Number>::CROSSED;
     const Size words = a.words;
     const std::int32_t* rows[TILE_ROWS];
     UNROLL for (int r = 0; r < TILE_ROWS; ++r)
@@ -121,25 +129,34 @@ INLINE void estimate(const Coded<Number>& a, const int* slots, const Coded<Numbe
             UNROLL for (int v = 0; v < TILE_VECTORS; ++v) {
                 squares[r][v] = Floats{};
                 products[r][v] = Ints{} + (EXACT ? 0 : a.offset[slots[r]]);
+                if (CROSSED)
+                    products[r][v] += load<Ints>(b.offset + leaf * LEAF + first + v * LANES);
             }
         }
         Size word = 0;
         do {
-            Ints columns[TILE_VECTORS];
-            UNROLL for (int v = 0; v < TILE_VECTORS; ++v)
+            Ints columns[TILE_VECTORS], next_columns[TILE_VECTORS];
+            UNROLL for (int v = 0; v < TILE_VECTORS; ++v) {
                 columns[v] = load<Ints>(panel + word * LEAF + v * LANES);
+                next_columns[v] = load<Ints>(panel + (word + CROSSED) * LEAF + v * LANES);
+            }
             UNROLL for (int r = 0; r < TILE_ROWS; ++r) {
-                const Ints row = Ints{} + rows[r][word];
+                const Ints row = repeated(rows[r] + word);
+                const Ints next = repeated(rows[r] + word + CROSSED);
                 UNROLL for (int v = 0; v < TILE_VECTORS; ++v) {
+                    Ints& total = products[r][v];
                     if constexpr (EXACT) {
                         const Floats gap = Floats(columns[v]) - Floats(row);
                         squares[r][v] += gap * gap;
+                    } else if constexpr (CROSSED) {
+                        total = add_products<Number>(total, add_halves(row, next_columns[v]),
+                                                     add_halves(next, columns[v]));
                     } else {
-                        products[r][v] = add_products<Number>(products[r][v], columns[v], row);
+                        total = add_products<Number>(total, columns[v], row);
                     }
                 }
             }
-        } while (++word < words);
+        } while ((word += 1 + CROSSED) < words);
         if constexpr (!EXACT) {
             UNROLL for (int r = 0; r < TILE_ROWS; ++r) {
                 UNROLL for (int v = 0; v < TILE_VECTORS; ++v) {

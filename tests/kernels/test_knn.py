@@ -45,7 +45,7 @@ def test_any_shape(tuned, random, rows, width, k, asked, metric, layout):
     assert_exact(x, min(k, rows - (asked is None)), tuned, queries=queries, metric=metric)
 
 
-@pytest.mark.parametrize("width", [2, 16, 100])
+@pytest.mark.parametrize("width", [2, 16, 100, 260])
 def test_deep_trees_prune_no_neighbour(cpu_level, width):
     x = blobs(1300, width)
     assert_exact(x, 12, "cpu")
@@ -80,6 +80,18 @@ def test_ties_go_to_the_lower_index(tuned, width):
         assert_array_equal(found, expected)
 
 
+def test_wide_rows_with_ties_and_lone_large_values(cpu_level):
+    random = np.random.default_rng(0)
+    bits, spikes = random.integers(2, size=(300, 256)), np.zeros((300, 256))
+    spikes[np.arange(300), random.integers(8, size=300)] = random.integers(-9, 10, 300)
+    for x in (bits, spikes, bits + 4096 * np.sign(spikes) * (np.arange(300) < 20)[:, None]):
+        assert_exact(x, 20, "cpu")
+    found, expected = (
+        knn_graph(bits, 20, metric="euclidean", backend=name)[0] for name in ("cpu", "reference")
+    )
+    assert_array_equal(found, expected)
+
+
 @metrics
 def test_equal_rows(backend, metric):
     indices, distances = knn_graph(np.full((70, 40), 0.3), 2, metric=metric, backend=backend)
@@ -87,7 +99,7 @@ def test_equal_rows(backend, metric):
     assert not distances.any()
 
 
-@pytest.mark.parametrize("width", [3, 48])
+@pytest.mark.parametrize("width", [3, 48, 260])
 def test_many_copies_of_a_few_rows(cpu_level, width):
     x = blobs(3, width)[np.random.default_rng(0).choice(3, 1200, p=[0.7, 0.295, 0.005])]
     for k, queries in ((9, None), (70, None), (9, x[:600])):
@@ -95,6 +107,11 @@ def test_many_copies_of_a_few_rows(cpu_level, width):
             knn_graph(x, k, queries=queries, backend=name)[0] for name in ("cpu", "reference")
         )
         assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("change", BADLY_SCALED)
+def test_badly_scaled_wide_rows(cpu_level, change):
+    assert_exact(BADLY_SCALED[change](blobs(100, 260)), 4, "cpu")
 
 
 @pytest.mark.parametrize("change", BADLY_SCALED)
