@@ -156,8 +156,8 @@ class Encoder(VectorStage, ABC):
         """The values in a row, if known beforehand, so that too large a job is refused at once."""
         return None
 
-    def used_columns(self) -> list[str] | None:
-        """Once fitted, the columns of a table that count, if not all do. Rules keep to those."""
+    def used_columns(self) -> dict[str, bool] | None:
+        """Once fitted, the columns of a table that it took, and whether each counts in full."""
         return None
 
     def cache_key(self, context: Context) -> str | None:

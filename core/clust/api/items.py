@@ -82,6 +82,10 @@ class Items(ABC):
     def check(self) -> None:  # noqa: B027
         """Raise `InputError` if these cannot be fitted."""
 
+    def variety(self) -> str | None:
+        """A key under which the preset ``default`` may name an encoder that suits these better."""
+        return None
+
     def remember(self) -> Any:
         """JSON data that is saved with the run, for `as_fitted`."""
         return None

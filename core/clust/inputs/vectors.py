@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from clust.algorithms.counts import are_counts
 from clust.api.items import Items
 from clust.vectors.copies import Lookalikes
 
@@ -40,6 +41,13 @@ class Vectors(Items):
 
     def joined(self, others: Self) -> Self:
         return type(self)(np.concatenate([self.values, others.values]))
+
+    def variety(self) -> str | None:
+        rows = self.values[:: -(-len(self) // 500) or 1]
+        if not rows.size or rows[0].min() < 0 or (rows[0] % 1).any():
+            return None
+        rows = rows.astype(np.float32)
+        return "counts" if rows.min() >= 0 and not (rows % 1).any() and are_counts(rows) else None
 
     def digest(self, row: int) -> bytes:
         return hashlib.sha256(self.values[row].astype(np.float64)).digest()

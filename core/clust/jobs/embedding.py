@@ -10,7 +10,7 @@ from clust.jobs.job import Job
 
 def embed(job: Job, dataset: Dataset, config: Config) -> tuple[Encoded, list[Message]]:
     dataset.items.check()
-    plan = plan_encoder(config, dataset.items.kind, job.registry)
+    plan = plan_encoder(job.suited(config, dataset.items), dataset.items.kind, job.registry)
     if plan.encoder.component.with_head():  # Whether that is trained depends on the later stages.
         plan, _ = job.plan(dataset, config)
     context = job.context(plan.config, plan.config.device, dataset.items)

@@ -56,9 +56,18 @@ class Job:
         shelf = CachedShelf() if self.cache else Shelf(ROOM)
         return dataclasses.replace(dataset, items=dataset.items.with_shelf(shelf))
 
+    def suited(self, config: Config, items: Items) -> Config:
+        """With the usual encoder for the items' variety, unless it names one."""
+        if config.encoder or not (variety := items.variety()):
+            return config
+        usual = Config.preset("default", self.registry).encoder
+        assert isinstance(usual, dict)
+        return dataclasses.replace(config, encoder=usual.get(variety))
+
     def plan(self, dataset: Dataset, config: Config) -> tuple[Plan, Context]:
         dataset.items.check()
         has_labels = dataset.truth is not None
+        config = self.suited(config, dataset.items)
         plan = make_plan(config, dataset.items.kind, self.registry, has_labels=has_labels)
         return plan, self.context(plan.config, plan.config.device, dataset.items)
 

@@ -13,6 +13,7 @@ def clust_encoders() -> list[Descriptor]:
         _part(
             "columns", "Numbers in their own units, or plainly scaled", "encoders.columns:Columns"
         ),
+        _part("counts", "Counts by their row's total, on a log scale", "encoders.counts:Counts"),
         _part("none", "Takes the rows of an array as they are", "passthrough:NoEncoder"),
         _part("pixels", "The pixels of shrunken pictures", "encoders.pixels:Pixels"),
         _part("table", "Scales numbers, dates and categories alike", "encoders.table:TableEncoder"),

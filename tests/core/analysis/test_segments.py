@@ -102,6 +102,7 @@ def customers(rng):
         "customer_id": np.arange(120) * 7 + 5000,
         "spend": rng.normal(np.array([100, 500, 500])[kind], 10),
         "=visits": rng.normal(np.array([10, 10, 60])[kind], 1),
+        "luck": rng.normal(size=120),
         "churn": np.where(np.arange(120) % np.array([2, 4, 20])[kind], "No", "Yes"),
     }
     return pd.DataFrame(columns, [f"c{row}" for row in range(120)])
@@ -112,12 +113,13 @@ def test_python_gives_the_results_as_data(customers, tmp_path):
     table = model.clusters_
     assert table["churn = Yes"].tolist() == [0.5, 0.25, 0.05]
     assert table["spend mean"].round(-2).tolist() == [100, 500, 500]
-    assert not table["rule"].str.contains("churn|customer_id").any()
+    assert not table["rule"].str.contains("churn|customer_id|luck").any()
+    assert "luck median" in table
     assert model.names_[0] == "low spend"
     assert customers.join(model.items_frame())["cluster"].tolist() == model.labels_.tolist()
     assert model.recut(2).items_frame().index.equals(customers.index)
     assert model.predict_frame(customers[70:72])["cluster"].to_dict() == {"c70": 1, "c71": 1}
-    assert model.feature_names_in_.tolist() == ["customer_id", "spend", "=visits"]
+    assert model.feature_names_in_.tolist() == ["customer_id", "spend", "=visits", "luck"]
     vectors = Pipeline(exclude=["churn"]).fit_transform(customers)
     assert (model.transform(customers[5:6]) == vectors[5]).all()
 

@@ -62,6 +62,10 @@ def test_counts_are_taken_by_their_rows_total(rng):
     counts = rng.poisson(rates[truth] * rng.lognormal(0, 0.7, (300, 1)))
     assert "as counts" in fit(counts)[1]
     assert found(counts, truth) == (5, 1.0)
+    model = Pipeline().fit(counts)
+    assert adjusted_rand_score(truth, model.labels_) > 0.98
+    assert (model.predict(3 * counts[:5]) == model.labels_[:5]).all()
+    assert (Pipeline(encoder="none").fit_transform(counts) == counts).all()
     assert "as counts" not in fit(rng.integers(0, 6, (100, 30)) * rng.integers(0, 2, (100, 1)))[1]
 
 

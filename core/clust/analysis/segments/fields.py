@@ -15,7 +15,7 @@ from clust.linalg import spaced_rows
 
 #: Of more columns of numbers than this, those that differ most between clusters are taken.
 MOST_NUMBERS = 60
-_ROWS, _FEWEST_ROWS, _MOST_CELLS = 10_000, 30, 4_000_000
+_ROWS, _FEWEST_ROWS, _MOST_CELLS = 6000, 30, 4_000_000
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,6 +15,8 @@ from clust.analysis.segments.rules import RuleFinder
 
 _YES, _NO = {"yes", "y", "true", "t", "1"}, {"no", "n", "false", "f", "0", "none"}
 _LONGEST_WORDS = 40
+#: In F1: what a name may lose against its rule by leaving conditions out.
+_SHORTENING = 0.07
 #: Each group costs a search, so the finest levels of a large hierarchy go without names.
 _MOST_OTHER_GROUPS = 200
 
@@ -22,20 +24,26 @@ _MOST_OTHER_GROUPS = 200
 def group_names(
     fields: Sequence[Field], sample: Sample, groups: Sequence[np.ndarray], rivals: Sequence[int]
 ) -> list[str | None]:
-    """Groups with the same number in `rivals` get their bounds where words would be alike."""
-    finder, names, precise = RuleFinder(fields, sample), list[str | None](), []
+    """Groups with the same number in `rivals` get longer names where short ones would be alike."""
+    finder, choices = RuleFinder(fields, sample), []
     for members in groups[: sample.labels.max() + 1 + _MOST_OTHER_GROUPS]:
         inside = sample.among(members)
         rule = finder.rule(inside) if inside.any() and not inside.all() else []
+        short = finder.pruned(rule, inside, _SHORTENING)
         if len(rule) == 1 and (second := finder.runner_up(inside, rule[0])):
-            rule.append(second)
-        names.append(", ".join(dict.fromkeys(_phrase(c, inside, sample) for c in rule)))
-        precise.append(", ".join(dict.fromkeys(map(_precise_phrase, rule))))
-    uses = Counter(zip(names, rivals, strict=False))
-    for at, name in enumerate(precise):
-        if uses[names[at], rivals[at]] > 1:
-            names[at] = name
-    return names + [None] * (len(groups) - len(names))
+            short = rule = [*rule, second]
+        plain = {condition: _phrase(condition, inside, sample) for condition in rule}
+        forms = (
+            [plain[condition] for condition in short],
+            plain.values(),
+            map(_precise_phrase, rule),
+        )
+        choices.append([", ".join(dict.fromkeys(phrases)) for phrases in forms])
+    names = [short for short, *_ in choices]
+    for longer in (1, 2):
+        uses = Counter(keys := list(zip(names, rivals, strict=False)))
+        names = [own[longer] if uses[k] > 1 else k[0] for own, k in zip(choices, keys, strict=True)]
+    return [*names, *[None] * (len(groups) - len(names))]
 
 
 def is_yes(level: object) -> bool:

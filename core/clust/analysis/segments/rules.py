@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import math
 from collections.abc import Sequence
 
@@ -12,9 +11,10 @@ from clust.analysis.segments.conditions import Condition, round_bounds
 from clust.analysis.segments.fields import Field, Sample
 
 MOST_CONDITIONS, _MOST_LISTED = 3, 5
-#: In F1: what a further condition or bound must gain, a further category, and a range that wraps
-#: around; and what a round bound may lose.
-_GAIN, _CATEGORY_GAIN, _WRAP_GAIN, _ROUNDING = 0.02, 0.005, 0.1, 0.005
+#: In F1: what a further condition or bound must gain, and what a round bound may lose.
+_GAIN, _ROUNDING = 0.02, 0.005
+#: In such gains: the cost of a further category, and of a range that wraps around.
+_CATEGORY_COST, _WRAP_COST = 0.25, 5
 #: A rule must close this share of the gap between "every row" and a perfect one.
 _WEAKEST = 0.2
 #: For each column. One more holds the blank numbers, or the rare categories.
@@ -41,23 +41,35 @@ class RuleFinder:
         size = self._weights @ inside
         base = score = 2 * size / (size + self._weights.sum())
         rule: dict[int, Condition] = {}
-        while len(rule) < min(MOST_CONDITIONS, len(self._fields)) and score < 1 - _GAIN:
+        gain = _gain(inside)
+        while len(rule) < min(MOST_CONDITIONS, len(self._fields)) and score < 1 - gain:
             others = np.setdiff1d(np.arange(len(self._fields)), [*rule])
             at, found = self._best(inside, [*rule.values()], others)
             longer = rule | {at: found}
             for at in rule:
                 rest = [other for key, other in longer.items() if key != at]
                 longer[at] = self._best(inside, rest, np.array([at]))[1]
-            if (better := self._score(inside, self._met([*longer.values()]))) < score + _GAIN:
+            if (better := self._score(inside, self._met([*longer.values()]))) < score + gain:
                 break
             rule, score = longer, better
         if score <= base + _WEAKEST * (1 - base):
             return []
-        conditions = [*rule.values()]
+        conditions = self.pruned([*rule.values()], inside, gain / 2)
         for at, condition in enumerate(conditions):
             met = self._met(conditions[:at] + conditions[at + 1 :])
             conditions[at] = self._rounded(condition, inside, met)
-        return [c for c in conditions if c.levels or math.isfinite(c.low) or math.isfinite(c.high)]
+        return conditions
+
+    def pruned(self, rule: list[Condition], inside: np.ndarray, loss: float) -> list[Condition]:
+        """Without its weakest conditions, as long as that loses less than `loss` in all."""
+        least = self._score(inside, self._met(rule)) - loss
+        while len(rule) > 1:
+            shorter = [rule[:at] + rule[at + 1 :] for at in range(len(rule))]
+            scores = [self._score(inside, self._met(each)) for each in shorter]
+            if max(scores) <= least:
+                break
+            rule = shorter[int(np.argmax(scores))]
+        return rule
 
     def runner_up(self, inside: np.ndarray, first: Condition) -> Condition | None:
         """One that tells the group nearly as well, and reads as another fact."""
@@ -100,7 +112,8 @@ class RuleFinder:
         purity = (hits / np.maximum(totals, 1e-9))[:, :_BINS] - (totals[:, :_BINS] == 0)
         order = np.argsort(-purity * self._is_category[columns, None], kind="stable")
         spans = [_spans(np.take_along_axis(c, order, axis=1)) for c in (hits, totals)]
-        scores = 2 * spans[0] / (spans[1] + self._weights @ inside) - self._costs[columns]
+        costs = self._costs[columns] * _gain(inside)
+        scores = 2 * spans[0] / (spans[1] + self._weights @ inside) - costs
         place, first, last = map(int, np.unravel_index(scores.round(9).argmax(), scores.shape))
         field, edges = self._fields[at := int(columns[place])], self._edges[at]
         if field.kind == "categories":
@@ -114,27 +127,37 @@ class RuleFinder:
 
     def _rounded(self, condition: Condition, inside: np.ndarray, met: np.ndarray) -> Condition:
         """With each bound first at its best value, then at the roundest that is nearly as good."""
-        field = condition.field
+        if condition.levels:
+            return condition
+        field, size = condition.field, self._weights @ inside
+        rows = np.flatnonzero(met & ~np.isnan(field.values))
+        rows = rows[np.argsort(field.values[rows])]
+        values, own = field.values[rows], field.values[rows[inside[rows]]]
+        upto = np.zeros((2, len(rows) + 1))
+        upto[:, 1:] = np.cumsum([self._weights[rows] * inside[rows], self._weights[rows]], axis=1)
+        ends, wraps = [condition.low, condition.high], condition.low > condition.high
 
-        def score(**bounds: float) -> float:
-            trial = dataclasses.replace(condition, **bounds)  # type: ignore[arg-type]
-            return self._score(inside, met & trial.in_sample())
+        def scores(side: int, bounds: np.ndarray) -> np.ndarray:
+            low, high = (bounds, [ends[1]]) if side == 0 else ([ends[0]], bounds)
+            found = upto[:, values.searchsorted(high, "right")] - upto[:, values.searchsorted(low)]
+            hits, total = found + wraps * upto[:, -1:]
+            return np.where(np.greater(low, high) == wraps, 2 * hits / (total.clip(0) + size), 0)
 
-        for side in ("low", "high"):
-            if math.isfinite(bound := getattr(condition, side)):
-                own = np.unique(field.values[met & inside & ~np.isnan(field.values)])
-                reach, at = len(own) // 12 + 1, int(np.searchsorted(own, bound))
-                near = own[
-                    np.linspace(at - reach, at + reach, 13).astype(int).clip(0, len(own) - 1)
-                ]
-                best, bound = max((score(**{side: v}), v) for v in {bound, *near.tolist()})
-                options = round_bounds(field, bound, side == "high")
-                bound = next((v for v in options if score(**{side: v}) >= best - _ROUNDING), bound)
-                condition = dataclasses.replace(condition, **{side: bound})
+        for side in np.flatnonzero(np.isfinite(ends)).tolist():
+            near = np.append(own, ends[side])
+            best = float(near[(found := scores(side, near)).argmax()])
+            options = np.array([*round_bounds(field, best, side == 1), best])
+            ends[side] = float(options[(scores(side, options) >= found.max() - _ROUNDING).argmax()])
+        condition = Condition(field, ends[0], ends[1])
         passing = field.values[condition.in_sample()]
         if field.kind == "numbers" and len(passing) > 2 and not np.ptp(passing):
             return Condition(field, passing[0], passing[0])
         return condition
+
+
+def _gain(inside: np.ndarray) -> float:
+    """In a small group, one row is not worth more words."""
+    return min(max(_GAIN, 1 / np.count_nonzero(inside)), 0.1)
 
 
 def _edges(field: Field) -> np.ndarray:
@@ -169,7 +192,7 @@ def _costs(field: Field, used: int) -> np.ndarray:
     if field.kind == "categories":
         listed = np.minimum(last + 1, len(field.levels) - last - 1)
         is_fit = (first == 0) & (last < used) & (listed > 0) & (listed <= _MOST_LISTED)
-        return np.where(is_fit, (listed - 1) * _CATEGORY_GAIN, np.inf)
-    costs = np.where(first > last, _WRAP_GAIN, _GAIN * ((first > 0) & (last < used - 1)))
+        return np.where(is_fit, (listed - 1) * _CATEGORY_COST, np.inf)
+    costs = np.where(first > last, _WRAP_COST, (first > 0) & (last < used - 1))
     is_all = (first == last + 1) | ((first == 0) & (last == used - 1))
     return np.where((first < used) & (last < used) & ~is_all, costs, np.inf)

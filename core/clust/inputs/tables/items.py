@@ -158,11 +158,13 @@ class Table(Items):
         from clust.analysis.segments.description import Description
 
         used = encoder and encoder.used_columns()
-        plain = self.frame.columns.difference([*chain(*self.vectors().values())], sort=False)
-        features = self.frame[plain if used is None else plain.intersection(used, sort=False)]
-        aside = self.frame[[]] if self.aside is None else self.aside.iloc[:, 1 if self.id else 0 :]
-        if encoder is None:
-            features, aside = self.frame[[]], pd.concat([features, aside], axis=1)
+        used = dict.fromkeys(self.frame, encoder is not None) if used is None else used
+        parts = {*chain(*self.vectors().values())}
+        names = [name for name in self.frame if name in used and name not in parts]
+        features = self.frame[[name for name in names if used[name]]]
+        aside = self.frame[[name for name in names if not used[name]]]
+        if self.aside is not None:
+            aside = pd.concat([self.aside.iloc[:, 1 if self.id else 0 :], aside], axis=1)
         clocks = [name for name, memo in self.readings.items() if memo.get("kind") == "clock"]
         return Description(features, aside, clusters, clocks)
 

@@ -87,8 +87,8 @@ class TableEncoder(Encoder):
         notes.on_gaps(self.rules_, columns, context)
         return self._project(_join(encode(self.rules_, columns, context), len(frame)))
 
-    def used_columns(self) -> list[str]:
-        return [member["name"] for rule in self.rules_ for member in members(rule)]
+    def used_columns(self) -> dict[str, bool]:
+        return {part["name"]: "idle" not in rule for rule in self.rules_ for part in members(rule)}
 
     def _locate(self, needed: list[Rule], frame: pd.DataFrame, items: Table | Vectors) -> list[int]:
         """Where each fitted column is: by name, or by position if either side has no names."""

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from clust import ColumnType, Context, InputError, Table
+from clust.algorithms.counts import are_counts
 from clust.threads import map_ordered
 from clust_plugins.standard.encoders.tables import meanings, wholes
 from clust_plugins.standard.encoders.tables.categories import encode_categories, learn_categories
@@ -84,7 +85,7 @@ def _counts(columns: list[Column], kinds: Mapping[str, str], is_auto: bool) -> l
         return []
     rows = np.nan_to_num(np.column_stack([column.values for column in numbers]), copy=False)
     is_count = ((rows >= 0) & (rows == rows.round())).all(axis=0)
-    if is_count.mean() < 0.9 or not wholes.are_counts(rows[:, is_count]):
+    if is_count.mean() < 0.9 or not are_counts(rows[:, is_count]):
         return []
     return [column.name for column, counts in zip(numbers, is_count, strict=True) if counts]
 

@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from clust.algorithms.counts import log_shares, usual_total
 from clust.linalg import principal_axes, spaced_rows, unit_rows
 from clust_plugins.standard.encoders.tables.column import Rule, rounded
 
@@ -13,27 +14,12 @@ from clust_plugins.standard.encoders.tables.column import Rule, rounded
 VECTOR_VARIANCE = 4.0
 #: Shorter lists are coordinates, such as a colour, whose length matters.
 SHORTEST_VECTOR = 8
-_FEWEST_COUNTS = 20
-
-
-def are_counts(values: np.ndarray) -> bool:
-    """Whether these columns (N, d) of whole numbers from 0 share out totals that vary widely."""
-    if values.shape[1] < _FEWEST_COUNTS:
-        return False
-    totals, highest = values.sum(axis=1), values.max(axis=0)
-    # Pixels and ratings have one top value; a table of several units has a column that dominates.
-    is_bounded = np.mean(highest >= 0.95 * highest.max()) > 0.25 or highest.max() < 3
-    is_shared = values.sum(axis=0).max() < 0.3 * totals.sum()
-    if is_bounded or not is_shared or (totals > 0).mean() < 0.9:
-        return False
-    return bool(np.log(totals[totals > 0]).std() > 0.25)
 
 
 def learn_whole(rule: Rule, values: np.ndarray) -> Rule:
     """`values` (N, d) are those of the distinct rows, in an order that their content decides."""
     if rule["form"] == "counts":
-        totals = np.nansum(values, axis=1)
-        rule = rule | {"total": float(np.median(totals[totals > 0])) if totals.any() else 1.0}
+        rule = rule | {"total": usual_total(values)}
     points = _points(rule, values)
     points = points[~np.isnan(points).any(axis=1)]
     centre = points.mean(axis=0) if len(points) else np.zeros(points.shape[1])
@@ -66,8 +52,6 @@ def _points(rule: Rule, values: np.ndarray) -> np.ndarray:
         height = np.where(np.isnan(longitude), np.nan, np.sin(latitude))
         return np.column_stack([ring * np.cos(longitude), ring * np.sin(longitude), height])
     if rule["form"] == "counts":
-        counts = np.nan_to_num(values).clip(0)
-        totals = counts.sum(axis=1, keepdims=True)
-        return np.log1p(counts * (rule["total"] / np.where(totals > 0, totals, np.nan)))
+        return log_shares(values, rule["total"])
     is_blank = np.isnan(values).all(axis=1, keepdims=True)
     return np.where(is_blank, np.nan, unit_rows(np.nan_to_num(values).astype(np.float64)))
