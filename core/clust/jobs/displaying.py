@@ -56,7 +56,9 @@ def plot(run: Run, axes: Any) -> Any:
 
 def notebook_view(run: Run) -> str:
     """HTML without scripts: the clusters, their profile, and what the fit said."""
-    table = pd.DataFrame(cluster_table(run)).drop(columns="parent")[:_CLUSTERS_SHOWN]
+    table = pd.DataFrame(cluster_table(run)).drop(columns=["parent", "parent_name"])[
+        :_CLUSTERS_SHOWN
+    ]
     headline = table[[name for name in _HEADLINE if name in table]]
     cells = headline.map(_cell).assign(share=table["share"].map("{:.1%}".format))
     cells["typical"] = list(_pictures(run, table["cluster"].tolist()))

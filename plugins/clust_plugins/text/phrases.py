@@ -22,6 +22,8 @@ STOP_WORDS = frozenset(
     was wasn't way we we're were weren't what what's when where whether which while who whom whose
     why will with within without won't would wouldn't yes yet you you're your yours""".split()  # noqa: SIM905
 )
+#: These lead up to another word, so a phrase that ends with one has been cut short.
+_LEADS = frozenset(["new", "many", "several", "different", "far", "make", "made", "keep", "take"])
 _ADDRESS = re.compile(r"https?://\S+|www\.\S+|\S{1,64}@\S+|</?[a-zA-Z][^<>]{0,200}>|&#?\w{1,8};")
 _TOKEN = re.compile(rf"[{UNSPACED}]+|[^\s{UNSPACED}]+")
 _IS_UNSPACED = re.compile(f"[{UNSPACED}]").match
@@ -54,12 +56,13 @@ def phrases_of(words: list[str], common: frozenset[str]) -> Iterator[str]:
     for at, word in enumerate(words):
         if _IS_UNSPACED(word):
             yield from _runs(word)
-        elif can_end[at]:
-            yield word
+        elif can_end[at] and word != "up":  # It belongs to the verb before it.
+            if word not in _LEADS:
+                yield word
             for stop in range(at + 1, min(at + 3, len(words))):
-                if words[stop] == _BREAK or _IS_UNSPACED(words[stop]):
+                if words[stop] in (_BREAK, *words[at:stop]) or _IS_UNSPACED(words[stop]):
                     break
-                if can_end[stop]:
+                if can_end[stop] and words[stop] not in _LEADS:
                     yield " ".join(words[at : stop + 1])
 
 

@@ -26,6 +26,11 @@ def test_a_kind_supplies_names_which_are_tidied_and_told_apart(monkeypatch):
     assert sorted(names.values()) == ["East", "East (2)", "west", "west (2)"]
 
 
+def test_the_table_of_clusters_names_their_parents(monkeypatch):
+    table = fitted(monkeypatch, by_side).clusters_.sort_values("name")
+    assert table["parent_name"].tolist() == ["no clear name"] * 2 + ["west"] * 2
+
+
 def test_names_follow_a_recut_with_or_without_the_items(monkeypatch):
     pipeline = fitted(monkeypatch, by_side)
     assert sorted(pipeline.recut(2).names_.values()) == ["no clear name", "west"]

@@ -6,7 +6,10 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 from tests.fixtures.results import clust
 
-from clust import ClustWarning, Pipeline, load
+from clust import ClustWarning, Context, Groups, Pipeline, load
+from clust.vectors.distinct import DistinctRows
+from clust_plugins.text.encoder import TextEncoder
+from clust_plugins.text.items import TextList
 from clust_plugins.text.phrases import STOP_WORDS, phrases_of, stems, words_of
 
 pytestmark = pytest.mark.usefixtures("minilm")
@@ -67,11 +70,30 @@ def test_names_ignore_order_and_repeat_no_word(messages):
     assert set(fitted.name(["opera", "volcano"]).names_.values()) >= {"no clear name"}
 
 
+def test_a_parent_has_the_word_that_its_parts_share():
+    where = ["in London", "last night", "at the shop", "on Monday", "abroad", "again"]
+    kinds = [
+        "My card was stolen",
+        "My card has expired",
+        "The pizza was cold",
+        "A burnt pizza came",
+    ]
+    given = [f"{kind} {place}" for kind in kinds for place in where]
+    members = [*np.arange(24).reshape(4, 6), *np.arange(24).reshape(2, 12)]
+    values = (encoder := TextEncoder()).encode_phrases(given, Context())
+    rows = DistinctRows.each_alone(24)
+    groups = Groups(members, 4, np.array([4, 4, 5, 5, -1, -1]), encoder, values, rows)
+    names = TextList(given).name_groups(groups, Context())
+    assert all(map(str.__contains__, names, ["stolen", "expired", "cold", "burnt"]))
+    assert names[4:] == ["card", "pizza"]
+
+
 def test_phrases_end_at_punctuation_in_any_script():
     def phrases(text):
         return set(phrases_of(words_of(text), STOP_WORDS))
 
     found = phrases("The rate of exchange, 12 top-ups: see https://a.example/b <br>")
     assert found == {"rate", "exchange", "rate of exchange", "top-ups", "see"}
+    assert phrases("Reuters Reuters: set a new") == {"reuters", "set"}
     assert phrases("मेरा पासवर्ड।") == {"मेरा", "पासवर्ड", "मेरा पासवर्ड"}
     assert phrases("忘记密码。了") >= {"忘记", "密码", "忘记密码"}

@@ -81,30 +81,39 @@ class _Chooser:
         self.names: list[str | None] = [None] * len(groups)
 
     def name(self, group: int) -> str:
-        """The word for all of it; else its heading; else the words for its largest parts."""
+        """The word for all of it; else two words, its heading, or the names of its parts."""
         odds, least = self._odds[group][:, self._things], _LEAST_ODDS
         if self._groups.words:
             least = _LEAST_ODDS_OF_OWN
         best, own = self._means[group][self._things].argmax(), odds.max(axis=1)
         word, parts = self._vocabulary.words[self._things[best]], self._parts(group)
-        # Where one part is called so and another is not, the word is too narrow for both.
-        is_narrow = group >= self._groups.n_clusters and word in parts and len(parts) > 1
-        fits = odds[:, best].mean() >= least and np.mean(own - odds[:, best] <= _TRAILING) >= 0.6
+        fits = odds[:, best].mean() >= least and self._suits(self._things[best], group)
+        is_narrow = len(parts) > 1 and (
+            word in parts
+            or not all(self._suits(self._things[best], c) for c in self._groups.children(group))
+        )
         if fits and not is_narrow:
             # Or "flower" and "flowers" would pass for two names.
             is_heading = f"{word}s" in self._vocabulary.headings[self._things[best]]
             return f"{word}s" if is_heading else word
         found = self._things[odds.argmax(axis=1)][own >= least + _LEAD].tolist()
+        pair = Counter(found).most_common(2)
+        is_pair = len(pair) == 2 and pair[1][1] > 1 and pair[0][1] + pair[1][1] >= _MOST * len(odds)
+        if is_pair and len(parts) < 2:
+            return ", ".join(self._vocabulary.words[at] for at, _ in pair)
         paths = [self._vocabulary.headings[at] for at in found]
         covered = Counter(path[: end + 1] for path in paths for end in range(len(path)))
         if headings := [path for path, count in covered.items() if count >= _MOST * len(odds)]:
             return max(headings, key=len)[-1]
         if len(parts) > 1:
-            return ", ".join(parts[:3]) + " and more" * (len(parts) > 3)
-        pair = Counter(found).most_common(2)
-        if len(pair) == 2 and pair[1][1] > 1 and pair[0][1] + pair[1][1] >= _MOST * len(odds):
-            return ", ".join(self._vocabulary.words[at] for at, _ in pair)
+            return _listed(parts)
         return word if fits else ""
+
+    def _suits(self, word: int, group: int) -> bool:
+        """Whether it is near the best word of most members."""
+        odds = self._odds[group]
+        is_near = odds[:, self._things].max(axis=1) - odds[:, word] <= _TRAILING
+        return bool(is_near.sum() >= 0.6 * len(odds))
 
     def _parts(self, group: int) -> list[str]:
         """The names of its children, largest first. A cluster is named for itself."""
@@ -123,10 +132,12 @@ class _Chooser:
             for other, theirs in enumerate(
                 self.names[: self._groups.n_clusters if is_cluster else None]
             )
-            if theirs == name and not self._holds(other, group) and not self._holds(group, other)
+            if theirs == name and not self._holds(group, other)
         ]
         if not name or not namesakes or self._groups.words:
             return name
+        if len(parts := self._parts(group)) > 1:
+            return _listed(parts)
         mean = self._means[group]
         lead = mean - np.mean([self._means[other] for other in namesakes], axis=0)
         # No caption is a quality alone, so those trail further.
@@ -142,3 +153,7 @@ class _Chooser:
         while part not in (whole, -1):
             part = self._groups.parent[part]
         return part == whole
+
+
+def _listed(parts: list[str]) -> str:
+    return ", ".join(parts[:3]) + " and more" * (len(parts) > 3)

@@ -40,6 +40,13 @@ def test_parents_get_more_general_names():
     ]
 
 
+def test_a_parent_is_not_called_after_its_larger_part_or_like_another():
+    clusters = [pictures(pug=0), pictures(pug=0, red=-4), pictures(beagle=0), pictures(ferry=0)]
+    assert names(clusters, [0, 1, 2])[-1] == "dogs"
+    assert names([*clusters[1:3]] * 2, [0, 1], [2, 3])[-2:] == ["pug, beagle"] * 2
+    assert names([np.vstack([pictures(pug=0)[:2], pictures(beagle=0)[:2]])]) == ["pug, beagle"]
+
+
 def test_namesakes_are_told_apart_and_nothing_is_guessed():
     clusters = [pictures(rose=0, red=-4), pictures(rose=0), pictures(ferry=-11), pictures(red=0)]
     assert names(clusters) == ["rose, red", "rose", "", ""]
