@@ -286,7 +286,7 @@ class Pipeline(ClusterMixin, TransformerMixin, BaseEstimator):
         Returns the change, with its ``summary`` and its ``moves``; with `preview`, it is not made.
         """
         check_is_fitted(self)
-        moves, names = ({} if given is None else dict(given) for given in (move, rename))
+        moves, names = {} if move is None else dict(move), {} if rename is None else dict(rename)
         request = Request(from_, merge, split, moves, names, teach, undo, redo)
         if (change := request.put_to(editor := Editor(None, self.run_), preview)) is None:
             raise InputError("edit needs something to do, such as merge=[2, 5].")

@@ -54,9 +54,9 @@ def predict(
         found = applying.predict(job, run, dataset, overrides)
         labelling, encoded = found.labelling, found.encoded
         names = [text_cell(run.clusters.names.get(at, "")) for at in labelling.cluster.tolist()]
-        repeated = applying.duplicates(run, encoded, overrides)
+        duplicate_of, near_copy_of = applying.duplicates(run, encoded, overrides)
         more = {"novel": flag_cells(found.novel)} | ({"name": names} if run.clusters.names else {})
-        write_labels(file, encoded.names, labelling, *repeated, **more)
+        write_labels(file, encoded.names, labelling, duplicate_of, near_copy_of, **more)
     tell(found.messages)
     typer.echo(harmless(f"Wrote {counted(len(encoded.names), 'label')} to {out}."))
 

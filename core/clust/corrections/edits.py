@@ -56,18 +56,16 @@ class Merge:
 
 @dataclass(frozen=True)
 class Split:
-    """In two. The part with most examples keeps the id and all examples; else the larger does."""
+    """Along its branch. The part with most examples, else the larger, keeps them and the id."""
 
     cluster: Cluster
 
     def outcome(self, clusters: Clusters, model: Model) -> Outcome:
-        from clust.corrections.splitting import halves
-
         items = clusters.members(cluster := clusters.find(self.cluster))
         rows, row_of_item = np.unique(model.rows.of_item[items], return_inverse=True)
         if len(rows) < 2:
             raise InputError(f"{_told(clusters, cluster)} cannot be split: its items are the same.")
-        side, pinned = halves(model, rows)[row_of_item], clusters.pinned[items]
+        side, pinned = model.split(rows)[row_of_item], clusters.pinned[items]
         kept = max((False, True), key=lambda s: (pinned[side == s].sum(), np.sum(side == s)))
         if not len(leaving := items[(side != kept) & ~pinned]):
             raise InputError(f"{_told(clusters, cluster)} cannot be split: examples hold it whole.")

@@ -24,7 +24,7 @@ def rearrangement(run: Run, export: ExportFolder, teach: bool = False) -> Sort:
             put[origin].append(item)
     last_parts = Counter(folder.rpartition("/")[2] for folder in held)
     destinations: dict[Cluster, list[int]] = defaultdict(list)
-    names = {}
+    names: dict[int, str] = {}
     for folder, by_origin in held.items():
         if folder in ("", UNSURE):
             continue

@@ -81,7 +81,7 @@ def test_a_new_item_is_odd_in_a_direction_that_the_fit_never_saw():
     run = Pipeline(distance="euclidean").fit(points).run_
     new = points[:2].copy()
     new[1, -1] = 500
-    labelling = predict(Job(), run, read_input(new), Config())[0]
+    labelling = predict(Job(), run, read_input(new), Config()).labelling
     assert labelling.outlier[0] == run.labelling.outlier[0]
     assert labelling.outlier[1] > 5
 
@@ -90,12 +90,12 @@ def test_a_new_item_is_odd_in_a_direction_that_the_fit_never_saw():
 def test_new_items_far_from_all_fitted_ones_are_doubted(n_clusters):
     points, _ = blobs([100, 100], width=4)
     run = Pipeline(n_clusters=n_clusters).fit(points[::2]).run_
-    near, _, messages = predict(Job(), run, read_input(points[1::2]), Config())
-    assert np.median(near.confidence) > 0.95
-    assert not messages
-    far, _, messages = predict(Job(), run, read_input(points[1::2] + np.eye(4)[0] * 60), Config())
-    assert far.confidence.max() < 0.2
-    assert "(100 of 100) lie far" in messages[0].text
+    near = predict(Job(), run, read_input(points[1::2]), Config())
+    assert np.median(near.labelling.confidence) > 0.95
+    assert not near.messages
+    far = predict(Job(), run, read_input(points[1::2] + np.eye(4)[0] * 60), Config())
+    assert far.labelling.confidence.max() < 0.2
+    assert "(100 of 100) lie far" in far.messages[0].text
 
 
 def test_a_pet_stands_out_among_varied_flowers(shared_data):
