@@ -26,6 +26,7 @@ from clust.hierarchy import Hierarchy
 from clust.inputs.dataset import Dataset, label_codes
 from clust.inputs.vectors import Vectors
 from clust.io.cluster_table import cluster_table
+from clust.io.examples import column_aside
 from clust.io.export import export_run
 from clust.io.model_files import among, load_model
 from clust.io.run import Run
@@ -174,18 +175,21 @@ class Pipeline(ClusterMixin, TransformerMixin, BaseEstimator):
         self.cache = cache
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, *, examples: Any = None) -> Self:
         """Cluster `X`: a path, a list of paths or of texts, an array or a data frame.
 
         `y` is for scoring only: the true labels, or where to find them as with ``--labels``.
+        `examples` guide the clusters: what ``--examples`` takes, a dict from items to names or
+        from names to lists of items, or a name or None for each item.
         """
         config, registry = self._setup()
         job = Job(cache=self.cache, scheduler=self.scheduler, registry=registry)
         config = dataclasses.replace(config, labels=y if isinstance(y, str) else None)
+        config = column_aside(config, X, examples)
         dataset = job.read(X, config)
         if y is not None and not isinstance(y, str):
             dataset = _with_truth(dataset, y)
-        run = run_pipeline(job, dataset, config, typed_options=self.options or ())
+        run = run_pipeline(job, dataset, config, None, self.options or (), examples)
         tell(run.told())
         self._index = _index_of(X)
         return self._show(run, dataset.names)
@@ -200,8 +204,8 @@ class Pipeline(ClusterMixin, TransformerMixin, BaseEstimator):
     def hierarchy_(self) -> Hierarchy:
         return self.run_.model.tree().take(self.run_.model.rows.of_item)
 
-    def fit_predict(self, X: Any, y: Any = None) -> np.ndarray:
-        return self.fit(X, y).labels_
+    def fit_predict(self, X: Any, y: Any = None, *, examples: Any = None) -> np.ndarray:
+        return self.fit(X, y, examples=examples).labels_
 
     def predict(self, X: Any) -> np.ndarray:
         """The cluster of each new item. An item that was fitted gets its fitted label."""

@@ -44,6 +44,14 @@ def pipeline(
     exclude: p.Exclude = None,
     id_column: p.Id = None,
     column: p.ColumnTypes = None,
+    examples: Annotated[
+        str | None,
+        p.named(
+            "A few items for each group that you want: a folder of sub-folders, 'folders' for the "
+            "input's own, a column, or a CSV of item,name.",
+            metavar="SPEC",
+        ),
+    ] = None,
     labels: p.Labels = None,
     settings: p.Settings = None,
     preset: p.Preset = None,
@@ -98,7 +106,7 @@ def pipeline(
         items = sample_dataset()
     with terminal_progress() as progress, claim_run_folder(out, overwrite) as folder:
         job = Job(progress, cache=not no_cache, scheduler=scheduler)
-        run = run_pipeline(job, items, config, folder, parse_settings(settings or ()))
+        run = run_pipeline(job, items, config, folder, parse_settings(settings or ()), examples)
     show_run(run, folder.path, as_json)
 
 

@@ -14,6 +14,8 @@ from clust.corrections.batches import Batch
 from clust.corrections.log import Effect
 from clust.errors import InputError, unknown_name
 
+LONGEST_NAME = 200
+
 
 class Guided(NamedTuple):
     """A cluster that the user described by examples."""
@@ -22,6 +24,8 @@ class Guided(NamedTuple):
     cluster: int
     #: Positions of those that are items of the run.
     examples: np.ndarray
+    #: Those, and the items that stood in for the examples that are not.
+    teachers: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +63,7 @@ class Clusters:
         """Before any edit."""
         of_item, (pinned, relocated, is_unsure) = fitted.copy(), np.zeros((3, len(fitted)), bool)
         for group in guided:
-            pinned[group.examples] = True
+            of_item[group.examples], pinned[group.examples] = group.cluster, True
         for batch in batches:
             joined = batch.proposed >= 0
             is_unsure[batch.novel[~joined]] = relocated[batch.novel[joined]] = True
@@ -76,7 +80,7 @@ class Clusters:
             all_suggested=dict(
                 [*enumerate(suggested), *(pair for b in batches for pair in b.names)]
             ),
-            all_proposed=frozenset(of_item[relocated].tolist()),
+            all_proposed=frozenset(of_item[relocated].tolist()) - {g.cluster for g in guided},
             next_id=int(of_item.max()) + 1,
         )
 
@@ -185,6 +189,12 @@ class Clusters:
 def tidy_name(name: str) -> str:
     """On one line, without spare spaces, and with accents in one form."""
     return unicodedata.normalize("NFC", " ".join(name.split()))
+
+
+def checked_name(name: str) -> str:
+    if len(name := tidy_name(str(name))) > LONGEST_NAME:
+        raise InputError(f"A name has at most {LONGEST_NAME} characters, not {len(name):,}.")
+    return name
 
 
 def name_key(name: str) -> str:

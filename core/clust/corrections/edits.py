@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from clust.algorithms.teaching import followers
-from clust.corrections.clusters import Clusters, name_key, tidy_name
+from clust.corrections.clusters import Clusters, checked_name, name_key, tidy_name
 from clust.corrections.log import Effect, Step
 from clust.engine.model import Model
 from clust.errors import InputError
@@ -17,7 +17,6 @@ from clust.escaping import counted
 
 #: An id, or a name.
 Cluster = int | str
-LONGEST_NAME = 200
 #: Of an id that the user makes up.
 _HIGHEST_ID = 99_999
 Outcome = tuple[str, list[Effect]]
@@ -113,7 +112,7 @@ class Sort:
     def outcome(self, clusters: Clusters, model: Model) -> Outcome:
         before = clusters
         effects = [
-            Effect("rename", cluster, name=_checked(name))
+            Effect("rename", cluster, name=checked_name(name))
             for cluster, name in {**self._whole_clusters(clusters), **self.names}.items()
             if tidy_name(name) != clusters.names.get(cluster, "")
         ]
@@ -167,7 +166,7 @@ class Rename:
     name: str
 
     def outcome(self, clusters: Clusters, model: Model) -> Outcome:
-        cluster, name = clusters.find(self.cluster), _checked(self.name)
+        cluster, name = clusters.find(self.cluster), checked_name(self.name)
         effects = [Effect("rename", cluster, name=name)]
         _refuse_namesakes(clusters.after(effects))
         done = (
@@ -208,7 +207,7 @@ def _destination(to: Cluster | None, clusters: Clusters, free: int) -> tuple[int
         return free, []
     if not isinstance(to, str) or clusters.named(to) is not None:
         return clusters.find(to), []
-    if not (name := _checked(to)):
+    if not (name := checked_name(to)):
         raise InputError("Items cannot be moved to an empty name. Give a cluster's id or a name.")
     return free, [Effect("rename", free, name=name)]
 
@@ -220,12 +219,6 @@ def _positions(items: Sequence[int] | np.ndarray, clusters: Clusters) -> np.ndar
     if positions.dtype.kind not in "iu" or positions[0] < 0 or positions[-1] >= count:
         raise InputError(f"Items are given by their positions, from 0 to {count - 1}.")
     return positions.astype(np.int64)
-
-
-def _checked(name: str) -> str:
-    if len(name := tidy_name(str(name))) > LONGEST_NAME:
-        raise InputError(f"A name has at most {LONGEST_NAME} characters, not {len(name):,}.")
-    return name
 
 
 def _refuse_namesakes(clusters: Clusters) -> None:

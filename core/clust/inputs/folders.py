@@ -42,7 +42,7 @@ def read_folder(root: Path, kinds: Sequence[type[Files]], labels: str | None) ->
         raise InputError(" ".join([f"{root} holds no {wanted}.", *found]))
     names, more = kind.listed(root, names)
     notes += more
-    return Dataset(kind(root, names), names, *_folder_labels(names, labels), skipped, notes, root)
+    return Dataset(kind(root, names), names, *folder_labels(names, labels), skipped, notes, root)
 
 
 def read_files(
@@ -61,7 +61,7 @@ def read_files(
     names = [file.relative_to(root).as_posix() for file in files]
     kind = _main_kind(root, names, kinds)[0]
     names, notes = kind.listed(root, names)
-    return Dataset(kind(root, names), names, *_folder_labels(names, labels), [], notes, root)
+    return Dataset(kind(root, names), names, *folder_labels(names, labels), [], notes, root)
 
 
 def are_paths(entries: Sequence[str | os.PathLike[str]], kinds: Sequence[type[Files]]) -> bool:
@@ -113,7 +113,7 @@ def _some(entries: list[str], most: int) -> str:
     return ", ".join(entries[:most]) + f" and {len(entries) - most} more" * (len(entries) > most)
 
 
-def _folder_labels(names: list[str], labels: str | None) -> tuple[np.ndarray | None, list[str]]:
+def folder_labels(names: list[str], labels: str | None) -> tuple[np.ndarray | None, list[str]]:
     """Each file's folder, at the first level where the files' folders differ."""
     if labels is None:
         return None, []

@@ -24,7 +24,7 @@ from clust.corrections.clusters import Clusters, Guided
 from clust.corrections.log import Log
 from clust.engine.model import Labelling, Model
 from clust.engine.views import Views
-from clust.escaping import printable
+from clust.escaping import counted, printable
 from clust.inputs.folders import RECORD
 
 #: Of the run folder. Raise it with any change that an older release could not read.
@@ -94,6 +94,14 @@ class Run:
         model, found = self.model, []
         if model.plan.fitness.component.needs_labels:
             found.append(Message("warning", _LABEL_TUNED))
+        if self.guided:
+            count = counted(sum(len(group.teachers) for group in self.guided), "example")
+            others = max(model.n_clusters - len(self.guided), 0)
+            text = (
+                f"Guided: {count} gave {counted(len(self.guided), 'cluster')}, and "
+                f"{others:,} more came without any."
+            )
+            found.append(Message("note", text))
         if model.n_clusters == 1 < len(self.names) and not model.plan.config.k:
             found.append(
                 Message("note", "The items show no groups. To divide them anyway, give -k.")

@@ -20,6 +20,7 @@ from clust.engine.recutting import recut_model
 from clust.errors import InputError
 from clust.inputs.dataset import Dataset
 from clust.io.run import Run
+from clust.jobs import guiding
 from clust.jobs.encoding import Encoded
 from clust.jobs.job import Job
 from clust.jobs.naming import named
@@ -107,6 +108,7 @@ def recut(job: Job, run: Run, n_clusters: int, overrides: Config) -> Run:
     context.journal.add(message for message in run.messages if message.severity == "note")
     with job.working(run.model.plan, context, overrides.threads), record_backends() as backends:
         model = recut_model(run.model, n_clusters, context, job.watch, run.truth)
+        model, guided = guiding.guided(model, run.guided, context, run.truth)
         with job.watch.stage("score"):
             scores = final_scores(model, context, run.truth)
     if run.log.done or run.clusters.proposed:
@@ -116,6 +118,7 @@ def recut(job: Job, run: Run, n_clusters: int, overrides: Config) -> Run:
         run,
         model=model,
         batches=[Batch(batch.origin, none, none, []) for batch in run.batches],
+        guided=guided,
         log=Log(),
         scores=scores,
         timings=job.watch.seconds,

@@ -6,12 +6,15 @@ import dataclasses
 from collections.abc import Collection
 from typing import Any
 
+from clust.corrections.clusters import Guided
 from clust.engine.config import Config
 from clust.engine.fitting import final_scores, fit_model
+from clust.io.examples import column_aside, read_examples
 from clust.io.profiles import profiled
 from clust.io.run import Run
 from clust.io.run_folder import RunFolder
 from clust.io.source import fingerprints
+from clust.jobs import guiding
 from clust.jobs.job import Job
 from clust.jobs.naming import named
 from clust.jobs.saving import save_run
@@ -27,12 +30,16 @@ def run_pipeline(
     config: Config,
     folder: RunFolder | None = None,
     typed_options: Collection[str] = (),
+    examples: Any = None,
 ) -> Run:
-    """Read, plan, encode, fit, look for copies, name and, if there is a `folder`, save.
+    """Read, plan, encode, fit, follow any `examples`, look for copies, name, and save in `folder`.
 
     `typed_options` names the components that the user, and not a preset, gave options to.
     """
+    config = column_aside(config, source, examples)
     dataset = job.shelved(job.read(source, config))
+    if shown := None if examples is None else read_examples(examples, dataset):
+        guiding.check_room(len(shown.names), config.k)
     plan, context = job.checked_plan(dataset, config)
     context = dataclasses.replace(context, workspace=folder.workspace if folder else None)
     allocations = gpu_allocations()
@@ -44,6 +51,11 @@ def run_pipeline(
             marks = fingerprints(dataset.path, encoded.items)
         truth = None if dataset.truth is None else dataset.truth[encoded.kept]
         model, trials = fit_model(plan, encoded.values, context, job.watch, truth)
+        guided: list[Guided] = []
+        if shown:
+            wanted = guiding.wanted_groups(job, shown, encoded.kept, model, context)
+            with job.watch.stage("guide"):
+                model, guided = guiding.guided(model, wanted, context, truth)
         with job.watch.stage("score"):
             scores = final_scores(model, context, truth)
         with job.watch.stage("duplicates"):
@@ -70,6 +82,7 @@ def run_pipeline(
         backends=backends,
         skipped=encoded.skipped,
         messages=context.journal.messages,
+        guided=guided,
         items=encoded.items,
         kept=encoded.kept,
     )

@@ -36,7 +36,7 @@ def test_it_loads_whole():
 
 def test_it_predicts_its_fitted_labels():
     assert clust("predict", "run", "table.csv", "--out", "new.csv") == 0
-    assert read_rows("new.csv") == read_rows("run/labels.csv")
+    assert read_rows("new.csv") == [row | {"novel": "false"} for row in read_rows("run/labels.csv")]
     nudged = pd.read_csv("table.csv").eval("a = a + 0.05")
     assert load("run").predict(nudged).tolist() == saved_labels()
 

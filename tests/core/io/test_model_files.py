@@ -37,7 +37,8 @@ def test_a_new_process_predicts_the_fitted_labels_from_a_moved_folder(run, tmp_p
     np.save(tmp_path / "x.npy", POINTS)
     command = [sys.executable, "-m", "clust", "predict", "moved", "x.npy", "--out", "new.csv"]
     subprocess.run(command, cwd=tmp_path, check=True)
-    assert read_rows(tmp_path / "new.csv") == read_rows(run / "labels.csv")
+    fitted = [row | {"novel": "false"} for row in read_rows(run / "labels.csv")]
+    assert read_rows(tmp_path / "new.csv") == fitted
 
 
 @pytest.mark.parametrize("stages", [{}, {"refiner": "none", "assigner": "kmeans"}])
@@ -67,7 +68,7 @@ def test_fitted_rows_keep_their_labels_after_rounding(fitted):
 def test_predicting_builds_no_graph_of_the_fitted_rows(run):
     model = load(run)
     model.predict(POINTS[:5] + 0.1)
-    assert not model.run_.model.reference._shared
+    assert not any("neighbors" in key for key in model.run_.model.reference._shared)
 
 
 def test_every_file_has_the_usual_permissions(saved, tmp_path):

@@ -96,14 +96,14 @@ class ColumnRoles:
 
         def spelled(given: Sequence[str]) -> list[str]:
             listed = [given] if isinstance(given, str) else given
-            return [_find(str(name), names, "column") for name in listed]
+            return [find_column(str(name), names) for name in listed]
 
         roles = dataclasses.replace(
             self,
-            labels=self.labels and _find(self.labels, names, "labels column"),
+            labels=self.labels and find_column(self.labels, names, "labels column"),
             columns=None if self.columns is None else spelled(self.columns),
             exclude=spelled(self.exclude),
-            id=self.id and _find(self.id, names, "id column"),
+            id=self.id and find_column(self.id, names, "id column"),
             types=dict(zip(spelled(list(self.types)), self.types.values(), strict=True)),
         )
         for name, role in ((roles.labels, "holds the labels"), (roles.id, "is the id")):
@@ -117,7 +117,7 @@ def column_key(name: str) -> str:
     return re.sub(r"[\s_]+", "", name.casefold())
 
 
-def _find(wanted: str, names: Collection[str], what: str) -> str:
+def find_column(wanted: str, names: Collection[str], what: str = "column") -> str:
     """The column of that name, or else the only one that differs just in case and spacing."""
     if wanted in names:
         return wanted
