@@ -98,9 +98,11 @@ def _numbers(distinct: pd.Index) -> list[Any]:
 def _prose_columns(sample: pd.DataFrame) -> list[int]:
     """The wordiest first."""
     words = {
-        at: np.mean([len(cell.split()) if isinstance(cell, str) else 0 for cell in cells])
-        for at, (_, cells) in enumerate(sample.items())
-        if cells.dtype.kind == "O"
+        at: np.mean(
+            [len(cell.split()) if isinstance(cell, str) else 0 for cell in sample.iloc[:, at]]
+        )
+        for at, kind in enumerate(sample.dtypes)
+        if kind.kind == "O"
     }
     return sorted((at for at in words if words[at] >= _PROSE_WORDS), key=lambda at: -words[at])
 

@@ -22,8 +22,9 @@ def text_columns(table: Table, is_asked: bool) -> list[str]:
         return declared
     samples = {
         str(name): _spaced([cell for cell in _spaced(cells.dropna(), 4) if isinstance(cell, str)])
-        for name, cells in frame.items()
-        if cells.dtype.kind not in "biufmM"
+        for name, cells in frame.loc[
+            :, [kind.kind not in "biufmM" for kind in frame.dtypes]
+        ].items()
     }
     found = declared or [name for name, cells in samples.items() if _is_prose(cells)]
     if is_asked and not declared:

@@ -109,12 +109,16 @@ class Table(Items):
     def content(self) -> list[Any]:
         from pandas.util import hash_pandas_object
 
-        rows = hash_pandas_object(self.frame, index=False).to_numpy()
+        # Column by column, pandas takes seconds over a wide table.
+        is_plain = self.frame.dtypes.to_numpy() == np.dtype(float)
+        others = self.frame.loc[:, ~is_plain]
         return [
-            list(self.frame.dtypes.items()),
+            list(self.frame),
+            list(map(str, others.dtypes.items())),
             self.chosen,
             repr((self.types, self.readings)),
-            rows,
+            self.frame.loc[:, is_plain].to_numpy().T,
+            None if others.empty else hash_pandas_object(others, index=False).to_numpy(),
         ]
 
     def remember(self) -> dict[str, Any]:
