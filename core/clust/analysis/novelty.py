@@ -58,7 +58,7 @@ class Novelty:
         company, spacing = _company(
             Space(values, space.projection), neighbors, distances, crowding, depth
         )
-        usual = space.shared(
+        usual, correlation = space.shared(
             ("novelty", is_known.sum()), lambda: _fitted_scores(space, crowding, is_known)
         )
         own = _score(reach, spacing) - np.median(usual)
@@ -66,7 +66,8 @@ class Novelty:
         pooled = (own + (weights * own[company]).sum(axis=1)) / (
             1 + weights.sum(axis=1)
         ) ** _POOLING
-        return cls(pooled, _flagged(pooled, usual - np.median(usual)), company)
+        usual = (usual - np.median(usual)) * _widening((company >= 0).sum() / len(own), correlation)
+        return cls(pooled, _flagged(pooled, usual), company)
 
     def gathered(self, least: int) -> np.ndarray:
         """For each row, whether it lies among novel ones that are enough for a cluster."""
@@ -119,19 +120,38 @@ def _company(
     return company, np.clip(spacing, _TIGHTEST * fitted_spacing, fitted_spacing)
 
 
-def _fitted_scores(space: Space, crowding: Crowding, is_known: np.ndarray) -> np.ndarray:
-    """Sorted: what a sample of the fitted rows would score if each were new."""
+def _fitted_scores(
+    space: Space, crowding: Crowding, is_known: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """Sorted: what some fitted rows would score if each were new. And how neighbours correlate."""
+    depth = _depth(space)
+
+    def scored(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        neighbors = space.nearest(space.vectors[rows], NEIGHBORS + 1)[0][:, 1:]
+        distances = stretched(space.distances_to(neighbors, space.values[rows]), crowding.horizon)
+        reach = _reach(distances, is_known[neighbors], depth)
+        return _score(reach, crowding.radius[neighbors[:, :depth]].mean(axis=1)), neighbors
+
     most = int(np.clip(_TESTED_PAIRS // len(space), 200, _MOST_TESTED))
-    rows, depth = spaced_rows(np.flatnonzero(is_known), most), _depth(space)
-    neighbors = space.nearest(space.vectors[rows], NEIGHBORS + 1)[0][:, 1:]
-    distances = stretched(space.distances_to(neighbors, space.values[rows]), crowding.horizon)
-    reach = _reach(distances, is_known[neighbors], depth)
-    return np.sort(_score(reach, crowding.radius[neighbors[:, :depth]].mean(axis=1)))
+    scores, neighbors = scored(spaced_rows(np.flatnonzero(is_known), most))
+    theirs = scored(spaced_rows(neighbors[:, depth // 3], 300))[0]
+    (own, shared), (_, other) = np.cov(spaced_rows(scores, 300), theirs, ddof=0)
+    return np.sort(scores), max(0.0, shared / np.sqrt(own * other + _TINY))
+
+
+def _widening(count: float, correlation: float) -> float:
+    """How much wider familiar rows' scores spread once each is pooled with `count` neighbours'."""
+    total = 1 + count * _SHARED
+    variance = (1 - correlation) * (1 + count * _SHARED**2) + correlation * total**2
+    return max(1.0, float(variance**0.5 / total**_POOLING))
 
 
 def _flagged(scores: np.ndarray, usual: np.ndarray) -> np.ndarray:
-    """Benjamini and Hochberg's rule (1995), so that a batch with nothing new has few flags."""
+    """Benjamini and Hochberg's rule (1995); a strict one unless the batch has too many odd rows."""
     chances = 1 - np.searchsorted(usual, scores) / len(usual)
     ranked = np.sort(chances)
-    limits = np.minimum(_FALSE_FLAGS * np.arange(1, len(scores) + 1) / len(scores), _FALSE_ALARMS)
+    by_chance = np.sqrt(_FALSE_ALARMS * (1 - _FALSE_ALARMS) * (1 / len(scores) + 1 / len(usual)))
+    has_excess = np.mean(chances <= _FALSE_ALARMS) > _FALSE_ALARMS + 3 * by_chance
+    rate = _FALSE_FLAGS if has_excess else _FALSE_FLAGS / 10
+    limits = np.minimum(rate * np.arange(1, len(scores) + 1) / len(scores), _FALSE_ALARMS)
     return np.asarray(chances <= ranked[ranked <= limits].max(initial=-1))

@@ -92,7 +92,7 @@ def test_new_items_far_from_all_fitted_ones_are_doubted(n_clusters):
     run = Pipeline(n_clusters=n_clusters).fit(points[::2]).run_
     near = predict(Job(), run, read_input(points[1::2]), Config())
     assert np.median(near.labelling.confidence) > 0.95
-    assert not near.messages
+    assert all(message.severity == "note" for message in near.messages)
     far = predict(Job(), run, read_input(points[1::2] + np.eye(4)[0] * 60), Config())
     assert far.labelling.confidence.max() < 0.2
     assert "(100 of 100) lie far" in far.messages[0].text

@@ -181,3 +181,10 @@ def test_other_items_are_refused(model):
         model.update(NEW[:, :5])
     assert clust("update", "nowhere", "x.npy") == 2
     assert not list(Path().iterdir())
+
+
+def test_a_batch_with_nothing_new_has_next_to_no_flags():
+    for seed in (0, 8, 14, 36):
+        points = blobs([100, 100], width=4, seed=seed)[0]
+        model = Pipeline(n_clusters=2).fit(points[::2])
+        assert model.predict_frame(points[1::2])["novel"].sum() <= 4
