@@ -9,6 +9,7 @@ import pytest
 from sklearn.datasets import load_iris, load_wine
 from tests.fixtures.results import clust
 
+from clust.api.registry import installed
 from clust.inputs.images.sample import write_sample
 
 ROOT = Path(__file__).parents[1]
@@ -37,6 +38,10 @@ def cache(tmp_path_factory):
 def test_snippets_run(page, cache, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("CLUST_CACHE_DIR", str(cache))
+    # The default's second view of pictures would add a large download, and minutes.
+    default = installed().presets["default"].read_text().replace(', "siglip"]', "]")
+    (tmp_path / "default.toml").write_text(default)
+    monkeypatch.setitem(installed().presets, "default", tmp_path / "default.toml")
     write_sample("photos")
     shutil.copy(ROOT / "tests/fixtures/messages.csv", ".")
     iris, wine = load_iris(as_frame=True).frame, load_wine(as_frame=True).frame

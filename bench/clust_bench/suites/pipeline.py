@@ -17,17 +17,22 @@ from clust_bench.photos import Photos, folder_labels
 from clust_bench.processes import measure_process
 
 _PHOTOS, _QUICK_PHOTOS = 1000, 40
+#: With the encoder that the peer has.
+_QUICK = ("--preset", "quick")
 
 
 def run(settings: Settings) -> Iterator[Measurement]:
     with TemporaryDirectory() as scratch:
         job = _Job(settings, Path(scratch))
-        yield from job.with_clust("clust")
+        yield from job.with_clust("clust, quick", *_QUICK)
+        if not settings.quick:
+            Context().build("encoder", "siglip").check(Context())
+            yield from job.with_clust("clust")
         yield from job.with_the_usual_recipe()
 
 
 def component_suite(kind: str, name: str) -> Callable[[Settings], Iterator[Measurement]]:
-    """The main job with one component swapped in, beside the defaults."""
+    """The main job with one component swapped in, beside the preset ``quick``."""
     if kind not in KINDS:
         raise unknown_name("kind of component", kind, KINDS)
     installed().entry(kind, name)
@@ -36,8 +41,8 @@ def component_suite(kind: str, name: str) -> Callable[[Settings], Iterator[Measu
     def suite(settings: Settings) -> Iterator[Measurement]:
         with TemporaryDirectory() as scratch:
             job = _Job(settings, Path(scratch))
-            yield from job.with_clust(name, flag, name)
-            yield from job.with_clust("defaults", peer=True)
+            yield from job.with_clust(name, *_QUICK, flag, name)
+            yield from job.with_clust("preset quick", *_QUICK, peer=True)
 
     return suite
 

@@ -51,7 +51,9 @@ def run(settings: Settings) -> Iterator[Measurement]:
         photos = Photos(settings, Path(scratch))
         yield from _duplicates(photos.copies(40 if settings.quick else 300), Path(scratch))
         if not settings.quick:
-            yield _report("camera JPEGs", Pipeline(cache=False), photos.camera_sized(40))
+            yield _report(
+                "camera JPEGs", Pipeline(preset="quick", cache=False), photos.camera_sized(40)
+            )
     for count in (10_000,) if settings.quick else (10_000, 100_000):
         points = make_blobs(count, 64, centers=30, cluster_std=6, random_state=0)[0]
         yield _report("vectors", Pipeline(), points)

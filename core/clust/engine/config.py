@@ -83,6 +83,11 @@ class Config:
         column = {**(base.column or {}), **(self.column or {})} or None
         return dataclasses.replace(base, **{**self.as_data(), "options": options, "column": column})
 
+    def encoders_of(self, kind: str) -> tuple[str, ...]:
+        """Those that are named for a kind of input."""
+        named = self.encoder.get(kind) if isinstance(self.encoder, dict) else self.encoder
+        return (named,) if isinstance(named, str) else named or ()
+
     def reading(self) -> dict[str, Any]:
         """The settings that `read_input` takes."""
         return {key: getattr(self, key) for key in ("labels", "columns", "exclude", "id", "column")}

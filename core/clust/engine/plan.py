@@ -211,12 +211,9 @@ def make_plan(given: Config, input_kind: str, registry: Registry, *, has_labels:
 def _encoder_names(
     given: Config, defaults: Config, kind: str, registry: Registry
 ) -> tuple[str, ...]:
-    def listed(named: Any) -> tuple[str, ...]:
-        named = named.get(kind) if isinstance(named, dict) else named
-        return (named,) if isinstance(named, str) else named or ()
-
-    usual = listed(defaults.encoder) or listed(registry.input_kind(kind).encoder)
-    if not (names := listed(given.encoder) or usual):
+    usual = defaults.encoders_of(kind)
+    usual = usual or Config(encoder=registry.input_kind(kind).encoder).encoders_of(kind)
+    if not (names := given.encoders_of(kind) or usual):
         raise InputError(f"The input kind {kind!r} has no encoder of its own. Give --encoder.")
     for name in names:
         if kind not in (accepts := registry.build("encoder", name).accepts):

@@ -10,7 +10,12 @@ from clust.jobs.job import Job
 
 def embed(job: Job, dataset: Dataset, config: Config) -> tuple[Encoded, list[Message]]:
     dataset.items.check()
-    plan = plan_encoder(job.suited(config, dataset.items), dataset.items.kind, job.registry)
+    config, kind = job.suited(config, dataset.items), dataset.items.kind
+    plan = plan_encoder(config, kind, job.registry)
+    if len(plan.encoders) > 1 and not config.encoders_of(kind):
+        # Views are joined anew for each input, and so could not be compared with another file's.
+        config = Config(encoder=plan.encoders[0].name).over(config)
+        plan = plan_encoder(config, kind, job.registry)
     if plan.encoder.component.with_head():  # Whether that is trained depends on the later stages.
         plan, _ = job.plan(dataset, config)
     context = job.context(plan.config, plan.config.device, dataset.items)

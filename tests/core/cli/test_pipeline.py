@@ -10,6 +10,8 @@ from sklearn.metrics import adjusted_rand_score as ari
 from tests.fixtures.results import blobs, clust, contents, read_rows, write_pictures
 from tests.fixtures.tiny_weights import tiny_dinov2  # noqa: F401
 
+QUICK = "--preset", "quick"
+
 
 @pytest.fixture(autouse=True)
 def points(tmp_path, monkeypatch):
@@ -95,11 +97,20 @@ def test_unreadable_images_are_skipped_and_listed(tmp_path, capsys, weights):
     names = [f"{'ab'[at % 2]}/{at:02}.png" for at in range(12)]
     folder = write_pictures(tmp_path / "photos", names)
     (folder / "a" / "03.jpg").write_text("no picture")
-    result = record(capsys, folder, *weights, "--labels", "folders", "-k", "2", "--out", "run")
+    result = record(
+        capsys, folder, *QUICK, *weights, "--labels", "folders", "-k", "2", "--out", "run"
+    )
     assert [skip["item"] for skip in result["skipped"]] == ["a/03.jpg"]
     assert result["skipped"][0]["reason"]
     assert [row["item"] for row in read_rows("run/labels.csv")] == sorted(names)
     assert result["scores"]["ari"] == 1
+
+
+def test_embed_gives_a_picture_one_vector_whatever_lies_beside_it(tmp_path, weights):
+    for count in (2, 3):
+        folder = write_pictures(tmp_path / str(count), [f"{at}.png" for at in range(count)])
+        assert clust("embed", folder, "--out", f"{count}.npy", *weights) == 0
+    assert np.array_equal(np.load("2.npy"), np.load("3.npy")[:2])
 
 
 def test_embed_writes_the_items_beside_the_array(tmp_path, weights):
@@ -224,5 +235,5 @@ def test_the_main_job_on_the_sample(capsys):
 
 @pytest.mark.slow
 def test_the_main_job_on_real_photos(capsys, shared_data):
-    result = record(capsys, shared_data / "photos" / "flowers", "--labels", "folders")
+    result = record(capsys, shared_data / "photos" / "flowers", *QUICK, "--labels", "folders")
     assert result["scores"]["ari"] >= 0.75

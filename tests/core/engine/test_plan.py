@@ -14,7 +14,7 @@ def plan(kind="vectors", **given):
 @pytest.mark.parametrize(
     ("kind", "given", "names"),
     [
-        ("images", {}, "dinov2 gat tree bat"),
+        ("images", {}, "dinov2 siglip gat tree bat"),
         ("table", {"refiner": []}, "table tree bat"),
         ("images", {"encoder": "drse"}, "drse head none"),
         ("images", {"encoder": "drse", "refiner": "pca"}, "drse pca tree bat"),
@@ -22,7 +22,7 @@ def plan(kind="vectors", **given):
 )
 def test_the_defaults_follow_the_input_and_the_encoder(kind, given, names):
     made = plan(kind, **given)
-    assert [s.name for s in (made.encoder, *made.searched, made.optimizer)] == names.split()
+    assert [s.name for s in (*made.encoders, *made.searched, made.optimizer)] == names.split()
 
 
 def test_the_default_preset_can_be_named_without_labels():

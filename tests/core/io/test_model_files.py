@@ -147,7 +147,8 @@ def test_weights_are_found_from_another_directory_and_after_a_move(
     shutil.copytree(tiny_dinov2, tmp_path / "weights")
     pictures = write_pictures(tmp_path / "in", [f"{number}.png" for number in range(6)])
     monkeypatch.chdir(tmp_path)
-    model = Pipeline(n_clusters=2, options={"dinov2": {"weights": "weights"}}).fit("in")
+    options = {"dinov2": {"weights": "weights"}}
+    model = Pipeline(preset="quick", n_clusters=2, options=options).fit("in")
     monkeypatch.chdir(pictures)
     model.save(run := tmp_path / "run")
     assert (load(run).predict(pictures) == model.labels_).all()

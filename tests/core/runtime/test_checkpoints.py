@@ -95,9 +95,10 @@ def test_damaged_checkpoints_are_passed_over():
 def test_encoding_resumes_without_the_cache(request, monkeypatch, tmp_path):
     write_pictures(tmp_path / "photos", [f"{at:02}.png" for at in range(40)])
     weights = f"dinov2.weights={request.getfixturevalue('tiny_dinov2')}"
-    stopped("photos", "--set", weights, "--no-cache", at=1)
+    given = "photos", "--preset", "quick", "--set", weights, "--no-cache"
+    stopped(*given, at=1)
     monkeypatch.setattr(PretrainedEncoder, "transform", lambda *_: pytest.fail("It encoded."))
-    assert clust("pipeline", "photos", "--set", weights, "--no-cache", "--out", "run") == 0
+    assert clust("pipeline", *given, "--out", "run") == 0
 
 
 def test_a_killed_process_resumes():

@@ -77,9 +77,11 @@ def test_pictures_are_encoded_on_the_workers(client, request, tmp_path):
     (tmp_path / "photos" / "zz.jpg").write_text("no picture")
     options = {"dinov2": {"weights": request.getfixturevalue("tiny_dinov2")}}
     with distributed.get_task_stream(client) as stream, pytest.warns(match="Skipped zz.jpg"):
-        spread = Pipeline(options=options, scheduler=client, cache=False).fit("photos")
+        spread = Pipeline(preset="quick", options=options, scheduler=client, cache=False).fit(
+            "photos"
+        )
     with pytest.warns(match="Skipped zz.jpg"):
-        alone = Pipeline(options=options, cache=False).fit("photos")
+        alone = Pipeline(preset="quick", options=options, cache=False).fit("photos")
     assert np.array_equal(spread.run_.model.encoded.values, alone.run_.model.encoded.values)
     assert np.array_equal(spread.labels_, alone.labels_)
     assert sum("encode" in done["key"] for done in stream.data) > 1
