@@ -126,7 +126,7 @@ class Plan(EncoderPlan):
             )
         if context.all_items is not None:
             self.check_size(len(context.all_items), len(context.all_items))
-        for part in self.steps[1:]:
+        for part in self.steps[len(self.encoders) :]:
             part.component.check(dataclasses.replace(context, asked_clusters=self.config.k))
         self.check_encoder(context)
 

@@ -56,8 +56,14 @@ class Views(Encoder):
         return super().restore(state)
 
     def check(self, context: Context) -> None:
-        for encoder in self.encoders.values():
-            encoder.check(context)
+        for at, encoder in enumerate(self.encoders.values()):
+            try:
+                encoder.check(context)
+            except InputError as error:
+                if not at or "views_" in vars(self):
+                    raise
+                others = " ".join(f"--encoder {name}" for name in [*self.encoders][:at])
+                raise InputError(f"{error} To do without this view, give {others}.") from error
 
     def output_width(self, items: Any) -> int:
         return sum(encoder.output_width(items) or 1 for encoder in self.encoders.values())

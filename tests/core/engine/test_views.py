@@ -114,6 +114,13 @@ def test_what_a_later_view_cannot_read_is_left_out_of_all(tmp_path):
     assert labels.tolist() == [1, 0, -1, 0, 1, 0, 1, 0]
 
 
+def test_missing_weights_of_the_second_default_view_point_at_the_first(tmp_path):
+    folder = write_pictures(tmp_path / "in", ["a.png", "b.png"])
+    options = {"dinov2": {"weights": write_dinov2(tmp_path / "w")}, "siglip": {"weights": "gone"}}
+    with pytest.raises(InputError, match=r"gone has no .* give --encoder dinov2\.$"):
+        Pipeline(options=options).fit(folder)
+
+
 def test_settings_name_views_for_all_inputs_or_for_one_kind():
     assert Config.parse({"encoder": ["a", "b"]}).encoder == ("a", "b")
     assert Config.parse({"encoder": {"images": ["a", "b"], "table": ["c"]}}).encoder == {
