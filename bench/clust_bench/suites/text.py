@@ -20,7 +20,7 @@ from clust_bench.measure import Measurement, Quality, Settings, measure, missing
 from clust_bench.peers import sentence_encoders
 from clust_bench.processes import measure_process
 
-_TIMED, _QUICK = 1000, 100
+_TIMED, _QUICK = 500, 100
 #: For the public sets whose labels are numbers from 1.
 _CLASSES = {
     "agnews": "world news, sports, business, science and technology",

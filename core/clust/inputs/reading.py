@@ -88,7 +88,8 @@ def _read_path(
     path, labels = Path(source).expanduser().absolute(), roles.labels
     try:
         if not os.fspath(source) or not path.exists():
-            raise InputError(f"The input {os.fspath(source)!r} does not exist.")
+            hint = " A string is a path: give texts as a list." * ("text" in prefer)
+            raise InputError(f"The input {os.fspath(source)!r} does not exist.{hint}")
         if not (path.is_dir() or path.is_file()):
             raise InputError(f"{path} is a pipe or a device. Save its content as a file first.")
         is_plain = labels is None and not roles.names_columns

@@ -27,7 +27,7 @@ from clust_plugins.text.pieces import Cutter
 
 _TOKENIZER = "tokenizer.json"
 #: Part of the cache key: raise it whenever the same options give other vectors.
-_REVISION = 1
+_REVISION = 2
 #: Bounds the memory that tokens and the vectors of pieces take.
 _BATCH_PIECES = 4096
 _SAMPLE = 200

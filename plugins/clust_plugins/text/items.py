@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import dataclasses
 import hashlib
+import re
 import unicodedata
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
@@ -24,6 +25,7 @@ from clust import (
     read_text,
 )
 from clust_plugins.text import prose
+from clust_plugins.text.markup import without_markup
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,6 +36,9 @@ MOST_BYTES = 4 << 20
 _MOST_LIST_BYTES = 1 << 30
 #: Of a document, in the report.
 _SHOWN_CHARACTERS = 2000
+_PLAIN = ".txt", ".text"
+#: As in a saved log.
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 
 
 class Texts(Items):
@@ -67,7 +72,10 @@ class Texts(Items):
         return view
 
     def same(self, one: int, other: int) -> bool:
-        return self.open(one).casefold().split() == self.open(other).casefold().split()
+        return self._words(one) == self._words(other)
+
+    def _words(self, row: int) -> list[str]:
+        return self.open(row).casefold().split()
 
     def name_groups(self, groups: Groups, context: Context) -> list[str] | None:
         from clust_plugins.text.naming import name_texts
@@ -195,11 +203,16 @@ class TextList(Texts):
 class Documents(Texts, Files):
     kind = "documents"
     noun = "document"
-    suffixes = (".txt", ".text", ".md", ".markdown", ".rst")
+    suffixes = (*_PLAIN, ".md", ".markdown", ".rst")
     accompanies = True
 
     def open(self, row: int) -> str:
-        return _tidy(read_text(self.path(row), MOST_BYTES))
+        text = read_text(path := self.path(row), MOST_BYTES)
+        return _tidy(text if path.suffix.lower() in _PLAIN else without_markup(text))
+
+    def _words(self, row: int) -> list[str]:
+        """With its markup: another link makes another document."""
+        return _tidy(read_text(self.path(row), MOST_BYTES)).casefold().split()
 
     def longer_than(self, characters: int) -> int:
         paths = map(self.path, range(len(self)))
@@ -219,7 +232,7 @@ def _is_text_or_gap(entry: Any) -> bool:
 
 
 def _tidy(text: str) -> str:
-    if not (text := text.strip()):
+    if not (text := _COLOUR_CODE.sub("", text).strip()):
         raise UnreadableItemError("empty")
     return unicodedata.normalize("NFC", text)
 

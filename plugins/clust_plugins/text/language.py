@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 
+from clust_plugins.text.markup import ADDRESS
 from clust_plugins.text.phrases import STOP_WORDS
 
 _START = 500
@@ -18,7 +19,7 @@ def foreign_share(texts: Sequence[str], tokens: Callable[[str], list[int]]) -> t
     """The shares of `texts` in another script, and in another language in the Latin script."""
     scripts = others = 0
     for text in texts:
-        words = _LETTERS.findall(text[:_START].lower())
+        words = _LETTERS.findall(ADDRESS.sub(" ", text[:_START]).lower())
         letters = "".join(words)
         if len(_OTHER_SCRIPT.findall(letters)) > len(letters) / 2:
             scripts += 1

@@ -10,11 +10,13 @@ from clust import Context, Groups
 from clust.linalg import unit_rows
 from clust.threads import serial_blas
 from clust_plugins.text.counts import TEXTS, Counts
-from clust_plugins.text.phrases import stems
+from clust_plugins.text.phrases import STOP_WORDS, stems
 
 _MOST_PHRASES, _LONGEST_NAME = 3, 60
 #: A further phrase may lower a name's score by so much. At this cosine to another, it is a repeat.
 _MOST_LOSS, _SAME_MEANING = 0.025, 0.65
+#: At this cosine to a stop word, a phrase says nothing.
+_STOP_WORD = 0.88
 #: How much nearer to a group's texts than to the others a name must lie, in cosine: for a large
 #: group, and for the smallest. Random groups of n texts reach about 0.3 / sqrt(n).
 _MARGINS = 0.05, 0.2
@@ -42,8 +44,23 @@ def name_texts(text_of: Callable[[int], str], groups: Groups, context: Context) 
     else:
         phrases, candidates = Counts(text_of, samples, groups).candidates()
     vectors = encoder.encode_phrases(phrases, context)
+    if not groups.words and getattr(encoder, "model", None) == "multilingual":
+        # It puts the stop words of every language beside the English ones.
+        cosines = vectors @ encoder.encode_phrases(sorted(STOP_WORDS), context).T
+        is_empty = cosines.max(axis=1) >= _STOP_WORD
+        candidates = [{at: s for at, s in own.items() if not is_empty[at]} for own in candidates]
     with serial_blas:
-        return _Chooser(groups, typical, phrases, vectors).names(candidates)
+        names = _Chooser(groups, typical, phrases, vectors).names(candidates)
+    if groups.words:
+        return names
+    return [name or _repeated(text_of, groups, group) for group, name in enumerate(names)]
+
+
+def _repeated(text_of: Callable[[int], str], groups: Groups, group: int) -> str:
+    """A short text, such as "Thanks!", whose copies are most of the group."""
+    counts = np.bincount(groups.rows.of_item[members := groups.members[group]])
+    text = text_of(int(groups.rows.first[counts.argmax()]))
+    return text if counts.max() > max(1, len(members) / 2) and len(text) <= _LONGEST_NAME else ""
 
 
 class _Chooser:

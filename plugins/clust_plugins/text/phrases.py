@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
+from clust_plugins.text.markup import ADDRESS
 from clust_plugins.text.prose import UNSPACED
 
 STOP_WORDS = frozenset(
@@ -24,7 +25,6 @@ STOP_WORDS = frozenset(
 )
 #: These lead up to another word, so a phrase that ends with one has been cut short.
 _LEADS = frozenset(["new", "many", "several", "different", "far", "make", "made", "keep", "take"])
-_ADDRESS = re.compile(r"https?://\S+|www\.\S+|\S{1,64}@\S+|</?[a-zA-Z][^<>]{0,200}>|&#?\w{1,8};")
 _TOKEN = re.compile(rf"[{UNSPACED}]+|[^\s{UNSPACED}]+")
 _IS_UNSPACED = re.compile(f"[{UNSPACED}]").match
 _BREAK = "|"
@@ -45,7 +45,7 @@ _BREAKS = _Breaks(zip(map(ord, "'\u2019-\n\t_"), "''-   ", strict=True))
 
 def words_of(text: str) -> list[str]:
     """As they are spelt, with a mark wherever a phrase must end."""
-    tokens = _TOKEN.findall(_ADDRESS.sub(".", text).translate(_BREAKS))
+    tokens = _TOKEN.findall(ADDRESS.sub(".", text).translate(_BREAKS))
     return [token.strip("'-") or _BREAK for token in tokens]
 
 

@@ -18,7 +18,9 @@ def test_strings_are_texts(messages, wrap):
 
 
 def test_gaps_keep_their_places():
-    items = read_input(pd.Series(["a b", None, " ", "half \ud83d", pd.NA], dtype=object)).items
+    items = read_input(
+        pd.Series(["\x1b[1;32ma b\x1b[0m", None, " ", "half \ud83d", pd.NA], dtype=object)
+    ).items
     skipped = {}
     assert list(items.reporting_to(skipped).each()) == [(0, "a b"), (3, "half")]
     assert skipped == dict.fromkeys([1, 2, 4], "empty")
@@ -95,6 +97,18 @@ def test_a_table_may_end_in_txt(tmp_path, separator):
     rows = [separator.join([f"{n}.5", "red", f"kind{'abc'[n % 3]}", "round"]) for n in range(20)]
     (path := tmp_path / "table.txt").write_text("\n".join(rows))
     assert read_input(path).items.kind == "table"
+
+
+def test_markup_is_not_read_but_tells_copies_apart(tmp_path):
+    page = "[![Build](https://a.example/b.svg)](https://a.example) <b>See</b> the [guide]({}).\n---"
+    (tmp_path / "a.md").write_text(page.format("one.md"))
+    (tmp_path / "b.md").write_text(page.format("two.md"))
+    (tmp_path / "c.rst").write_text("Title\n=====\n.. image:: x.png\n   :alt: badge\nBody")
+    (tmp_path / "d.md").write_text("https://a.example")
+    dataset = read_input(tmp_path)
+    found = [" ".join(text.split()) for text in texts(dataset)]
+    assert found == ["See the [guide] .", "See the [guide] .", "Title Body", "https://a.example"]
+    assert not dataset.items.same(0, 1)
 
 
 def test_captions_and_licences_give_way_to_their_photos(tmp_path):

@@ -5,10 +5,11 @@ import pandas as pd
 import pytest
 from sklearn.metrics import adjusted_rand_score
 from tests.fixtures.results import clust
+from tests.fixtures.tiny_weights import skip_unless_served
 
-from clust import ClustWarning, Context, Groups, Pipeline, load
+from clust import ClustWarning, Context, Groups, InputError, Pipeline, load
 from clust.vectors.distinct import DistinctRows
-from clust_plugins.text.encoder import TextEncoder
+from clust_plugins.text.encoder import MODELS, TextEncoder
 from clust_plugins.text.items import TextList
 from clust_plugins.text.phrases import STOP_WORDS, phrases_of, stems, words_of
 
@@ -68,6 +69,26 @@ def test_names_ignore_order_and_repeat_no_word(messages):
         parts = [stems(phrase.lower()) for phrase in name.split(", ")]
         assert sum(map(len, parts)) == len(set().union(*parts))
     assert set(fitted.name(["opera", "volcano"]).names_.values()) >= {"no clear name"}
+
+
+def test_copies_of_a_text_without_a_phrase_are_called_by_it(messages):
+    fitted = Pipeline(n_clusters=5).fit([*messages["message"], *["Thanks!"] * 50])
+    assert fitted.names_[0] == "Thanks!"
+    with pytest.raises(InputError, match="give texts as a list"):
+        fitted.predict("Thank you")
+
+
+@pytest.mark.slow
+def test_other_languages_are_named_without_their_stop_words():
+    skip_unless_served(MODELS["multilingual"].repository)
+    russian = ["Посылка не пришла", "Где посылка?", "Курьер не привёз, посылка пропала"]
+    chinese = ["我忘记了密码", "无法重置密码", "我的密码不能用了"]
+    options = {"text": {"model": "multilingual"}}
+    fitted = Pipeline(n_clusters=2, options=options).fit(russian + chinese)
+    parcel, password = (fitted.names_[cluster] for cluster in fitted.labels_[[0, 3]])
+    assert "посылка" in parcel
+    assert "не" not in parcel.split(", ")
+    assert "密码" in password
 
 
 def test_a_parent_has_the_word_that_its_parts_share():

@@ -14,7 +14,7 @@ from clust.threads import map_ordered, serial_blas
 Tokens = Sequence[int] | np.ndarray
 
 #: So many tokens stay in a core's cache, and repay the reading of the weights.
-_CPU_TOKENS = 192
+_CPU_TOKENS = 384
 _GPU_SEQUENCES = 256
 
 
