@@ -61,6 +61,6 @@ def test_the_cases_for_a_gpu_also_run_on_a_cpu(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["encoder", "pipeline", "refiner:none"])
+@pytest.mark.parametrize("name", ["encoder", "pipeline", "refiner:none", "view"])
 def test_a_quick_run_passes_its_checks(name, tmp_path):
     assert runner.run([name], Settings(quick=True, threads=thread_count()), tmp_path, None)

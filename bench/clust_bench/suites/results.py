@@ -54,9 +54,6 @@ def run(settings: Settings) -> Iterator[Measurement]:
             yield _report(
                 "camera JPEGs", Pipeline(preset="quick", cache=False), photos.camera_sized(40)
             )
-    for count in (10_000,) if settings.quick else (10_000, 100_000):
-        points = make_blobs(count, 64, centers=30, cluster_std=6, random_state=0)[0]
-        yield _report("vectors", Pipeline(), points)
 
 
 def _labelled_sets(settings: Settings) -> _Labelled:
@@ -144,12 +141,11 @@ def _watermarked(photo: Image.Image) -> Image.Image:
     return photo
 
 
-def _report(what: str, model: Pipeline, source: Path | np.ndarray) -> Measurement:
+def _report(what: str, model: Pipeline, source: Path) -> Measurement:
     fitted, fit_seconds = timed(lambda: model.fit(source).run_)
     page, seconds = timed(lambda: build_report(fitted))
     quality = {"share of the fit": seconds / fit_seconds, "MB": len(page.encode()) / 1e6}
-    if isinstance(source, Path):
-        # As for a saved run whose previews are in no cache.
-        again = dataclasses.replace(fitted, items=None)
-        quality["s, decoding again"] = timed(lambda: build_report(again))[1]
+    # As for a saved run whose previews are in no cache.
+    again = dataclasses.replace(fitted, items=None)
+    quality["s, decoding again"] = timed(lambda: build_report(again))[1]
     return Measurement(f"report: {len(fitted.names):,} {what}", "clust", seconds, quality=quality)

@@ -3,11 +3,11 @@
 import math
 from typing import Any
 
-from clust.io.profiles import profile_columns
+from clust.io.profiles import profile_columns, profiled
 from clust.io.run import Run
 
 
-def cluster_table(run: Run) -> dict[str, list[Any]]:
+def cluster_table(run: Run, renews_profile: bool = True) -> dict[str, list[Any]]:
     """By column. A cluster that was corrected has neither parent nor stability."""
     model, clusters = run.model, run.clusters
     ids, intact = clusters.ids.tolist(), set(clusters.intact)
@@ -23,5 +23,5 @@ def cluster_table(run: Run) -> dict[str, list[Any]]:
         "stability": [round(stabilities[c], 3) if c in intact else math.nan for c in ids],
         "share": (clusters.sizes / len(run.names)).round(4).tolist(),
         "parent_name": [parent_names.get(parents[c], "") if c in intact else "" for c in ids],
-        **profile_columns(run),
+        **profile_columns(profiled(run) if renews_profile else run),
     }

@@ -36,8 +36,8 @@ def profiled(run: Run) -> Run:
 
 
 def profile_columns(run: Run) -> dict[str, list[Any]]:
-    """A value for each cluster; None for one that has changed since the items were last seen."""
-    if not (profile := profiled(run).profile):
+    """A value for each cluster; None for one that has changed since it was `profiled`."""
+    if not (profile := run.profile):
         return {}
     known = {mark: at for at, mark in enumerate(profile["marks"])}
     places = [known.get(mark) for mark in _marks(run)]

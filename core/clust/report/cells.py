@@ -45,6 +45,8 @@ def cells_content(frame: pd.DataFrame, shown: np.ndarray, telling: Sequence[str]
 
 
 def cell_text(cell: Any) -> str:
+    if isinstance(cell, str):
+        return printable(cell)
     if isinstance(cell, np.ndarray | list | tuple):
         return f"[{len(cell):,} values]"
     if pd.isna(cell):
@@ -66,7 +68,7 @@ def _column(cells: pd.Series, longest: int) -> tuple[dict[str, Any], int, bool]:
     if cells.dtype.kind in "iuf":
         values = _numbers(distinct)
     else:
-        texts = list(map(cell_text, distinct))
+        texts = list(map(cell_text, distinct.tolist()))
         values = [text if len(text) <= longest else f"{text[:longest]}\u2026" for text in texts]
         is_cut = values != texts
     some = [str(value) for value in values[:: max(1, len(values) // _SAMPLE)]]

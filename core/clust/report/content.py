@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from clust.engine.model import Model
 from clust.errors import InputError
 from clust.escaping import printable
 from clust.inputs.dataset import RowNumbers
+from clust.io.profiles import profiled
 from clust.io.run import Run
 from clust.io.source import find_input
 from clust.linalg import spaced_rows
@@ -31,7 +33,7 @@ _MOST_SKIPPED, _MOST_TRIALS = 1000, 5000
 _NEAREST_IN_ALL, _NEAREST_EACH = 240_000, (4, 12)
 #: Of run.json and its config. The other entries can hold paths.
 _RECORD = (
-    *("n_items", "n_clusters", "scores", "distance", "levels"),
+    *("n_items", "n_clusters", "scores", "distance", "levels", "guided"),
     *("device", "timings", "backends", "versions"),
 )
 _CONFIG = ("encoder", "refiner", "assigner", "optimizer", "fitness", "seed")
@@ -59,7 +61,7 @@ def shared_content(
 ) -> dict[str, Any]:
     """What the page holds with a server as without one."""
     frame = None if items is None else items.cells()
-    grouping = grouping_content(run, highlights, frame, shown)
+    grouping = grouping_content(profiled(replace(run, items=items)), highlights, frame, shown)
     place, merges = _hierarchy(run.model, shown)
     content = {
         "run": _record(run),
@@ -154,7 +156,8 @@ def _room(run: Run) -> int:
 
 def _item_columns(run: Run, shown: np.ndarray) -> dict[str, Any]:
     model, rows = run.model, run.model.rows.of_item[shown]
-    x, y = map_positions(model, rows).T.tolist()
+    key = "map", hash(rows.tobytes())
+    x, y = model.reference.shared(key, lambda: map_positions(model, rows)).T.tolist()
     is_numbered = isinstance(run.names, RowNumbers)
     columns = {
         "name": shown.tolist() if is_numbered else [printable(run.names[at]) for at in shown],

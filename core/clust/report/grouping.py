@@ -7,13 +7,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from clust.escaping import printable
+from clust.io.cluster_table import cluster_table
 from clust.io.run import Run
-from clust.partitions import compact
-from clust.report.highlights import Highlights, members
+from clust.partitions import compact, members_of
+from clust.report.highlights import Highlights
 from clust.report.privacy import without_folders
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_FROM_TABLE = {"stability", "rule", "precision", "recall"}
 
 
 def grouping_content(
@@ -34,22 +37,22 @@ def grouping_content(
             "borderline": [],
             "makeUp": None if run.truth is None else _make_up(run.truth[own]),
         }
-        for cluster, own in zip(
-            clusters.ids.tolist(), members(labels, np.arange(len(labels))), strict=True
-        )
+        for cluster, own in zip(clusters.ids.tolist(), members_of(labels), strict=True)
     ]
     for card, *lists in zip(cards, highlights.typical, highlights.borderline, strict=False):
         card["typical"], card["borderline"] = (places(shown, own) for own in lists)
-    intact = set(clusters.intact)
-    for card in cards:
-        if card["id"] in intact and np.isfinite(own := run.model.cluster_stability[card["id"]]):
-            card["stability"] = round(float(own), 2)
+    # Rules take too long to be found again for each edit.
+    table = cluster_table(run, renews_profile=False)
+    for key in table.keys() & _FROM_TABLE:
+        for card, value in zip(cards, table[key], strict=True):
+            card[key] = (
+                printable(value) if isinstance(value, str) else value if value == value else None
+            )
     if frame is not None:
-        from clust.report.traits import table_content
+        from clust.analysis.segments.traits import traits
 
-        found = table_content(frame, labels, [], shown[:0])["traits"]
-        for card, traits in zip(cards, found, strict=False):
-            card["traits"] = traits
+        for card, own in zip(cards, traits(frame, members_of(labels)), strict=True):
+            card["traits"] = own
     undone = run.log.undone
     return {
         "cluster": clusters.of_item[shown].tolist(),

@@ -6,8 +6,9 @@ from clust.algorithms.blur import blurred
 from clust.algorithms.graph import fuzzy_graph, fuzzy_weights
 from clust.algorithms.layout import layout
 from clust.engine.model import Model
+from clust.kernels import knn_graph
 from clust.linalg import principal_axes
-from clust.report.highlights import members
+from clust.partitions import members_of
 from clust.vectors.space import Space
 
 _EPOCHS, _STRETCH = 60, 1.4
@@ -15,6 +16,8 @@ _EPOCHS, _STRETCH = 60, 1.4
 _FEW = 20
 #: Of a larger run, a sample is laid out, with at least this many of each cluster.
 _MOST_LAID_OUT, _LEAST_OF_CLUSTER = 12_000, 16
+#: The widest axes are enough to find a row's place among them.
+_AXES = 48
 GRID = 65_535
 
 
@@ -46,11 +49,12 @@ def _laid_out(space: Space) -> np.ndarray:
 def _placed(whole: Space, labels: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Each row lies among its nearest of the sample, but for any far from the nearest's place."""
     # The distinct rows come in no order, so the first ones are a fair sample.
-    by_cluster = members(labels, np.arange(len(labels)))
+    by_cluster = members_of(labels)
     firsts = [each[:_LEAST_OF_CLUSTER] for each in by_cluster]
     sample = np.unique(np.concatenate([np.arange(_MOST_LAID_OUT), *firsts]))
     space = whole.part(sample)
-    neighbors, distances = space.nearest(whole.vectors[rows], 4)
+    known, new = (np.ascontiguousarray(own.vectors[:, :_AXES]) for own in (space, whole))
+    neighbors, distances = knn_graph(known, 4, queries=new[rows], metric="euclidean", exact=True)
     around = _laid_out(space)[neighbors]
     is_near = np.linalg.norm(around - around[:, :1], axis=2) < 1
     weights = (fuzzy_weights(distances) * is_near)[..., None]

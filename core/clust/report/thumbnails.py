@@ -16,9 +16,9 @@ from clust.io.source import is_unchanged
 from clust.threads import map_ordered
 
 #: The bytes are those of the JPEGs, which base64 makes a third larger.
-_MOST, _MOST_BYTES = 4000, 9_000_000
+_MOST, _MOST_BYTES = 6000, 9_000_000
 #: The sides to fall back on, with the share of a preview's bytes that is left at each.
-_SMALLER = {128: 0.38, 96: 0.26, 64: 0.16}
+_SMALLER = {128: 0.38, 96: 0.26, 64: 0.16, 48: 0.11}
 
 
 def thumbnails(run: Run, items: Items, featured: list[int], shown: np.ndarray) -> dict[int, str]:

@@ -91,6 +91,7 @@ def test_commands_paste_and_scores_are_explained(visit, photos):
 def test_cells_stay_text_and_the_words_are_plain(visit, table):
     page = visit(table)
     assert "The groups are clear" in page.inner_text("#summary")
+    assert "100% of its rows meet this" in page.inner_text("#card-1 .rule")
     assert "stability 1.00" in page.inner_text("#card-1")
     assert MARKUP in page.inner_text("#clusters")
     assert page.locator("b").count() == 0

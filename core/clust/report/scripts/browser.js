@@ -187,6 +187,7 @@ class Browser {
       from.meaning && el("button", { click: () => turnTo({ find: from.meaning }) }, "Find the words"),
       members.length > 0 && el("button", { click: () => closeAll(() => map.showItems(members)) }, "Map"));
     refill(byId("list-about"),
+      card && ruleWords(card),
       card?.traits?.length > 0 && el("div", { class: "chips" }, card.traits.map((trait) => el("span", { class: "chip" }, traitWords(trait)))),
       hierarchyLinks(from, members));
   }

@@ -10,6 +10,9 @@ function traitBar(trait) {
       el("span", { style: `left:${from * 99}%;width:${(to - from) * 99}%` }), el("i", { style: `left:${usual * 99}%` })));
 }
 
+const ruleWords = ({ rule, precision, recall }) =>
+  rule && el("p", { class: "rule" }, rule, el("br"), muted(`${percent(recall)} of its ${NOUN}s meet this, and ${percent(precision)} of all that do are in it.`));
+
 function cardFacts({ confidence, stability, makeUp, size }) {
   const [label, count] = makeUp?.find(([own]) => own > 0) ?? [];
   return [
@@ -20,14 +23,14 @@ function cardFacts({ confidence, stability, makeUp, size }) {
 }
 
 function card(own) {
-  const { id, size, typical, borderline, traits, rule, isProposed } = own;
+  const { id, size, typical, borderline, traits, isProposed } = own;
   const named = (what) => ({ "aria-label": `${what}: ${own.name || `cluster ${id}`}` });
   const open = (item) => openItem(item);
   return oneStop(el("article", { id: `card-${id}`, class: "panel card", style: `--colour:${colourOf(id)}` },
     el("div", { class: "row" }, el("h3", {}, badge(id)), isProposed && el("mark", {}, "new"),
       el("span", { class: "push" }, counted(size, NOUN)), muted(percent(size / run.n_items))),
     el("p", { class: "muted" }, cardFacts(own)),
-    rule && el("p", { class: "rule" }, rule),
+    ruleWords(own),
     traits?.map(traitBar),
     typical.length > 0 && [el("h4", {}, "Typical"), tiles(showsLines ? typical.slice(0, 4) : typical, open)],
     borderline.length > 0 && [el("h4", {}, "Borderline"), tiles(showsLines ? borderline.slice(0, 2) : borderline, open)],

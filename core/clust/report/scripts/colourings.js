@@ -27,6 +27,7 @@ function colourings() {
       colour: colourOf,
       title: titleOf,
       tag: (cluster) => grouping.cardOf.get(cluster).name || cluster,
+      typical: (cluster) => grouping.cardOf.get(cluster).typical.filter(hasPicture),
       size: (cluster) => grouping.cardOf.get(cluster).size,
     },
     ...run.levels.map(level),
@@ -36,9 +37,9 @@ function colourings() {
   ];
 }
 
-/** The member nearest the median marks a group: a mean can fall where there is nothing. */
-function middleOf(members) {
+/** Of `among`, the one nearest the median marks a group: a mean can fall where there is nothing. */
+function middleOf(members, among = members) {
   const [x, y] = [items.x, items.y].map((axis) => Float32Array.from(members, (item) => axis[item]).sort()[members.length >> 1]);
   const away = (item) => (items.x[item] - x) ** 2 + (items.y[item] - y) ** 2;
-  return members.reduce((best, item) => (away(item) < away(best) ? item : best));
+  return among.reduce((best, item) => (away(item) < away(best) ? item : best));
 }

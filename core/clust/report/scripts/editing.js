@@ -27,7 +27,8 @@ function send(edit, ...offers) {
 
 const undo = () => send({ action: "undo" });
 const redo = () => send({ action: "redo" });
-const split = (cluster) => send({ action: "split", cluster });
+const showNewest = () => turnTo({ cluster: grouping.cards.at(-1).id });
+const split = (cluster) => send({ action: "split", cluster }, el("button", { click: showNewest }, "Show"));
 
 /** `to` is a cluster, the name of a new one, or null for a new one without a name. */
 async function moveTo(chosen, to) {

@@ -1,14 +1,15 @@
 // The coarser and finer groupings, one above the other.
 
+const meanPlace = (members) => members.reduce((sum, item) => sum + items.place[item], 0) / members.length;
+
 /** A block for each cluster of `labels`, coloured by the run's clusters that it draws from. */
 function levelBar(labels, titleOfGroup, routeOf) {
   const blocks = [...grouped(labels)].map(([group, members]) => {
     let done = 0;
-    const stops = bySize(grouping.cluster, members).map(([cluster, own]) => `${colourOf(cluster)} 0 ${((done += own.length) / members.length) * 100}%`);
+    const stops = ascending(([, own]) => meanPlace(own))(bySize(grouping.cluster, members)).map(([cluster, own]) => `${colourOf(cluster)} 0 ${((done += own.length) / members.length) * 100}%`);
     const style = `flex-grow:${members.length};background:linear-gradient(90deg,${stops})`;
     const title = `${titleOfGroup(group)}: ${counted(members.length, NOUN)}`;
-    const middle = members.reduce((sum, item) => sum + items.place[item], 0) / members.length;
-    return [middle, el("button", { style, title, "aria-label": title, click: () => go(routeOf(group)) })];
+    return [meanPlace(members), el("button", { style, title, "aria-label": title, click: () => go(routeOf(group)) })];
   });
   blocks.sort((a, b) => a[0] - b[0]);
   return el("div", { class: blocks.length > 60 ? "level dense" : "level" }, blocks.map(([, block]) => block));

@@ -81,7 +81,11 @@ class ItemMap {
     byId("colour").selectedIndex = at;
     this.choice = this.choices[at];
     this.groups = grouped(this.choice.labels);
-    this.anchors = this.choice.ends ? [] : [...this.groups.values()].slice(0, 300).map(middleOf);
+    const anchor = ([group, members]) => {
+      const typical = this.choice.typical?.(group);
+      return middleOf(members, typical?.length ? typical : members);
+    };
+    this.anchors = this.choice.ends ? [] : [...this.groups].slice(0, 300).map(anchor);
     this.showLegend();
     this.pick(this.found ?? null);
     this.select(this.selected);

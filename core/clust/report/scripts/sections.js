@@ -16,6 +16,7 @@ function showSummary() {
   ];
   const verdict = [
     data.verdict,
+    run.guided && "Your examples guided these clusters.",
     grouping.done.length > 0 && `You have made ${counted(grouping.done.length, "edit")}.`,
   ];
   document.title = [data.source, title].filter(Boolean).join(": ");
@@ -55,8 +56,10 @@ function scoresSection() {
 
 function searchSection() {
   const { count, scored, higherIsBetter } = data.trials;
+  const own = run.scores[run.config.fitness] ?? NaN;
   const lead = [
     `${run.config.optimizer} tried ${counted(count, "candidate")}, scored by ${run.config.fitness}; ${higherIsBetter ? "higher" : "lower"} is better. The large dot is this run.`,
+    scored.some((trial) => (trial.score - own) * (higherIsBetter ? 1 : -1) > 0.001) && " It need not score best: it may be the candidates' consensus, or a candidate in its full form.",
     scored.some((trial) => trial.quick) && " Hollow dots ran in their quick form.",
   ];
   return section("Search", lead, searchCharts());
