@@ -16,9 +16,11 @@ from clust.io.source import is_unchanged
 from clust.threads import map_ordered
 
 #: The bytes are those of the JPEGs, which base64 makes a third larger.
-_MOST, _MOST_BYTES = 6000, 9_000_000
+_MOST, _MOST_BYTES = 6000, 16_500_000
+#: Of those, what each item on the page takes for its name and its other data.
+_ITEM_BYTES = 110
 #: The sides to fall back on, with the share of a preview's bytes that is left at each.
-_SMALLER = {128: 0.38, 96: 0.26, 64: 0.16, 48: 0.11}
+_SMALLER = {128: 0.38, 96: 0.26, 64: 0.16}
 
 
 def thumbnails(run: Run, items: Items, featured: list[int], shown: np.ndarray) -> dict[int, str]:
@@ -38,23 +40,24 @@ def thumbnails(run: Run, items: Items, featured: list[int], shown: np.ndarray) -
         return b""
 
     previews = list(map_ordered(preview, rows, ahead=32))
-    sides = _sides(np.array([len(jpeg) for jpeg in previews]))
+    room = _MOST_BYTES - _ITEM_BYTES * len(shown)
+    sides = _sides(np.array([len(jpeg) for jpeg in previews]), room)
     found, size = {}, 0
     shrunk = map_ordered(lambda pair: _shrunk(*pair), zip(previews, sides, strict=True), ahead=32)
     for row, jpeg in zip(rows, shrunk, strict=True):
-        if (size := size + len(jpeg)) > 1.2 * _MOST_BYTES:
+        if (size := size + len(jpeg)) > 1.2 * room:
             break
         if jpeg:
             found[row] = base64.b64encode(jpeg).decode()
     return found
 
 
-def _sides(sizes: np.ndarray) -> list[int | None]:
+def _sides(sizes: np.ndarray, room: int) -> list[int | None]:
     """The first previews stay as they are, as many as leave the rest a side of `_SMALLER`."""
     total = int(sizes.sum())
-    fitting = (side for side, share in _SMALLER.items() if share * total < 0.85 * _MOST_BYTES)
+    fitting = (side for side, share in _SMALLER.items() if share * total < 0.85 * room)
     side = next(fitting, min(_SMALLER))
-    spare = max(_MOST_BYTES - _SMALLER[side] * total, 0.1 * _MOST_BYTES)
+    spare = max(room - _SMALLER[side] * total, 0.1 * room)
     whole = int(np.searchsorted(np.cumsum(sizes) * (1 - _SMALLER[side]), spare))
     return [None if at < whole else side for at in range(len(sizes))]
 
@@ -70,4 +73,5 @@ def _shrunk(jpeg: bytes, side: int | None) -> bytes:
         if max(picture.size) <= side:
             return jpeg
         picture.draft(None, (side * picture.width // max(picture.size) or 1, 1))
-        return small_jpeg(picture, side)
+        # The standard code tables would be a quarter of so small a file.
+        return small_jpeg(picture, side, optimize=True)

@@ -12,7 +12,7 @@ from tests.fixtures.results import BY_PIXELS, blobs, clust, picture, write_pictu
 
 from clust import Pipeline
 from clust.api.messages import Message
-from clust.inputs.images import items as images
+from clust.inputs.images.in_memory import ImageArray
 from clust.report import build_report, content
 from clust.report.content import page_content
 
@@ -110,7 +110,8 @@ def test_a_page_of_100_000_pictures_stays_under_25_mb():
     run = Pipeline(n_clusters=1000, optimizer="none").fit(points, truth).run_
     noise = np.random.default_rng(0).integers(256, size=(1, 128, 128, 3), dtype=np.uint8)
     names = [f"{'a long folder/' * 4}{number}.jpg" for number in range(len(points))]
-    pictures = images.ImageArray(noise).take(np.zeros(len(points), int))
+    pictures = ImageArray(noise).take(np.zeros(len(points), int))
+    pictures.names = names
     run = dataclasses.replace(run, input_kind="images", names=names, items=pictures)
     assert 10e6 < len(build_report(run).encode()) < 25e6
 

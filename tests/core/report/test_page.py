@@ -100,7 +100,7 @@ def test_cells_stay_text_and_the_words_are_plain(visit, table):
 
 def test_every_row_can_be_found_and_read(visit, table):
     page = visit(table)
-    page.get_by_label("Browse: cluster 1").press("Enter")
+    page.locator("#card-1 .browse").press("Enter")
     expect(page.locator("#list-lead")).to_contain_text("500 rows")
     press(page, "End")
     assert re.search(r"person-\d+.*Oslo", page.inner_text("#grid .cursor"), re.S)
@@ -126,7 +126,7 @@ def test_the_hierarchy_can_be_walked(visit, table):
     page = visit(table)
     press(page, "b")
     title, links = page.locator("#list-title"), page.locator("[aria-label=Hierarchy] button")
-    expect(title).to_have_text("Cluster 0")
+    expect(title).to_contain_text("#0")
     sizes = [600]
     while sizes[-1] < 1800:
         sizes.append(int(links.first.locator(".muted").inner_text().replace(",", "")))
@@ -135,12 +135,12 @@ def test_the_hierarchy_can_be_walked(visit, table):
         expect(page.locator("#list-lead")).to_contain_text(f"{sizes[-1]:,} rows")
     parts = links.locator(".muted").all_inner_texts()
     assert sorted(parts) == ["300", "400", "500", "600"]
-    links.filter(has_text="Cluster 0").click()
-    expect(title).to_have_text("Cluster 0")
+    links.filter(has_text="600").click()
+    expect(title).to_contain_text("#0")
     parts = list(map(int, links.locator(".muted").all_inner_texts()[1:]))
     assert (len(parts), sum(parts)) == (4, 600)
     links.nth(1).click()
-    expect(title).to_have_text("Part of Cluster 0")
+    expect(title).to_contain_text("Part of town")
     expect(page.locator("#list-lead")).to_have_text(f"{parts[0]} rows")
 
 

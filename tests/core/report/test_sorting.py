@@ -25,7 +25,8 @@ def serve(visit, tab, tmp_path):
 
     yield open_copy
     tab.goto("about:blank")
-    views[0].close()
+    for served in views:
+        served.close()
 
 
 def keys(page, *pressed, text=None, then=None):
@@ -87,7 +88,7 @@ def test_every_edit_by_mouse_at_380_pixels(serve, photos, tmp_path):
 
 def test_items_and_clusters_can_be_dragged(serve, photos, tmp_path, browser):
     if browser.browser_type.name == "firefox":
-        pytest.skip("WebDriver BiDi cannot drag and drop")
+        pytest.skip("a drag that Playwright starts in Firefox never drops")
     page = serve(photos)
     first, second = (page.locator(f"#sidebar .entry:has-text('Cluster {at}')") for at in (0, 1))
     page.locator("#grid .cell").first.drag_to(second)

@@ -74,12 +74,12 @@ class Images(LazyItems):
         return lookalikes.edited(duplicate_of, pictures.same_scene, pictures.merit)
 
 
-def small_jpeg(picture: Image, side: int = PREVIEW_SIDE, quality: int = 75) -> bytes:
+def small_jpeg(picture: Image, side: int = PREVIEW_SIDE, **options: int) -> bytes:
     from PIL.Image import Resampling
 
     if (factor := max(picture.size) / side) > 1:
         size = max(1, round(picture.width / factor)), max(1, round(picture.height / factor))
         picture = picture.resize(size, Resampling.BILINEAR, reducing_gap=1.5)
     # Pillow would carry a comment over from the original.
-    picture.save(file := BytesIO(), "JPEG", quality=quality, comment=b"")
+    picture.save(file := BytesIO(), "JPEG", comment=b"", **{"quality": 75, **options})
     return file.getvalue()

@@ -22,18 +22,20 @@ function lookFor(from) {
   });
   const fields = [
     ...own.filter((column) => column.isCaption).map(shown),
-    isMixed && { title: "cluster", width: 150, text: (item) => badge(grouping.cluster[item]) },
+    isMixed && { title: "cluster", width: 190, text: (item) => badge(grouping.cluster[item]) },
     ...own.filter((column) => !column.isCaption).map(shown),
     { title: "confidence", width: 96, text: (item) => hundredths(grouping.confidence[item]) },
     { title: "item", width: 140, text: nameOf },
   ].filter(Boolean);
+  const lines = Math.min(3, largest([1, ...own.filter((column) => column.isProse).map((column) => Math.ceil(column.length / (Math.min(560, innerWidth - 70) / 7.5)))]));
   const line = (text) => fields.map((field) =>
     el("span", { class: `field ${field.kind ?? ""}`, style: `width:${field.width}px` }, el("span", {}, text(field))));
   const width = fields.reduce((sum, field) => sum + field.width, canEdit ? 44 : 8);
   return {
     render: (item) => line((field) => field.text(item)),
     head: el("div", { class: "line head", style: `min-width:${width}px`, "aria-hidden": true }, line((field) => field.title)),
-    height: own.some((column) => column.isProse && column.length > 70) ? 66 : 34,
+    height: 17 + 17 * lines,
+    lines,
     width,
   };
 }
@@ -49,6 +51,7 @@ class Browser {
   constructor() {
     fill(byId("order"), { change: () => this.load(true) }, ORDERS.map(([title]) => el("option", {}, title)));
     fill(byId("size"), { input: () => this.resize() }).hidden = showsLines;
+    if (arePicturesSmall) byId("size").stepDown();
     const search = debounced(() => this.search("find"), 120);
     fill(byId("browser-find"), {
       input: () => search(),
@@ -152,7 +155,7 @@ class Browser {
         if (event.detail) byId("grid").focus();
         turnTo(to);
       };
-      return el("button", { class: "entry", "aria-current": isCurrent, click }, body, el("span", { class: "count" }, number(count)));
+      return el("button", { class: "entry", "aria-current": isCurrent, click, ...("cluster" in to && { title: titleOf(to.cluster) }) }, body, el("span", { class: "count" }, number(count)));
     };
     const shelves = Object.entries(SHELVES).map(([show, shelf]) => [show, shelf()]).filter(([, { members }]) => members.length);
     const { scrollTop, scrollLeft } = byId("sidebar");

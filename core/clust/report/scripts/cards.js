@@ -27,8 +27,8 @@ function card(own) {
   const named = (what) => ({ "aria-label": `${what}: ${own.name || `cluster ${id}`}` });
   const open = (item) => openItem(item);
   return oneStop(el("article", { id: `card-${id}`, class: "panel card", style: `--colour:${colourOf(id)}` },
-    el("div", { class: "row" }, el("h3", {}, badge(id)), isProposed && el("mark", {}, "new"),
-      el("span", { class: "push" }, counted(size, NOUN)), muted(percent(size / run.n_items))),
+    el("div", { class: "row" }, el("h3", {}, badge(id)), isProposed && el("mark", {}, "new")),
+    el("p", {}, counted(size, NOUN), muted(` \u00b7 ${percent(size / run.n_items)}`)),
     el("p", { class: "muted" }, cardFacts(own)),
     ruleWords(own),
     traits?.map(traitBar),
@@ -41,7 +41,7 @@ function card(own) {
 }
 
 function clustersSection() {
-  const grid = el("div", { class: "grid" });
+  const grid = el("div", { class: showsLines ? "grid wide" : "grid" });
   const lead = [
     "Typical members lie nearest the centre. Borderline ones have the lowest confidence, which runs from 0 to 1 and is high where an item's neighbours share its cluster.",
     grouping.cards.some(({ stability }) => typeof stability === "number") && " Stability, from 0 to 1, is how well a cluster holds together when the data changes a little.",

@@ -21,7 +21,7 @@ class ItemGrid {
     new ResizeObserver(() => this.draw()).observe(box);
   }
 
-  /** `look` is {render, side} for tiles, or {render, height, width, head} for rows. */
+  /** `look` is {render, side} for tiles, or {render, height, lines, width, head} for rows. */
   show(list, look, { before = [], cursor = 0, scrollTop = 0 } = {}) {
     const kept = new Set(list);
     // The cursor stays on its item or, if that has gone, takes the next that has not.
@@ -31,7 +31,7 @@ class ItemGrid {
     Object.assign(this, { list, look, nodes: new Map() });
     this.anchor = this.cursor = Math.max(0, Math.min(cursor, list.length - 1));
     refill(this.box, look.head, refill(this.sheet));
-    this.sheet.classList.toggle("tall", look.height > 40);
+    this.sheet.style.setProperty("--lines", look.lines ?? 1);
     this.measure();
     this.box.scrollTop = scrollTop;
     this.changed();

@@ -23,7 +23,7 @@ function branchTitle(members) {
   const clusters = clustersIn(members);
   if (clusters.length < 2) return `Part of ${titleOf(bySize(grouping.cluster, members)[0]?.[0] ?? 0)}`;
   const more = clusters.length > 3 ? ` and ${number(clusters.length - 2)} more` : "";
-  return clusters.slice(0, more ? 2 : 3).map(titleOf).join(", ") + more;
+  return clusters.slice(0, more ? 2 : 3).map(titleOf).join(" + ") + more;
 }
 
 /** {to, title, members}, where `to` is the route. A branch that is a cluster, or all, leads there. */
@@ -71,7 +71,7 @@ function parentOf(from, members) {
   const within = "start" in from ? from.cluster : undefined;
   const [own, all] = [counter(members), counter(grouping.members.get(within) ?? ALL_ITEMS)];
   const [start, , stop] = data.merges.find(([start, , stop]) =>
-    own(start, stop) >= members.length * (1 - STRAY_SHARE) && all(start, stop) > members.length) ?? [0, 0, Infinity];
+    own(start, stop) >= members.length * (1 - STRAY_SHARE) && all(start, stop) * (1 - STRAY_SHARE) > members.length) ?? [0, 0, Infinity];
   const link = branchLink({ start, stop }, within);
   return hashOf(link.to) === hashOf(from) ? { to: { show: "all" }, ...SHELVES.all() } : link;
 }
@@ -81,7 +81,7 @@ function hierarchyLinks(from, members) {
   if (!members.length || !(isBranch || from.show === "all")) return null;
   const link = ({ to, title, members: own }) => {
     const middle = middleOf(own.some(hasPicture) ? own.filter(hasPicture) : own);
-    return el("button", { class: "chip", click: () => go(to) }, emblem([middle], grouping.cluster[middle]), el("span", {}, title), muted(number(own.length)));
+    return el("button", { class: "chip", title, click: () => go(to) }, emblem([middle], grouping.cluster[middle]), el("span", { class: "title" }, title), muted(number(own.length)));
   };
   const parts = partsOf(from, members);
   return oneStop(el("div", { class: "chips", role: "toolbar", "aria-label": "Hierarchy" },

@@ -12,6 +12,7 @@ function showSummary() {
     ...told("warning"),
     data.lacksInput && ["The input was not found unchanged, so this page shows names only. If it has moved, add ", el("code", {}, "--input"), " and its new place to ", command(server ? "view" : "report")],
     ALL_ITEMS.length < run.n_items && [`The map and the lists show a sample of ${counted(ALL_ITEMS.length, NOUN)}. For them all: `, command("view")],
+    arePicturesSmall && ["To fit this file, most pictures are small. To see them whole: ", command("view")],
     !server && data.cells?.isCut && ["This file holds only the most telling columns and the start of long cells. For the rest: ", command("view")],
   ];
   const verdict = [

@@ -3,6 +3,8 @@
 const thumbnails = data.thumbnails ?? {};
 const columns = data.cells?.columns ?? [];
 const hasPictures = server ? server.hasPictures : Object.keys(thumbnails).length > 0;
+/** In a file with this many, most have had to shrink. */
+const arePicturesSmall = Object.keys(thumbnails).length > 1500;
 const hasPicture = (item) => (server ? hasPictures : item in thumbnails);
 
 /** `size` is "small", "medium", "large" or "full". The file has one size. */
