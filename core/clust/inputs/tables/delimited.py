@@ -19,7 +19,7 @@ import pyarrow as pa
 from clust.errors import InputError
 from clust.inputs.tables import grid
 from clust.inputs.tables.files import unpacked
-from clust.inputs.tables.grid import BLOCK_CELLS, HEAD_ROWS, Grid, check_size, too_many_cells
+from clust.inputs.tables.grid import BLOCK_CELLS, HEAD_ROWS, Block, Grid, check_size, too_many_cells
 
 Dialect = dict[str, Any]
 
@@ -110,11 +110,10 @@ def _split(lines: Iterator[str], dialect: Dialect) -> Grid:
         cells += row
         if len(cells) >= BLOCK_CELLS:
             check_size(rows=at + 1, columns=width)
-            # The copy is without the room that the array kept for growing.
-            blocks.append(pa.concat_arrays([pa.array(cells, pa.string())]))
+            blocks.append(Block(pa.array(cells, pa.large_string())))
             cells.clear()
     check_size(rows=len(widths), columns=width)
-    blocks.append(pa.array(cells, pa.string()))
+    blocks.append(Block(pa.array(cells, pa.large_string())))
     presumed = frozenset({"point"} if dialect["delimiter"] == "," else ())
     return Grid(blocks, width, widths, starts, presumed)
 

@@ -97,7 +97,8 @@ def _read_sheet(path: Path, form: Format, roles: ColumnRoles) -> tuple[Sheet, Co
                 if is_plain:
                     numbers[at] = values
                     marks |= {names[at]: convention} if has_decimals else {}
-    cells = {n: numbers[at] if at in numbers else grid.cells(rows, [at]) for at, n in names.items()}
+    texts = iter(grid.columns(rows, [at for at in names if at not in numbers]))
+    cells = {name: numbers[at] if at in numbers else next(texts) for at, name in names.items()}
     sheet = Sheet(cells, notes=grid.notes + layout.notes, marks=marks, presumed=grid.presumed)
     del grid
     pa.default_memory_pool().release_unused()

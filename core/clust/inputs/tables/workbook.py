@@ -10,7 +10,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from clust.errors import InputError
 from clust.inputs.tables.cells import spell
-from clust.inputs.tables.grid import Grid, check_size
+from clust.inputs.tables.grid import Block, Grid, check_size
 
 
 def read_workbook(path: Path) -> Grid:
@@ -33,7 +33,7 @@ def read_workbook(path: Path) -> Grid:
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"The workbook cannot be read ({error}).") from None
     return Grid(
-        [spell(chain.from_iterable(rows))],
+        [Block(spell(chain.from_iterable(rows)))],
         len(rows[0]),
         typed=rows,
         notes=[f"Read {sheet.name!r}, the largest of {len(sheets)} sheets."] * (len(sheets) > 1),

@@ -51,7 +51,9 @@ def test_random_tables_come_back_cell_for_cell(tmp_path):
         assert (list(dataset.original), len(dataset.items)) == (list(frame), len(frame)), seed
         for name, cells in frame.items():
             if cells.dtype.kind in "if" and cells.notna().any():
-                np.testing.assert_array_equal(dataset.items.frame[name], cells, str(seed))
+                # One that is mostly prose is clustered as text, and keeps its table.
+                table = getattr(dataset.items, "table", dataset.items)
+                np.testing.assert_array_equal(table.frame[name], cells, str(seed))
             elif cells.dtype.kind == "O":
                 assert dataset.original[name].tolist() == cells.tolist(), seed
 
