@@ -14,6 +14,8 @@ from clust_plugins.text.phrases import STOP_WORDS, phrases_of, words_of
 TEXTS, _CHARACTERS = 150, 3_000_000
 #: The phrases that are proposed for a small group, and for a large one.
 _CANDIDATES = 12, 100
+#: As a share of the best phrase's. One with less would hardly be chosen.
+_LEAST_SUPPORT = 0.1
 #: A word is bound to another if it stands beside it in this share of its texts.
 _BOUND = 0.75
 
@@ -84,7 +86,8 @@ class Counts:
         is_kept = scores >= least
         pairs = zip(scores[is_kept], (self._phrases[n] for n in numbers[is_kept]), strict=True)
         ranked = [(score * self._weight(phrase), phrase) for score, phrase in pairs]
-        return sorted(ranked, key=lambda each: (-each[0], each[1]))[:most]
+        ranked.sort(key=lambda each: (-each[0], each[1]))
+        return [each for each in ranked[:most] if each[0] >= _LEAST_SUPPORT * ranked[0][0]]
 
     def _counted(self, sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         found = np.concatenate([self._of_text[row] for row in sample.tolist()])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Iterator
+from functools import lru_cache
 
 from clust_plugins.text.markup import ADDRESS
 from clust_plugins.text.prose import UNSPACED
@@ -78,6 +79,7 @@ def _runs(text: str) -> Iterator[str]:
         yield from (text[a:b] for a, b in zip(starts, starts[length:], strict=False))
 
 
+@lru_cache(maxsize=4096)
 def stems(phrase: str) -> set[str]:
     """Two phrases that share one of these say much the same."""
     if _IS_UNSPACED(phrase):
