@@ -20,7 +20,7 @@ def run(settings: Settings) -> Iterator[Measurement]:
         return
     every = []
     for folder in folders[: 1 if settings.quick else None]:
-        fitted = Pipeline(encoder="siglip").fit(folder, "folders")
+        fitted = Pipeline().fit(folder, "folders")
         seconds, run = timed(fitted.name)[1], fitted.run_
         assert run.truth is not None
         found = name_check.verdicts(run.clusters.of_item, fitted.names_, run.truth, run.class_names)
