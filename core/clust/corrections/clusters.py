@@ -199,4 +199,4 @@ def checked_name(name: str) -> str:
 
 def name_key(name: str) -> str:
     """Equal for names that people take for the same."""
-    return tidy_name(name.casefold())
+    return tidy_name(unicodedata.normalize("NFKC", name).casefold())

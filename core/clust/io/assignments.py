@@ -15,7 +15,7 @@ import numpy as np
 from clust.corrections.edits import Cluster, Sort
 from clust.errors import InputError
 from clust.escaping import item_cell, plain_cell
-from clust.inputs.reading import read_input
+from clust.inputs.tables.files import table_format
 from clust.io.export_folder import ExportFolder
 from clust.io.rearranged import rearrangement
 from clust.io.run import Run
@@ -63,7 +63,7 @@ class ItemFinder:
 
 
 def _key(item: str) -> str:
-    return unicodedata.normalize("NFC", item.casefold()).replace("\\", "/").removeprefix("./")
+    return unicodedata.normalize("NFKC", item.casefold()).replace("\\", "/").removeprefix("./")
 
 
 def as_cluster(text: str) -> Cluster:
@@ -114,20 +114,26 @@ def read_pairs(
 
     A table of just two columns may have any header, or none: it counts as the first.
     """
-    if (frame := read_input(path).original) is None:
-        raise InputError(f"{path} is not a table.")
-    cells = frame.astype(object).where(frame.notna(), "").to_numpy().tolist()
-    rows = [[str(cell).strip() for cell in row] for row in [list(frame), *cells]]
+    from clust.inputs.tables.reading import read_rows
+
+    if not (path.exists() and (form := table_format(path))):
+        raise InputError(f"{path} {'is not a table' if path.exists() else 'does not exist'}.")
+    try:
+        rows = read_rows(path, form)
+    except (OSError, InputError) as error:
+        raise InputError(f"{path} cannot be read: {error}") from error
     for start, row in enumerate(rows[:_HEAD_ROWS], 1):
         titles = [cell.casefold() for cell in row]
         for header in headers:
             if set(header) <= set(titles):
-                return header, _filled(rows[start:], *map(titles.index, header))
-    if frame.shape[1] != 2:
+                below = [other for other in rows[start:] if other != row]
+                return header, _filled(below, *map(titles.index, header))
+    used = [at for at, cells in enumerate(zip(*rows, strict=True)) if any(cells)]
+    if len(used) != 2:
         raise InputError(
             f"{path} needs the columns {' and '.join(headers[0])}, or just two columns."
         )
-    return headers[0], _filled(rows[finder.get(rows[0][0]) is None :], 0, 1)
+    return headers[0], _filled(rows[finder.get(rows[0][used[0]]) is None :], *used)
 
 
 def _filled(rows: list[list[str]], first: int, second: int) -> list[tuple[str, str]]:

@@ -142,10 +142,12 @@ def _numbered(cells: np.ndarray) -> tuple[list[str], np.ndarray]:
     """The names as first spelt, and each cell's position among them, or -1 for a blank."""
     import pandas as pd
 
+    from clust.inputs.tables.cells import GAPS
+
     codes, values = pd.factorize(cells)
     texts = [checked_name(f"{v:.15g}" if isinstance(v, float) else str(v)) for v in values]
     # As in scikit-learn's semi-supervised methods, -1 stands for no label.
-    keys = [None if text in ("", "-1") else name_key(text) for text in texts]
+    keys = [None if (key := name_key(text)) in (*GAPS, "-1") else key for text in texts]
     groups, known = pd.factorize(np.array([*keys, None], object))
     if not 0 < len(known) <= MOST_GROUPS:
         raise InputError(f"The examples must name 1 to {MOST_GROUPS:,} groups, not {len(known):,}.")

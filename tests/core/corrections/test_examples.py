@@ -63,7 +63,7 @@ def test_python_takes_every_usual_form(examples):
 def test_a_column_or_a_file_guides_and_true_labels_do_not():
     frame = pd.DataFrame(POINTS).add_prefix("x").assign(truth=TRUTH)
     frame.to_csv("plain.csv", index=False)
-    frame.assign(Kind=pd.Series(PETS)).to_csv("table.csv", index=False)
+    frame.assign(Kind=pd.Series(PETS)).to_csv("table.csv", index=False, na_rep="NA")
     Path("few.csv").write_text("Item;Name\n" + "".join(f"{i};{n}\n" for i, n in PETS.items()))
     runs = {
         "column": "table.csv --examples kind --exclude truth",
@@ -140,6 +140,7 @@ def test_a_handful_of_items_can_be_guided(count):
     [
         ("nowhere.csv", "do not exist"),
         ("folders", "only of items that are files"),
+        ("slip.csv", "No single item is called 'about 0'"),
         ({500: "a"}, "No single item is called '500'"),
         ({"a": [1], "b": [1]}, "1 is an example of both a and b"),
         ({}, "1 to 1,000 groups, not 0"),
@@ -147,5 +148,6 @@ def test_a_handful_of_items_can_be_guided(count):
     ],
 )
 def test_faulty_examples_name_their_cause(examples, cause):
+    Path("slip.csv").write_text("item,name\nabout 0,a\n2,a\n3,b\n5,b\n")
     with pytest.raises(InputError, match=cause):
         Pipeline().fit(POINTS, examples=examples)

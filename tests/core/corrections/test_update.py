@@ -1,3 +1,5 @@
+import itertools
+import os
 import shutil
 from pathlib import Path
 
@@ -188,3 +190,26 @@ def test_a_batch_with_nothing_new_has_next_to_no_flags():
         points = blobs([100, 100], width=4, seed=seed)[0]
         model = Pipeline(n_clusters=2).fit(points[::2])
         assert model.predict_frame(points[1::2])["novel"].sum() <= 4
+
+
+@pytest.mark.slow
+def test_an_update_that_is_killed_loses_no_edit_and_can_be_repeated(model, monkeypatch):
+    model.edit(rename={0: "first"}, move={0: 1})
+    np.save("new.npy", NEW)
+    replace = os.replace
+    for last in range(1, 10, 2):
+        model.save(run := f"run{last}")
+        calls = itertools.count(1)
+
+        def dying(*paths, calls=calls, last=last):
+            if next(calls) >= last:
+                raise KeyboardInterrupt
+            replace(*paths)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(os, "replace", dying)
+            patch.setattr(os, "rename", dying)
+            assert clust("update", run, "new.npy") == 130
+        assert load(run).labels_[:150].tolist() == model.labels_.tolist()
+        assert clust("update", run, "new.npy") == 0
+        assert (len(load(run).labels_), load(run).names_[0]) == (150 + len(NEW), "first")

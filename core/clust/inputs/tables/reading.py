@@ -6,6 +6,7 @@ import dataclasses
 from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -76,6 +77,17 @@ def read_frame(frame: pd.DataFrame, roles: ColumnRoles, annotations: Sequence[st
     dataset = assemble(Sheet(cells, aside, frame.index), dataclasses.replace(roles, types=types))
     original = partial(frame.reset_index, drop=not is_indexed, allow_duplicates=True)
     return dataclasses.replace(dataset, load_original=original)
+
+
+def read_rows(path: Path, form: Format) -> list[list[str]]:
+    """Every row as text, with any titles, header and totals, for a reader that can tell those."""
+    if form in ("delimited", "workbook"):
+        grid = _read_grid(path, form)
+        cells = grid.cells(np.flatnonzero(grid.filled().any(axis=1)), range(grid.width))
+        return list(cells.to_numpy(False).reshape(-1, grid.width).tolist())
+    frame = cast("pd.DataFrame", read_table(path, form, ColumnRoles()).original)
+    rows = frame.astype(object).where(frame.notna(), "").to_numpy().tolist()
+    return [[str(cell).strip() for cell in row] for row in [list(frame), *rows]]
 
 
 def _read_sheet(path: Path, form: Format, roles: ColumnRoles) -> tuple[Sheet, ColumnRoles, Layout]:
