@@ -19,11 +19,11 @@ from clust.threads import serial_blas
 _MEMBERS = 48
 #: Otherwise: the fewest and most of a cluster that are encoded, and about how many in all.
 _FEWEST_ENCODED, _MOST_ENCODED, _ENCODED = 3, 8, 120
-#: In log-odds: the least that a word must reach on average, and how far it may trail a
+#: In log-odds: the least that a word must reach, and how far it may trail a
 #: picture's own best word and still describe it. A user's word has no rivals to trail.
 _LEAST_ODDS, _LEAST_ODDS_OF_OWN, _TRAILING = -7.5, -9.0, 4.0
-#: The share of a group that a heading must cover.
-_MOST = 0.7
+#: The shares of a group that a word must suit; a heading, or two words; and each of those two.
+_FITS, _MOST, _MINORITY = 0.6, 0.7, 0.22
 #: How much better than its namesakes a group must match the word that sets it apart.
 _LEAD = 1.0
 
@@ -78,42 +78,51 @@ class _Chooser:
         self._odds, self._groups, self._vocabulary = odds, groups, vocabulary
         self._things = np.flatnonzero([path != QUALITIES for path in vocabulary.headings])
         self._means = [rows.sum(axis=0) / max(len(rows), 1) for rows in odds]
+        self._least = _LEAST_ODDS_OF_OWN if groups.words else _LEAST_ODDS
         self.names: list[str | None] = [None] * len(groups)
 
     def name(self, group: int) -> str:
-        """The word for all of it; else two words, its heading, or the names of its parts."""
-        odds, least = self._odds[group][:, self._things], _LEAST_ODDS
-        if self._groups.words:
-            least = _LEAST_ODDS_OF_OWN
-        best, own = self._means[group][self._things].argmax(), odds.max(axis=1)
-        word, parts = self._vocabulary.words[self._things[best]], self._parts(group)
-        fits = odds[:, best].mean() >= least and self._suits(self._things[best], group)
+        """One word for it, or two; else its heading; else the names of its parts."""
+        odds, words, parts = self._odds[group], self._vocabulary.words, self._parts(group)
+        best = self._best(odds)
+        is_suited, fewest = self._suited(best, odds), max(3, _MINORITY * len(odds))
+        if len(parts) < 2 and (~is_suited).sum() >= fewest:
+            other = self._best(rest := odds[~is_suited])
+            covered = is_suited.sum(), self._suited(other, rest).sum()
+            if min(covered) >= fewest and sum(covered) >= _MOST * len(odds):
+                return f"{words[best]}, {words[other]}"
+        fits = self._fits(best, group)
         is_narrow = len(parts) > 1 and (
-            word in parts
-            or not all(self._suits(self._things[best], c) for c in self._groups.children(group))
+            words[best] in parts
+            or not all(self._fits(best, child) for child in self._groups.children(group))
         )
         if fits and not is_narrow:
             # Or "flower" and "flowers" would pass for two names.
-            is_heading = f"{word}s" in self._vocabulary.headings[self._things[best]]
-            return f"{word}s" if is_heading else word
-        found = self._things[odds.argmax(axis=1)][own >= least + _LEAD].tolist()
-        pair = Counter(found).most_common(2)
-        is_pair = len(pair) == 2 and pair[1][1] > 1 and pair[0][1] + pair[1][1] >= _MOST * len(odds)
-        if is_pair and len(parts) < 2:
-            return ", ".join(self._vocabulary.words[at] for at, _ in pair)
+            return words[best] + "s" * (f"{words[best]}s" in self._vocabulary.headings[best])
+        own = odds[:, self._things]
+        found = self._things[own.argmax(axis=1)][own.max(axis=1) >= self._least + _LEAD]
         paths = [self._vocabulary.headings[at] for at in found]
-        covered = Counter(path[: end + 1] for path in paths for end in range(len(path)))
-        if headings := [path for path, count in covered.items() if count >= _MOST * len(odds)]:
+        under = Counter(path[: end + 1] for path in paths for end in range(len(path)))
+        if headings := [path for path, count in under.items() if count >= _MOST * len(odds)]:
             return max(headings, key=len)[-1]
         if len(parts) > 1:
             return _listed(parts)
-        return word if fits else ""
+        return words[best] if fits else ""
 
-    def _suits(self, word: int, group: int) -> bool:
-        """Whether it is near the best word of most members."""
-        odds = self._odds[group]
-        is_near = odds[:, self._things].max(axis=1) - odds[:, word] <= _TRAILING
-        return bool(is_near.sum() >= 0.6 * len(odds))
+    def _best(self, odds: np.ndarray) -> int:
+        """The likeliest word for these pictures."""
+        things = odds[:, self._things]
+        # A picture that a word does not suit counts against it only so far.
+        floor = things.max(axis=1, keepdims=True) - 2 * _TRAILING
+        return int(self._things[np.maximum(things, floor).sum(axis=0).argmax()])
+
+    def _suited(self, word: int, odds: np.ndarray) -> np.ndarray:
+        """For each picture, whether the word is likely enough, and near its own best."""
+        best = odds[:, self._things].max(axis=1)
+        return (odds[:, word] >= best - _TRAILING) & (odds[:, word] >= self._least)
+
+    def _fits(self, word: int, group: int) -> bool:
+        return bool(self._suited(word, odds := self._odds[group]).sum() >= _FITS * len(odds))
 
     def _parts(self, group: int) -> list[str]:
         """The names of its children, largest first. A cluster is named for itself."""

@@ -15,11 +15,11 @@ WORDS = Vocabulary(
 
 
 def pictures(**odds):
-    return np.tile([odds.get(word, -15.0) for word in WORDS.words], (4, 1))
+    return np.tile([odds.get(word, -15.0) for word in WORDS.words], (6, 1))
 
 
 def names(clusters, *parents):
-    members = [np.arange(4) + 4 * at for at in range(len(clusters))]
+    members = [np.arange(6) + 6 * at for at in range(len(clusters))]
     parent = np.full(len(clusters) + len(parents), -1)
     for at, children in enumerate(parents):
         parent[children] = len(clusters) + at
@@ -44,7 +44,7 @@ def test_a_parent_is_not_called_after_its_larger_part_or_like_another():
     clusters = [pictures(pug=0), pictures(pug=0, red=-4), pictures(beagle=0), pictures(ferry=0)]
     assert names(clusters, [0, 1, 2])[-1] == "dogs"
     assert names([*clusters[1:3]] * 2, [0, 1], [2, 3])[-2:] == ["pug, beagle"] * 2
-    assert names([np.vstack([pictures(pug=0)[:2], pictures(beagle=0)[:2]])]) == ["pug, beagle"]
+    assert names([np.vstack([pictures(pug=0)[:3], pictures(beagle=0)[:3]])]) == ["pug, beagle"]
 
 
 def test_namesakes_are_told_apart_and_nothing_is_guessed():
