@@ -92,7 +92,7 @@ def test_cells_stay_text_and_the_words_are_plain(visit, table):
     page = visit(table)
     assert "The groups are clear" in page.inner_text("#summary")
     assert "100% of its rows meet this" in page.inner_text("#card-1 .rule")
-    assert "stability 1.00" in page.inner_text("#card-1")
+    assert "stability\u00a01.00" in page.inner_text("#card-1")
     assert MARKUP in page.inner_text("#clusters")
     assert page.locator("b").count() == 0
     assert "town is oslo: 100% against 28%" in page.inner_text("#card-1").lower()
@@ -192,5 +192,5 @@ def test_one_item_has_a_page(visit, tmp_path):
     page = visit(tmp_path / "run")
     assert page.inner_text("h1") == "1 cluster in 1 vector"
     press(page, "b")
-    page.locator("#grid .cell").click()
+    page.locator("#grid .cursor").click()
     expect(page.locator("#viewer-place")).to_have_text("1 of 1")

@@ -66,6 +66,7 @@ def test_every_edit_by_keyboard_is_saved_at_once(serve, photos, tmp_path):
     assert sizes(run) == [15, 16]
 
 
+@pytest.mark.slow
 def test_every_edit_by_mouse_at_380_pixels(serve, photos, tmp_path):
     page, run = serve(photos, width=380), tmp_path / "run"
     page.locator("#grid .check").first.click()
@@ -86,6 +87,7 @@ def test_every_edit_by_mouse_at_380_pixels(serve, photos, tmp_path):
     assert page.eval_on_selector("#browser", "(layer) => layer.scrollWidth") <= 380
 
 
+@pytest.mark.slow
 def test_items_and_clusters_can_be_dragged(serve, photos, tmp_path, browser):
     if browser.browser_type.name == "firefox":
         pytest.skip("a drag that Playwright starts in Firefox never drops")

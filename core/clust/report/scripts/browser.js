@@ -20,12 +20,15 @@ function lookFor(from) {
     kind: column.isProse ? "prose" : "",
     text: (item) => cellOf(item, column).slice(0, 600),
   });
+  const name = { title: "item", width: typeof items.name[0] === "number" ? 120 : 300, text: nameOf };
   const fields = [
+    !own.length && name,
     ...own.filter((column) => column.isCaption).map(shown),
     isMixed && { title: "cluster", width: 190, text: (item) => badge(grouping.cluster[item]) },
     ...own.filter((column) => !column.isCaption).map(shown),
     { title: "confidence", width: 96, text: (item) => hundredths(grouping.confidence[item]) },
-    { title: "item", width: 140, text: nameOf },
+    { title: "outlier score", width: 116, text: (item) => hundredths(items.outlier[item]) },
+    own.length > 0 && name,
   ].filter(Boolean);
   const lines = Math.min(3, largest([1, ...own.filter((column) => column.isProse).map((column) => Math.ceil(column.length / (Math.min(560, innerWidth - 70) / 7.5)))]));
   const line = (text) => fields.map((field) =>

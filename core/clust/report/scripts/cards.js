@@ -17,7 +17,7 @@ function cardFacts({ confidence, stability, makeUp, size }) {
   const [label, count] = makeUp?.find(([own]) => own > 0) ?? [];
   return [
     `Confidence ${confidence.toFixed(2)}`,
-    typeof stability === "number" && `stability ${stability.toFixed(2)}`,
+    typeof stability === "number" && `stability\u00a0${stability.toFixed(2)}`,
     count && `${percent(count / size)} labelled ${items.classes[label]}`,
   ].filter(Boolean).join(" \u00b7 ");
 }

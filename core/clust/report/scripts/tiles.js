@@ -25,7 +25,7 @@ function caption(item) {
   return parts.join(" \u00b7 ") || nameOf(item);
 }
 
-const showsLines = columns.length > 0 && !hasPictures;
+const showsLines = !hasPictures;
 
 function tile(item, open, note) {
   const shown = showsLines ? el("span", { class: "name" }, caption(item)) : face(item);
