@@ -234,12 +234,13 @@ class Pipeline(ClusterMixin, TransformerMixin, BaseEstimator):
         dataset = applying.as_fitted(*self._read_new(X))
         encoded, messages = applying.encode_new(self._job(), self.run_, dataset, self._machine())
         tell(messages, depth=4)
-        return _padded(encoded.values, encoded.kept, len(dataset.names), np.nan)
+        return _padded(encoded.values.astype(np.float32), encoded.kept, len(dataset.names), np.nan)
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
         model, kept = self.fit(X, y).run_.model, self.run_.kept
         assert kept is not None
-        return _padded(model.encoded.values[model.rows.of_item], kept, len(self.items_), np.nan)
+        values = model.encoded.values.astype(np.float32)[model.rows.of_item]
+        return _padded(values, kept, len(self.items_), np.nan)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         check_is_fitted(self)

@@ -9,6 +9,8 @@ from clust.vectors.space import WIDTH, Space
 _MOST_VALUES = 24
 #: The noise's deviation, in steps. Two neighbouring values then hardly form two peaks.
 _BLUR = 0.4
+#: Steps under this share of the widest do not break up its islands.
+_SLIGHT = 0.3
 
 
 def blurred(space: Space) -> Space:
@@ -34,12 +36,13 @@ def _column_steps(rows: np.ndarray) -> np.ndarray:
     gaps = np.diff(np.sort(spaced_rows(rows, 2000), axis=0), axis=0)
     stepped = np.flatnonzero((gaps > 0).sum(axis=0) < min(_MOST_VALUES, len(rows) / 5))
     steps = np.zeros(rows.shape[1])
-    islands = distinct_rows(rows[:, stepped]).counts if len(stepped) else np.zeros(0)
-    if islands[islands >= 5].sum() > len(rows) / 4:
-        for column in stepped:
-            if len(found := gaps[gaps[:, column] > 0, column]):
-                steps[column] = np.quantile(found, 0.5, method="lower")
-    return steps
+    for column in stepped:
+        if len(found := gaps[gaps[:, column] > 0, column]):
+            steps[column] = np.quantile(found, 0.5, method="lower")
+    if not steps.any():
+        return steps
+    islands = distinct_rows(rows[:, steps >= _SLIGHT * steps.max()]).counts
+    return steps * (islands[islands >= 5].sum() > len(rows) / 4)
 
 
 def _noise(rows: np.ndarray, steps: np.ndarray) -> np.ndarray:

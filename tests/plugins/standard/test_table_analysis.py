@@ -172,3 +172,11 @@ def test_thousands_of_cities_are_a_category(rng):
     assert "as categories: city" in notes
     assert np.abs(vectors[0] - vectors[2000]).max() < 1e-4
     assert pdist(vectors[:200]).mean() == pytest.approx(CATEGORY_DISTANCE, abs=0.02)
+
+
+def test_the_steps_of_a_rating_are_no_groups(rng):
+    truth = np.arange(600) % 3
+    centres = np.array([[0.5, 0.5, 2, 3.5], [2, 3.5, 0.5, 2], [3.5, 2, 3.5, 0.5]])
+    answers = rng.normal(centres[truth], 0.6).round().clip(0, 4)
+    assert found(np.c_[answers, rng.integers(0, 5, (600, 3))], truth) == (3, 1.0)
+    assert np.diff(np.unique(fit({"a": truth})[0])) == pytest.approx(CATEGORY_DISTANCE, abs=1e-5)

@@ -58,7 +58,8 @@ class TableEncoder(Encoder):
         used = choose(columns, chosen, context)
         distinct = {column.name: column for column in distinct_rows(used)}
         rules = plan_parts(columns, distinct, table, is_auto)
-        rules = weigh(learn(rules, distinct, context), distinct, table, fixed, is_auto, context)
+        rules = learn(rules, distinct, is_auto, context)
+        rules = weigh(rules, distinct, table, fixed, is_auto, context)
         whole = {column.name: column for column in used}
         notes.on_use(rules, context)
         notes.on_gaps(rules, whole, context)

@@ -18,14 +18,19 @@ _QUANTILES = (np.arange(200) + 0.5) / 200
 _FEWEST_POSITIVE, _FEWEST_VALUES = 20, 8
 
 
-def learn_numbers(values: np.ndarray, logs: Sequence[bool | None]) -> list[Rule]:
+def learn_numbers(values: np.ndarray, logs: Sequence[bool | None], is_auto: bool) -> list[Rule]:
     """For each column, its `centre`, `scale`, `fill`, what is wild, and any `knee`.
 
     `logs` says for each whether it takes a log-like scale; None leaves that to its values.
     """
     ordered = np.sort(values, axis=1)
     knees = _knees(ordered, logs)
-    found = _standard_scale(_bent(ordered, knees))
+    found = _standard_scale(ordered := _bent(ordered, knees))
+    if is_auto:
+        # The gaps of a coarse scale would pass for groups: a step counts as a category at most.
+        gaps = np.diff(ordered)
+        steps = np.nan_to_num(gaps.min(axis=1, where=gaps > 0, initial=np.inf), posinf=0)
+        found["scale"] = np.maximum(found["scale"], steps / CATEGORY_DISTANCE)
     rules = [dict(zip(found, row, strict=True)) for row in np.transpose([*found.values()]).tolist()]
     return [
         rule | {"knee": k} if k else rule for rule, k in zip(rules, knees.tolist(), strict=True)

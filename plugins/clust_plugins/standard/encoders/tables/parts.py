@@ -90,13 +90,13 @@ def _counts(columns: list[Column], kinds: Mapping[str, str], is_auto: bool) -> l
     return [column.name for column, counts in zip(numbers, is_count, strict=True) if counts]
 
 
-def learn(rules: list[Rule], columns: Columns, context: Context) -> list[Rule]:
+def learn(rules: list[Rule], columns: Columns, is_auto: bool, context: Context) -> list[Rule]:
     """From the distinct rows."""
     learned = list(rules)
 
     def numbers(block: list[int]) -> list[Rule]:
         values = np.array([columns[rules[at]["name"]].numbers(rules[at]) for at in block])
-        return learn_numbers(values, [rules[at].pop("log", None) for at in block])
+        return learn_numbers(values, [rules[at].pop("log", None) for at in block], is_auto)
 
     blocks = list(_blocks_of_numbers(rules, columns))
     for block, found in zip(blocks, map_ordered(numbers, blocks), strict=True):
