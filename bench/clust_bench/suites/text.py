@@ -13,8 +13,9 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import adjusted_rand_score
 
-from clust import Context
+from clust import Context, Groups
 from clust.inputs.reading import read_input
+from clust.vectors.distinct import distinct_rows
 from clust_bench import name_check
 from clust_bench.measure import Measurement, Quality, Settings, measure, missing_modules, require
 from clust_bench.peers import sentence_encoders
@@ -64,6 +65,15 @@ class TextSet:
             quality |= name_check.columns(found)
         return quality
 
+    def renamed(self, labels: np.ndarray) -> dict[int, str]:
+        """The names that clust gives to another's topics."""
+        members = [np.flatnonzero(labels == topic) for topic in range(labels.max() + 1)]
+        rows = distinct_rows(self._vectors)
+        parent, encoder = np.full(len(members), -1), Context().build("encoder", "text")
+        groups = Groups(members, len(members), parent, encoder, self._vectors[rows.first], rows)
+        names = read_input(self.texts).items.name_groups(groups, Context()) or ()
+        return {topic: name for topic, name in enumerate(names) if name}
+
 
 def encoding(data: TextSet, settings: Settings) -> Iterator[Measurement]:
     """From strings to vectors, with the model loaded."""
@@ -104,7 +114,10 @@ def whole_job(data: TextSet, settings: Settings) -> Iterator[Measurement]:
     def theirs(printed: str) -> Quality:
         found = json.loads(printed)
         names = {int(topic): name for topic, name in found["names"].items()}
-        return data.judge(np.array(found["labels"]), names)
+        quality = dict(data.judge(labels := np.array(found["labels"]), names))
+        if "named right" in quality:
+            quality["by clust's names"] = data.judge(labels, data.renamed(labels))["named right"]
+        return quality
 
     if not settings.quick:
         arguments = ["-m", "clust_bench.peers.topics", data.path]

@@ -25,7 +25,7 @@ STOP_WORDS = frozenset(
     why will with within without won't would wouldn't yes yet you you're your yours""".split()  # noqa: SIM905
 )
 #: These lead up to another word, so a phrase that ends with one has been cut short.
-_LEADS = frozenset(["new", "many", "several", "different", "far", "make", "made", "keep", "take"])
+_LEADS = frozenset("new many several different far soon able make made keep take".split())  # noqa: SIM905
 _TOKEN = re.compile(rf"[{UNSPACED}]+|[^\s{UNSPACED}]+")
 _IS_UNSPACED = re.compile(f"[{UNSPACED}]").match
 _BREAK = "|"
