@@ -145,7 +145,7 @@ def test_a_worker_that_cannot_see_a_file_skips_nothing(client, tmp_path, hidden,
     def hide(name):
         from clust.inputs.images.files import ImageFiles
 
-        ImageFiles.path = lambda self, row: self.root / self.names[row].replace(name, "gone")
+        ImageFiles._place = lambda self, row: (self.root / self.names[row].replace(name, "gone"), 0)
 
     write_pictures(tmp_path / "photos", [f"{at:02}.png" for at in range(40)])
     client.run(hide, hidden)

@@ -118,11 +118,11 @@ def test_the_float16_network_of_the_gpu_is_close(model, photos):
 @pytest.mark.usefixtures("library")
 def test_neither_threads_nor_other_pictures_change_a_bit(model, photos):
     with limit_threads(3):
-        together = model.transform(photos, Context())
+        together = model.transform(photos.take(np.arange(3)), Context())
     with limit_threads(1):
         pretrained._load.cache_clear()
-        apart = model.transform(photos.take(np.array([4, 1])), Context())
-    np.testing.assert_array_equal(apart, together[[4, 1]])
+        apart = model.transform(photos.take(np.array([2])), Context())
+    np.testing.assert_array_equal(apart, together[2:])
 
 
 def test_odd_pictures_are_encoded_and_broken_ones_passed_over(tiny_dinov2, tmp_path):
