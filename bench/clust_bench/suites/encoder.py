@@ -52,7 +52,7 @@ def run(settings: Settings) -> Iterator[Measurement]:
         race = partial(_race, settings, Path(temporary))
         if resolve_device("auto") == "cuda":
             yield from _encoder_gpu.races(settings, photos, Path(temporary))
-        for model, count in ((_SMALL, 200), (_SIGLIP, 100)):
+        for model, count in ((_SMALL, 100), (_SIGLIP, 60)):
             yield from (few := [*race(model, photos.copies(_FEW), "photos")])
             if settings.quick:
                 return
