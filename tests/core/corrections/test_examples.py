@@ -78,6 +78,14 @@ def test_a_column_or_a_file_guides_and_true_labels_do_not():
     assert load("column").predict(frame).tolist() == AS_WANTED
 
 
+def test_labels_of_a_frames_index_are_not_taken_for_row_numbers():
+    frame = pd.DataFrame(POINTS).add_prefix("x")[::-1]
+    with pytest.raises(InputError, match="a row number or a label"):
+        Pipeline().fit(frame, examples=PETS)
+    model = Pipeline().fit(frame, examples=pd.Series(PETS).reindex(frame.index))
+    assert model.labels_[::-1].tolist() == AS_WANTED
+
+
 def test_folders_of_examples_may_hold_copies_or_other_pictures():
     names = [f"{number:02}.png" for number in range(24)]
     photos = write_pictures(Path("photos"), names)
