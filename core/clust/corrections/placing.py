@@ -11,7 +11,7 @@ from clust.algorithms.graph import fuzzy_weights
 from clust.analysis.novelty import Novelty
 from clust.api.context import Context
 from clust.corrections.clusters import Clusters
-from clust.engine.model import Labelling, Model
+from clust.engine.model import Labelling, Model, Surroundings
 from clust.partitions import vote
 from clust.vectors.distinct import DistinctRows, distinct_rows
 
@@ -44,40 +44,42 @@ def place(model: Model, clusters: Clusters, values: np.ndarray, context: Context
 
     Neighbours that the user moved vote too: one stray is outvoted, but a moved region holds.
     """
-    rows, space, first = distinct_rows(values), model.reference, model.rows.first
-    fitted = model.label(values, rows, context)
-    values, labels, each = (
-        values[rows.first],
-        fitted.cluster[rows.first],
-        np.arange(len(rows.first)),
+    rows, first = distinct_rows(values), model.rows.first
+    near = model.surroundings(values[rows.first])
+    fitted, new = model.label(near, rows, context), np.flatnonzero(near.twins < 0)
+    kin, leading, is_twin = near.twins.copy(), near.twins.copy(), near.twins >= 0
+    if len(new):
+        labels = fitted.cluster[rows.first[new]]
+        kin[new], leading[new], is_twin[new] = _kin(model, clusters, near, labels)
+    leader, is_other, strangers = first[leading], ~is_twin[new], np.flatnonzero(~is_twin)
+    others = (part[is_other] for part in (near.values, near.neighbors, near.distances))
+    novelty = Novelty.of(model.reference, model.crowding, ~clusters.unsure[first], *others)
+    novel = is_twin & clusters.unsure[leader]
+    novel[strangers] = novelty.is_novel
+    at = rows.of_item
+    confidence = np.where((is_twin & clusters.placed[leader])[at], np.float32(1), fitted.confidence)
+    labelling = dataclasses.replace(
+        fitted, cluster=clusters.of_item[leader[at]], confidence=confidence
     )
-    neighbors, gaps = space.nearest(space.projection(values))
-    distances = space.distances_to(neighbors, values)
+    return Placement(rows, fitted, labelling, novel[at], leader[at], kin[at], strangers, novelty)
+
+
+def _kin(
+    model: Model, clusters: Clusters, near: Surroundings, labels: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each row its `Placement.kin`, its leader's row, and whether it all but equals its kin."""
+    neighbors, distances, each = near.neighbors, near.distances, np.arange(len(labels))
     is_kin = model.labels[neighbors] == labels[:, None]
     closest = np.where(is_kin, distances, np.inf).argmin(axis=1)
     fallback = _plain_rows(model, clusters)[labels]
     kin = np.where(is_kin.any(axis=1), neighbors[each, closest], fallback)
     is_twin = is_kin.any(axis=1) & (distances[each, closest] <= _SAME_ROW * model.crowding.usual)
 
-    theirs = clusters.of_item[first[neighbors]]
-    votes = is_kin | clusters.relocated[first[neighbors]]
-    winner = vote(theirs, np.where(votes, fuzzy_weights(gaps), _NO_VOTE))
+    items = model.rows.first[neighbors]
+    theirs, votes = clusters.of_item[items], is_kin | clusters.relocated[items]
+    winner = vote(theirs, np.where(votes, fuzzy_weights(near.gaps), _NO_VOTE))
     voter = neighbors[each, (votes & (theirs == winner[:, None])).argmax(axis=1)]
-    leader = first[np.where(is_twin, kin, np.where(votes.any(axis=1), voter, fallback))]
-
-    new = np.flatnonzero(~is_twin)
-    is_known = ~clusters.unsure[first]
-    novelty = Novelty.of(
-        space, model.crowding, is_known, values[new], neighbors[new], distances[new]
-    )
-    novel = is_twin & clusters.unsure[leader]
-    novel[new] = novelty.is_novel
-    at = rows.of_item
-    confidence = np.where((is_twin & clusters.placed[leader])[at], np.float32(1), fitted.confidence)
-    labelling = dataclasses.replace(
-        fitted, cluster=clusters.of_item[leader[at]], confidence=confidence
-    )
-    return Placement(rows, fitted, labelling, novel[at], leader[at], kin[at], new, novelty)
+    return kin, np.where(is_twin, kin, np.where(votes.any(axis=1), voter, fallback)), is_twin
 
 
 def _plain_rows(model: Model, clusters: Clusters) -> np.ndarray:

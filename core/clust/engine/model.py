@@ -47,6 +47,20 @@ class Labelling:
 
 
 @dataclass(frozen=True, eq=False)
+class Surroundings:
+    """Where some distinct rows lie among a model's."""
+
+    #: For each, the model's equal row, or -1. The other arrays are of the rows without one.
+    twins: np.ndarray
+    values: np.ndarray
+    #: In the reference space, with their nearest and the gaps to those; then the full distances.
+    vectors: np.ndarray
+    neighbors: np.ndarray
+    gaps: np.ndarray
+    distances: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
 class Model:
     """Every array here has one entry per distinct row; `rows` relates them to the items."""
 
@@ -119,14 +133,24 @@ class Model:
         """The fitted items' labels."""
         return Labelling.of_distinct(self.rows, self.labels, self.confidence, self.outlier)
 
-    def label(self, values: np.ndarray, rows: DistinctRows, context: Context) -> Labelling:
-        """Label new items from the encoder's output for them. None has a say in another's."""
+    def surroundings(self, values: np.ndarray) -> Surroundings:
+        """From the encoder's output for distinct rows."""
         # Found by content: in float32, a crowd of rows can share one spot and yet differ in label.
-        twins = equal_rows(self.encoded.values, values)[rows.first]
+        twins, space = equal_rows(self.encoded.values, values), self.reference
+        if not len(values := values[twins < 0]):
+            none = np.empty((0, 1), np.float32)
+            return Surroundings(twins, values, none, none.astype(np.int32), none, none)
+        neighbors, gaps = space.nearest(vectors := space.projection(values))
+        distances = space.distances_to(neighbors, values)
+        return Surroundings(twins, values, vectors, neighbors, gaps, distances)
+
+    def label(self, near: Surroundings, rows: DistinctRows, context: Context) -> Labelling:
+        """Label new items, whose distinct `rows` lie `near`. None has a say in another's."""
+        twins = near.twins
         columns = [fitted[twins] for fitted in (self.labels, self.confidence, self.outlier)]
         is_far = np.zeros(len(twins), bool)
         if len(new := np.flatnonzero(twins < 0)):
-            found, familiarity = self._label_new(values[rows.first[new]], context)
+            found, familiarity = self._label_new(near, context)
             for column, of_new in zip(columns, found, strict=True):
                 column[new] = of_new
             is_far[new] = familiarity < 1
@@ -140,12 +164,11 @@ class Model:
         return Labelling.of_distinct(rows, *columns)
 
     def _label_new(
-        self, values: np.ndarray, context: Context
+        self, near: Surroundings, context: Context
     ) -> tuple[list[np.ndarray], np.ndarray]:
         """The columns of a `Labelling`, and how familiar each row is."""
-        space = self.reference
-        vectors = space.projection(values)
-        neighbors, gaps = space.nearest(vectors)
+        space, values, vectors = self.reference, near.values, near.vectors
+        neighbors, gaps, distances = near.neighbors, near.gaps, near.distances
         labels = vote(self.labels[neighbors], fuzzy_weights(gaps, fixed_rate=True))
         stated = None
         if self.assigner and generalise(self.refiners, self.assigner):
@@ -153,7 +176,6 @@ class Model:
         sure = confidence(vectors, neighbors, gaps, labels, space.vectors, self.labels, stated)
         if self.appraisal:
             sure *= self.appraisal.trust[labels]
-        distances = space.distances_to(neighbors, values)
         outlier = self.crowding.outlier_scores(neighbors, distances)
         familiarity = outliers.familiarity(outlier, self.outlier)
         nearest = neighbors[np.arange(len(values)), distances.argmin(axis=1)]

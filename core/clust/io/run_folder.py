@@ -196,7 +196,7 @@ def write_labels(
         return (cells[at] if at >= 0 else "" for at in links.tolist())
 
     if near_copy_of is not None:
-        more["near_copy_of"] = named(near_copy_of)
+        more = {"near_copy_of": named(near_copy_of), **more}
     columns = (
         cells,
         labelling.cluster.tolist(),

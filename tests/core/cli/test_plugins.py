@@ -50,7 +50,8 @@ def test_a_new_plugin_passes_its_checks_runs_and_predicts(new, kind, tmp_path, c
     assert clust("pipeline", source, flag, "my-own", "--set", setting, "--out", run) == 0
     assert {row["cluster"] for row in read_rows(run / "labels.csv")} == {"0", "1"}
     assert clust("predict", run, source, "--out", tmp_path / "again.csv") == 0
-    assert read_rows(tmp_path / "again.csv") == read_rows(run / "labels.csv")
+    fitted = [row | {"novel": "false"} for row in read_rows(run / "labels.csv")]
+    assert read_rows(tmp_path / "again.csv") == fitted
 
 
 def test_the_bat_tunes_a_new_plugin(new, tmp_path):

@@ -103,6 +103,7 @@ def test_a_table_keeps_its_cells_and_gains_the_cluster(tmp_path, capsys):
     rows = read_rows(tmp_path / "out/clustered.csv")
     labels = [row["cluster"] for row in read_rows(tmp_path / "run/labels.csv")]
     assert [row.pop("cluster_2") for row in rows] == labels
+    assert {row.pop("cluster_name") for row in rows} == {*load(tmp_path / "run").names_.values()}
     assert rows[1] == {"id": "001", "size": "-50,02", "cluster": "old", "'@note": "'=A1"}
     table.write_text("\n".join(["id;size;cluster;@note", *reversed(lines)]))
     assert clust("export", tmp_path / "run", tmp_path / "again") == 2
@@ -115,7 +116,8 @@ def test_parquet_stays_parquet(tmp_path):
     (model := Pipeline(n_clusters=2).fit(tmp_path / "t.parquet")).save(tmp_path / "run")
     assert clust("export", tmp_path / "run", tmp_path / "out") == 0
     exported = pd.read_parquet(tmp_path / "out/clustered.parquet")
-    pd.testing.assert_frame_equal(exported, frame.assign(cluster=model.labels_))
+    names = [model.names_[cluster] for cluster in model.labels_]
+    pd.testing.assert_frame_equal(exported, frame.assign(cluster=model.labels_, cluster_name=names))
 
 
 def test_arrays_are_split_into_arrays_or_pictures(tmp_path):
