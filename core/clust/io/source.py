@@ -101,7 +101,7 @@ def owners(run: Run) -> tuple[list[Origin], np.ndarray, np.ndarray]:
     In the first, the run's input, rows are counted without those that were skipped.
     """
     owner, entry = np.zeros(len(run.names), np.int64), np.arange(len(run.names))
-    path = run.input_path and os.path.normpath(run.input_path)
+    path = os.path.normpath(run.input_path) if run.input_path else None
     mark = 0 if run.fingerprints is None else int(run.fingerprints[0])
     origins = [Origin(path, mark, entry[:0], []), *(batch.origin for batch in run.batches)]
     for number, origin in enumerate(origins[1:], 1):
