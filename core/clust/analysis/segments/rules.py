@@ -58,7 +58,7 @@ class RuleFinder:
         for at, condition in enumerate(conditions):
             met = self._met(conditions[:at] + conditions[at + 1 :])
             conditions[at] = self._rounded(condition, inside, met)
-        return conditions
+        return sorted(conditions, key=lambda condition: not condition.levels)
 
     def pruned(self, rule: list[Condition], inside: np.ndarray, loss: float) -> list[Condition]:
         """Without its weakest conditions, as long as that loses less than `loss` in all."""
