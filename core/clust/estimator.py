@@ -440,7 +440,7 @@ class Pipeline(ClusterMixin, TransformerMixin, BaseEstimator):
         self.skipped_ = run.skipped
         self.messages_ = run.told()
         for name in ("n_features_in_", "feature_names_in_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         if run.input_kind == "table":
             columns = run.remembered.get("readings") or run.remembered["columns"]
             self.feature_names_in_ = np.array(list(columns), object)

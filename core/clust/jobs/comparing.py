@@ -41,10 +41,11 @@ class Recipes:
         if like:
             base = dataclasses.replace(like.model.plan.config, device=None, threads=None)
             base = Config(**base.reading()) if named else base
+        seeds: Sequence[int | str | None] = [*self.seeds] or [None]
         found = []
         for name, config in named or [("" if like or len(self.seeds) > 1 else "default", base)]:
             config = self.shared.over(config.over(base))
-            for seed in self.seeds or [None]:
+            for seed in seeds:
                 title = f"{name}-seed-{seed}".lstrip("-") if self.seeds[1:] or not name else name
                 found.append((title, Config.parse({"seed": seed}).over(config)))
         # Every recipe reports the scores that any of them adds to the usual ones.
@@ -103,14 +104,13 @@ def _with_new(
         shared = encodings.setdefault(repr((config.reading(), dataset.items.kind)), [])
         jobs[name] = dataclasses.replace(job, encodings=shared, watch=Stopwatch()), dataset
     with ExitStack() as stack:
-        folders = {
-            n: out and stack.enter_context(claim_run_folder(out / n, overwrite)) for n in jobs
-        }
+        places = {name: out / name for name in jobs} if out else {}
+        folders = {n: stack.enter_context(claim_run_folder(places[n], overwrite)) for n in places}
         for name, (own, dataset) in jobs.items():
             known = len(own.encodings)
             try:
-                run = run_pipeline(own, dataset, configs[name], folders[name])
-                results.append(Result(name, run, len(own.encodings) == known, out and out / name))
+                run = run_pipeline(own, dataset, configs[name], folders.get(name))
+                results.append(Result(name, run, len(own.encodings) == known, places.get(name)))
             except InputError as error:
                 errors[name] = str(error)
     return Comparison(results, errors)

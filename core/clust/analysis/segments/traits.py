@@ -41,8 +41,8 @@ def _ranks(field: Field, sample: Sample) -> _Contrast:
     values, labels, weights = field.values[known], sample.labels[known], sample.weights[known]
     distinct, codes = np.unique(values, return_inverse=True)
     upto = np.cumsum(shares := np.bincount(codes, weights) / weights.sum())
-    lean = np.bincount(labels, 2 * (upto - shares / 2)[codes] - 1, count)
-    lean /= np.maximum(np.bincount(labels, minlength=count), 1)
+    sums = np.bincount(labels, 2 * (upto - shares / 2)[codes] - 1, count)
+    lean = sums / np.maximum(np.bincount(labels, minlength=count), 1)
     low, lower, median, upper, high = distinct[np.searchsorted(upto, _MARKS)]
 
     def between(*ends: float) -> str:

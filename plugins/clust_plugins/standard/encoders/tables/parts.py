@@ -121,7 +121,7 @@ def encode(rules: list[Rule], columns: Columns, context: Context) -> list[np.nda
         own = [rules[at] for at in block]
         return encode_numbers(np.array([columns[r["name"]].numbers(r) for r in own]), own)
 
-    blocks, found = list(_blocks_of_numbers(rules, columns)), {}
+    blocks, found = list(_blocks_of_numbers(rules, columns)), dict[int, np.ndarray]()
     for block, values in zip(blocks, map_ordered(numbers, blocks), strict=True):
         found |= dict(zip(block, values[:, :, None], strict=True))
     for at, rule in enumerate(rules):

@@ -105,7 +105,7 @@ def _turn_down(
     variances = np.array([block.var(axis=0).sum() for block in blocks])
     share = variances[is_live].sum() / max(variances[~is_live].sum(), 1e-12)
     weight = float(f"{min(TURNED_DOWN, math.sqrt(TURNED_DOWN_SHARE * share)):.2g}")
-    for at in np.flatnonzero(~is_live):
+    for at in np.flatnonzero(~is_live).tolist():
         rules[at] |= {"weight": rules[at].get("weight", 1) * weight, "idle": True}
 
 
