@@ -81,6 +81,8 @@ def _chances_untaught(
     missing = expected * (1 - _misplaced(2 * leaks))
     ratios = np.exp(np.bincount(clusters, np.log(strays), len(sizes)) + missing)
     ratios[held.argmax(axis=1)[2 * held.max(axis=1) > held.sum(axis=1)]] = 0
+    # A group may have several looks, and two examples of one are no accident.
+    ratios[((held > 1) & (3 * held > held.max(axis=1, keepdims=True))).any(axis=0)] = 0
     prior = 0.5
     for _ in range(20):
         chances = prior * ratios / (prior * ratios + 1 - prior)

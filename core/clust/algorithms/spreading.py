@@ -103,7 +103,8 @@ def _regression(vectors: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> n
     anchors = vectors[rows] - mean
     scatter = (anchors.T * weights.sum(axis=1)) @ anchors
     ridge = (scatter.trace() / len(rows) + 1e-20) * np.eye(len(scatter))
-    return (vectors - mean) @ np.linalg.solve(scatter + ridge, anchors.T @ weights).astype("f4")
+    directions = np.linalg.solve(scatter + ridge, anchors.T @ weights)
+    return np.asarray((vectors - mean) @ directions.astype(np.float32))
 
 
 def _standard(scores: np.ndarray) -> np.ndarray:

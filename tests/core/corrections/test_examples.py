@@ -39,6 +39,15 @@ def test_examples_join_clusters_and_the_others_are_still_found(model):
     assert frame["name"].tolist() == ["pets"] * 4 + ["birds"] * 2 + [""] * 2
 
 
+def test_two_examples_of_each_look_gather_a_varied_group(shared_data):
+    with np.load(shared_data / "embeddings/cifar10_small.npz") as file:
+        vectors, truth = file["x"][:1500], file["y"][:1500]
+    rng, kinds = np.random.default_rng(2), (0, 1, 8, 9)
+    examples = np.concatenate([rng.choice(np.flatnonzero(truth == k), 2, False) for k in kinds])
+    names = Pipeline().fit(vectors, examples={"vehicles": examples}).items_frame()["name"]
+    assert np.mean((names == "vehicles") == np.isin(truth, kinds)) > 0.97
+
+
 def test_examples_part_what_the_fit_joins():
     points = np.random.default_rng(0).uniform(size=(400, 2)) * [3, 1]
     ends = np.argsort(points[:, 0])
