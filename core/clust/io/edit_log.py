@@ -7,16 +7,17 @@ import os
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from clust.corrections.log import Log, as_line, from_lines
 from clust.errors import InputError
 from clust.io.new_files import cannot_write
 from clust.io.run import EDITS, Run
+from clust.runtime.locks import locked
 
 _LOCK = ".edits.lock"
 _LONGEST_WAIT = 600
@@ -24,23 +25,24 @@ _DAMAGE = ValueError, LookupError, TypeError, OverflowError, RecursionError
 
 
 class EditLock:
-    """Held while a run folder's files change. Its holder may take it again."""
+    """Held while a run folder's files change. Its holder, one thread, may take it again."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder, self._lock = folder, FileLock(folder / _LOCK, timeout=_LONGEST_WAIT)
+        self._folder, self._is_held = folder, False
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        try:
-            self._lock.acquire()
-        except Timeout:
-            raise InputError(f"Another command is still writing to {self._folder}.") from None
-        except OSError as error:
-            raise cannot_write(self._folder, error) from error
-        try:
+        with ExitStack() as stack:
+            if not self._is_held:
+                try:
+                    stack.enter_context(locked(self._folder / _LOCK, _LONGEST_WAIT))
+                except Timeout:
+                    raise InputError(f"Another command still writes to {self._folder}.") from None
+                except OSError as error:
+                    raise cannot_write(self._folder, error) from error
+                self._is_held = True
+                stack.callback(setattr, self, "_is_held", False)
             yield
-        finally:
-            self._lock.release()
 
 
 def fit_mark(run: Run) -> int:

@@ -13,17 +13,17 @@ LEASE_SECONDS = 20.0
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Raises `filelock.Timeout` if a live job has it."""
+def locked(path: Path, wait: float = 0) -> Iterator[None]:
+    """Raises `filelock.Timeout` if a live job still has it after `wait` seconds."""
     with ExitStack() as stack:
         try:
             lock = filelock.FileLock(path, fallback_to_soft=False)
-            stack.enter_context(lock.acquire(blocking=False))
+            stack.enter_context(lock.acquire(timeout=wait))
         except OSError as error:
             if error.errno not in _NO_LOCKS:
                 raise
             # Some network file systems have no locks. There only time tells that a holder on
             # another machine has died.
             lease = filelock.SoftFileLease(f"{path}.lease", lease_duration=LEASE_SECONDS)
-            stack.enter_context(lease.acquire(timeout=1.5 * LEASE_SECONDS))
+            stack.enter_context(lease.acquire(timeout=max(wait, 1.5 * LEASE_SECONDS)))
         yield

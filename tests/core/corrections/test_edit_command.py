@@ -1,3 +1,4 @@
+import errno
 import shutil
 
 import numpy as np
@@ -128,3 +129,13 @@ def test_items_are_found_by_path_or_by_a_file_name_of_their_own(tmp_path):
     assert {item for item, _, _ in moved} == {"b/x.png", "a/caf\u00e9.png", "b/=y.png"}
     with pytest.raises(InputError, match="No single item"):
         model.edit(move={"x.png": 0})
+
+
+def test_a_disk_without_flock_takes_edits_and_a_new_run(model, monkeypatch):
+    def unsupported(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", unsupported)
+    model.save("run", overwrite=True)
+    assert clust("edit", "run", "--merge", "0,1") == 0
+    assert set(listed()) == {0, 2}
