@@ -9,12 +9,15 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 import numpy as np
 
+from clust.api.items import Items
 from clust.corrections.edits import Cluster, Sort
 from clust.errors import InputError
 from clust.escaping import item_cell, plain_cell
+from clust.inputs.dataset import RowNumbers
 from clust.inputs.tables.files import table_format
 from clust.io.export_folder import ExportFolder
 from clust.io.rearranged import rearrangement
@@ -60,6 +63,19 @@ class ItemFinder:
             counts = Counter(forms)
             found |= {form: at for at, form in enumerate(forms) if counts[form] == 1}
         return found
+
+
+def refuse_index_labels(given: list[Any], items: Items | None, names: Sequence[str]) -> None:
+    """A filtered or sorted data frame has two numbers for a row, and either may be meant."""
+    index: Any = getattr(items, "index", None)
+    if not (hasattr(index, "get_indexer_for") and isinstance(names, RowNumbers)):
+        return
+    places = index.get_indexer_for(given).tolist()
+    if min(places, default=-1) >= 0 and places != given:
+        raise InputError(
+            f"The item {given[0]!r} may be a row number or a label of the frame's index. Give row "
+            "numbers as text, as in str(frame.index.get_loc(label)), or reset the index."
+        )
 
 
 def _key(item: str) -> str:

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -17,15 +17,12 @@ from clust.api.items import Files
 from clust.corrections.clusters import checked_name, name_key
 from clust.engine.config import Config
 from clust.errors import InputError
-from clust.inputs.dataset import Dataset, RowNumbers
+from clust.inputs.dataset import Dataset
 from clust.inputs.folders import folder_labels, read_folder
 from clust.inputs.tables.files import table_format
 from clust.inputs.tables.roles import find_column
-from clust.io.assignments import ItemFinder, read_pairs
+from clust.io.assignments import ItemFinder, read_pairs, refuse_index_labels
 from clust.io.source import fingerprints
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 MOST_GROUPS = 1000
 _FOLDERS = "folders"
@@ -60,7 +57,7 @@ def read_examples(spec: Any, dataset: Dataset) -> Examples:
             for key, value in spec.items()
             for pair in ([(item, key) for item in value] if _is_many(value) else [(key, value)])
         ]
-        _refuse_index_labels([item for item, _ in pairs], dataset)
+        refuse_index_labels([item for item, _ in pairs], dataset.items, dataset.names)
         return _of_pairs(pairs, dataset)
     if not isinstance(spec, str | os.PathLike):
         if (cells := np.asarray(spec, object)).shape != (len(dataset.names),):
@@ -97,19 +94,6 @@ def _may_be_column(spec: Any) -> bool:
 
 def _is_many(value: Any) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str)
-
-
-def _refuse_index_labels(items: list[Any], dataset: Dataset) -> None:
-    """A filtered or sorted data frame has two numbers for a row, and either may be meant."""
-    index = getattr(dataset.items, "index", None)
-    if not (hasattr(index, "get_indexer_for") and isinstance(dataset.names, RowNumbers)):
-        return
-    places = cast("pd.Index", index).get_indexer_for(items).tolist()
-    if min(places, default=-1) >= 0 and places != items:
-        raise InputError(
-            f"The example {items[0]!r} may be a row number or a label of the frame's index. Give "
-            "pd.Series(names_by_label).reindex(frame.index), or reset the index."
-        )
 
 
 def _sub_folders(files: Dataset, place: str) -> np.ndarray:

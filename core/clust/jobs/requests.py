@@ -13,7 +13,7 @@ import numpy as np
 
 from clust.corrections.edits import Cluster, Edit, Merge, Move, Rename, Split
 from clust.errors import InputError
-from clust.io.assignments import ItemFinder, read_sorting
+from clust.io.assignments import ItemFinder, read_sorting, refuse_index_labels
 from clust.io.run import Run
 from clust.jobs.editing import Change, Editor
 
@@ -54,6 +54,7 @@ class Request:
             edits += map(Merge, map(_listed, merge)) if np.ndim(merge[0]) else [Merge(merge)]
         edits += map(Split, _listed(self.split))
         if len(self.move):
+            refuse_index_labels(list(self.move), run.items, run.names)
             finder, by_cluster = ItemFinder(run.names, run.input_path), defaultdict(list)
             for item, cluster in self.move.items():
                 by_cluster[cluster].append(str(item))

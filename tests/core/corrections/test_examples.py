@@ -93,6 +93,9 @@ def test_labels_of_a_frames_index_are_not_taken_for_row_numbers():
         Pipeline().fit(frame, examples=PETS)
     model = Pipeline().fit(frame, examples=pd.Series(PETS).reindex(frame.index))
     assert model.labels_[::-1].tolist() == AS_WANTED
+    with pytest.raises(InputError, match="a row number or a label"):
+        model.edit(move={0: "odd"})
+    assert model.edit(move={str(frame.index.get_loc(0)): "odd"}).items.tolist() == [139]
 
 
 def test_folders_of_examples_may_hold_copies_or_other_pictures():
