@@ -30,7 +30,7 @@ from clust.io.examples import column_aside
 from clust.io.export import export_run
 from clust.io.model_files import among, load_model
 from clust.io.run import Run
-from clust.io.run_folder import claim_run_folder
+from clust.io.run_folder import claim_run_folder, unread_labels
 from clust.io.source import read_new
 from clust.jobs import applying, updating
 from clust.jobs.editing import Change, Editor
@@ -506,6 +506,7 @@ def load(
     listed = components if isinstance(components, Sequence) else [components]
     given = [part() if isinstance(part, type) else part for part in listed]
     run = load_model(Path(folder).expanduser(), options, given)
+    tell(unread_labels(run, Path(folder).expanduser()))
     settings = run.model.plan.config.as_data()
     # Where it was fitted says nothing about the machine that loads it.
     for key in ("labels", "device", "threads"):

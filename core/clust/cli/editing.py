@@ -57,6 +57,7 @@ def edit(
     editor = Editor(run_folder)
     change = request.put_to(editor, preview)
     if change is None:
+        tell(editor.catch_up())
         lines = _state(editor.run)
     elif preview:
         before, after = change.before.title, change.after.title

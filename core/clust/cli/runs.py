@@ -1,6 +1,5 @@
 """The commands that use a saved run: ``predict``, ``export``, ``report`` and ``recut``."""
 
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -33,8 +32,7 @@ def predict(
 ) -> None:
     """Sort new items into the clusters of a run."""
     from clust.cli.terminal import harmless, tell, terminal_progress
-    from clust.engine.config import Config, parse_settings
-    from clust.io.model_files import load_model
+    from clust.engine.config import Config
     from clust.io.new_files import new_file
     from clust.io.run import FILES
     from clust.io.run_folder import flag_cells, holds_run, write_labels
@@ -47,7 +45,7 @@ def predict(
     if out.suffix.lower() != ".csv":
         raise InputError(f"predict writes CSV, so --out must end in .csv, unlike {out}.")
     overrides = Config.parse({"device": device, "threads": threads})
-    run = load_model(run_folder, parse_settings(settings or ()))
+    run = _load(run_folder, settings)
     dataset = read_new(run, source)
     with terminal_progress() as progress, new_file(out, overwrite, dataset.path) as file:
         job = Job(progress, cache=not no_cache, scheduler=scheduler)
@@ -120,17 +118,12 @@ def recut(
     show_run(run, folder.path, as_json)
 
 
-def _load(folder: Path) -> "Run":
-    """For a command whose result shows the fitted items' clusters."""
-    from clust.cli.terminal import say
+def _load(folder: Path, settings: list[str] | None = None) -> "Run":
+    from clust.cli.terminal import tell
+    from clust.engine.config import parse_settings
     from clust.io.model_files import load_model
-    from clust.io.run import LABELS
-    from clust.io.run_folder import has_edited_labels
+    from clust.io.run_folder import unread_labels
 
-    run = load_model(folder)
-    if has_edited_labels(run, folder):
-        say(
-            f"Warning: {folder / LABELS} has been edited. The edits count only once you run: "
-            + shlex.join(["clust", "edit", str(folder), "--from", str(folder / LABELS)])
-        )
+    run = load_model(folder, parse_settings(settings or ()))
+    tell(unread_labels(run, folder))
     return run

@@ -63,6 +63,11 @@ def wrote_labels(folder: Path, content: bytes) -> bool:
     return {"labels": zlib.crc32(content)} in _entries(folder)
 
 
+def ends_in_edit(folder: Path) -> bool:
+    """Whether labels.csv has yet to be written for the last one."""
+    return any("labels" not in entry for entry in _entries(folder)[1:][-1:])
+
+
 def is_carried_on(folder: Path, run: Run) -> bool:
     """Whether `run` knows every correction in force in `folder`, whatever run that holds."""
     try:

@@ -6,6 +6,7 @@ import csv
 import io
 import itertools
 import os
+import shlex
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
@@ -97,7 +98,8 @@ class RunFolder:
                 shutil.copy(self._target / name, kept)
         text = (
             f"The run that was replaced had corrections, so it is kept as {kept}. To bring its "
-            f"clusters over, use clust edit with --from {kept / LABELS}."
+            f"clusters over, use clust edit with --from {kept / LABELS}, and then for their names "
+            f"--from {kept / CLUSTERS}."
         )
         return [Message("warning", text)]
 
@@ -226,15 +228,26 @@ def _table_writers(run: Run) -> dict[str, Callable[[Path], object]]:
 def publish(run: Run, folder: Path) -> list[Message]:
     """Rewrite the tables and the record of a saved run. The caller holds its `EditLock`."""
     messages = _keep_edited_labels(run, folder)
-    for name, write in _table_writers(run).items():
-        with new_file(folder / name, overwrite=True) as file:
-            write(file)
-            if name == LABELS:
-                edit_log.append(folder, run, edit_log.labels_line(file))
+    # All are written before the first takes its place, so that a kill leaves them in step.
+    with ExitStack() as stack:
+        files = {}
+        for name, write in reversed(_table_writers(run).items()):
+            files[name] = stack.enter_context(new_file(folder / name, overwrite=True))
+            write(files[name])
+        edit_log.append(folder, run, edit_log.labels_line(files[LABELS]))
     return messages
 
 
-def has_edited_labels(run: Run, folder: Path) -> bool:
+def unread_labels(run: Run, folder: Path) -> list[Message]:
+    """A warning for whoever opens a run whose labels.csv the user has changed."""
+    if not _has_edited_labels(run, folder):
+        return []
+    command = shlex.join(["clust", "edit", str(folder), "--from", str(folder / LABELS)])
+    text = f"{folder / LABELS} has been edited. The edits count only once you run: {command}"
+    return [Message("warning", text)]
+
+
+def _has_edited_labels(run: Run, folder: Path) -> bool:
     """Whether the folder's labels.csv holds anything that clust did not write."""
     try:
         if edit_log.wrote_labels(folder, content := (folder / LABELS).read_bytes()):
@@ -250,7 +263,7 @@ def has_edited_labels(run: Run, folder: Path) -> bool:
 
 
 def _keep_edited_labels(run: Run, folder: Path) -> list[Message]:
-    if not has_edited_labels(run, folder):
+    if not _has_edited_labels(run, folder):
         return []
     kept = shutil.copy(folder / LABELS, numbered(folder / LABELS))
     return [Message("note", f"Your version of {LABELS} is kept as {kept}.")]

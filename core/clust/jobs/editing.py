@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import os
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -20,7 +21,7 @@ from clust.io import edit_log
 from clust.io.model_files import load_model
 from clust.io.new_files import finish_moving_in
 from clust.io.run import EDITS, FILES, REPORT, STRUCTURE, Run
-from clust.io.run_folder import publish
+from clust.io.run_folder import publish, unread_labels
 from clust.jobs.reporting import write_report
 
 
@@ -89,6 +90,13 @@ class Editor:
         with self._writing():
             messages = publish(self.run, self.folder)
         return messages + (write_report(self.run, self.folder / REPORT) if report else [])
+
+    def catch_up(self) -> list[Message]:
+        """`publish` what a killed editor left only in the log, or warn of an edited labels.csv."""
+        assert self.folder
+        if edit_log.ends_in_edit(self.folder) and os.access(self.folder, os.W_OK):
+            return self.publish(report=True)
+        return unread_labels(self.run, self.folder)
 
     def refresh(self) -> bool:
         """Take in what other processes have written. Returns whether there was anything."""

@@ -1,12 +1,15 @@
 import errno
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from tests.fixtures.results import BY_PIXELS, blobs, clust, read_rows, write_pictures
 
-from clust import InputError, Pipeline, load
+from clust import ClustWarning, InputError, Pipeline, load
+from clust.corrections.edits import Merge
+from clust.jobs.editing import Editor
 
 POINTS, TRUTH = blobs([12, 10, 8])
 
@@ -139,3 +142,21 @@ def test_a_disk_without_flock_takes_edits_and_a_new_run(model, monkeypatch):
     model.save("run", overwrite=True)
     assert clust("edit", "run", "--merge", "0,1") == 0
     assert set(listed()) == {0, 2}
+
+
+def test_listing_brings_in_an_edit_that_a_kill_left_only_in_the_log():
+    Editor(Path("run")).apply(Merge([0, 1]))
+    assert set(listed()) == {0, 1, 2}
+    assert clust("edit", "run") == 0
+    assert set(listed()) == {0, 2}
+    assert "Merged cluster 1" in Path("run/report.html").read_text()
+
+
+def test_whoever_opens_a_run_hears_of_an_edited_labels_file(capsys):
+    pd.read_csv("run/labels.csv").assign(cluster=0).to_csv("run/labels.csv", index=False)
+    with pytest.warns(ClustWarning, match="--from run/labels.csv"):
+        load("run")
+    np.save("new.npy", POINTS)
+    for command in ("edit run", "report run", "predict run new.npy --out new.csv"):
+        assert clust(*command.split()) == 0
+        assert "--from run/labels.csv" in capsys.readouterr().err
