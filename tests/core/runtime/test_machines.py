@@ -165,7 +165,7 @@ def test_embed_names_the_file_and_the_cause_when_there_is_no_room(tmp_path):
 
 def test_arrays_need_no_table_or_picture_library(tmp_path):
     np.savez(tmp_path / "x.npz", x=X, y=np.arange(90) // 30)
-    absent = "pandas pyarrow chardet clevercsv python_calamine pi_heif pillow_heif "
+    absent = "pandas pyarrow chardet python_calamine h5py pillow_heif imagecodecs tokenizers "
     absent += "tifffile umap torch"
     block = (
         "import sys, importlib.machinery as m; find = m.PathFinder.find_spec\n"
