@@ -94,7 +94,7 @@ GRAPH = ints(30_000, 38), longs(30_001), longs(30_000 * 38)
 CALLS = {
     "transport.balance": (
         [shaped(MILLION, 100)],
-        {"mass": np.ones(100), "epsilon": 0.05, "n_iters": 50},
+        {"mass": np.ones(100), "epsilon": 0.05, "n_iters": 50, "tolerance": 0},
     ),
     "knn.search": ([shaped(16_384, 384), None], {"k": 30, "cosine": True, "may_decline": False}),
     "centers.update": ([shaped(MILLION, 384), longs(MILLION), shaped(1000, 384)], {"rate": 0.5}),
