@@ -14,7 +14,7 @@ from clust.threads import thread_count
 from clust_plugins.drse.network import Autoencoder
 from clust_plugins.drse.objectives import Clustering, Reconstruction
 from clust_plugins.drse.options import DrseOptions
-from clust_plugins.drse.student import probabilities
+from clust_plugins.drse.student import fitted_centers, probabilities
 
 #: Centres that lie this close together, in the head's own unit, have all but merged.
 _COLLAPSED_SPREAD = 1e-3
@@ -84,6 +84,10 @@ class Drse(DrseOptions):
         self.weights_, self.losses_ = to_arrays(network), np.concatenate([[], *losses])
         self.centers_ = clustering.centers.numpy(force=True)
         self.pseudo_labels_ = clustering.pseudo.labels.numpy(force=True)
+        if self.center_steps:
+            self.centers_ = fitted_centers(
+                latent, self.pseudo_labels_, self.centers_, self.center_steps, context
+            )
         self._report(latent, context)
 
     def trained_network(self) -> Autoencoder:

@@ -34,6 +34,9 @@ class DrseOptions(TrainedImageEncoder):
     head_weight: float = option(1.0, "Weight of the head's KL loss", low=0)
     center_weight: float = option(0.1, "Weight of the center loss; lambda", low=0)
     center_rate: float = option(0.5, "How far a batch moves the centres", low=0, high=1)
+    center_steps: int = option(
+        0, "Last steps, which fit the centres alone to the last pseudo-labels", low=0
+    )
     alpha: float = option(1.0, "Degrees of freedom of the head's Student's t", low=1e-3)
     augment: bool = option(True, "Train on transformed images: the Siamese branch")
     rotation: float = option(10.0, "The largest turn, in degrees", low=0, high=180)

@@ -1,8 +1,11 @@
 """The clustering head of DEC (Xie, Girshick and Farhadi, 2016)."""
 
+import dataclasses
+
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from clust import Context
 from clust.nn.training import Objective, Recipe, Step, train
@@ -31,6 +34,31 @@ def probabilities(centers: np.ndarray, alpha: float, vectors: np.ndarray) -> np.
     with torch_threads(1):
         rows, points = (torch.tensor(each, dtype=torch.float64) for each in (vectors, centers))
         return log_assignments(rows, points, alpha).exp().float().numpy()
+
+
+class _Borders(Objective):
+    """A Gaussian's cross-entropy: unlike the head's own, it heeds only items near a border."""
+
+    def __init__(self, vectors: Tensor, labels: Tensor, centers: Tensor) -> None:
+        super().__init__()
+        self.vectors, self.labels, self.centers = vectors, labels, nn.Parameter(centers)
+
+    def loss(self, rows: Tensor, step: Step) -> Tensor:
+        logits = self.vectors[rows] @ self.centers.T - self.centers.square().sum(dim=1) / 2
+        return functional.cross_entropy(logits, self.labels[rows])
+
+
+def fitted_centers(
+    vectors: np.ndarray, labels: np.ndarray, means: np.ndarray, steps: int, context: Context
+) -> np.ndarray:
+    """The `means`, moved so that each item's nearest centre is that of its label."""
+    origin, unit = vectors.mean(axis=0), (vectors - means[labels]).std() or 1
+    rows, start = (torch.tensor((each - origin) / unit) for each in (vectors, means))
+    objective = _Borders(rows, torch.tensor(labels).long(), start)
+    recipe = Recipe(epochs=steps, batch_size=len(rows), learning_rate=0.02)
+    on_cpu = dataclasses.replace(context, device="cpu")
+    train(objective, len(rows), recipe, on_cpu, name="drse", identity=[vectors, labels])
+    return objective.centers.numpy(force=True) * unit + origin
 
 
 class _SelfTraining(Objective):

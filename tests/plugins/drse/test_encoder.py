@@ -20,6 +20,7 @@ from clust_plugins.drse.encoder import Drse
 from clust_plugins.drse.network import Autoencoder
 from clust_plugins.drse.objectives import Clustering, Reconstruction
 from clust_plugins.drse.refresh import renumbered
+from clust_plugins.drse.student import fitted_centers, probabilities
 
 X, Y = noisy_shapes(60)
 
@@ -209,6 +210,17 @@ def test_the_defaults_come_within_reach_of_the_paper_on_coil20(shared_data):
     scores = Pipeline(encoder="drse", n_clusters=20, threads=1).fit(coil["x"], coil["y"]).scores_
     assert scores["acc"] > 0.973 - 0.03
     assert scores["nmi"] > 0.971 - 0.03
+
+
+def test_fitted_centres_part_long_clusters_that_their_means_cut_across():
+    rng, labels = np.random.default_rng(0), np.arange(400) % 2
+    vectors = np.float32(rng.normal(size=(400, 2)) * [3, 0.2] + np.outer(labels, [2, 2]) + 50)
+    means = np.stack([vectors[labels == label].mean(axis=0) for label in (0, 1)])
+    before, after = (
+        np.mean(probabilities(centers, 1, vectors).argmax(axis=1) == labels)
+        for centers in (means, fitted_centers(vectors, labels, means, 200, Context()))
+    )
+    assert before < 0.8 < 0.99 < after
 
 
 def test_labels_keep_their_numbers_between_refreshes():
