@@ -1,6 +1,7 @@
-"""DRSE beside its paper's figures. The longer recipes are left to a command."""
+"""DRSE beside its paper's figures. In full it takes hours on one core."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from clust_bench.measure import Measurement, Settings
 from clust_bench.suites.papers._figures import absent, fitted, load, published
@@ -15,22 +16,29 @@ _SETS = {
         {"drse": (0.975, 0.936, 0.947), "drse+": (0.977, 0.940, 0.950)},
     ),
 }
+#: The options, and the paper's ACC on COIL-20.
+_ABLATIONS: dict[str, tuple[dict[str, object], float]] = {
+    "without SE": ({"augment": False}, 0.902),
+    "t-SNE": ({"refiner": "tsne", "mutual": False}, 0.856),
+    "without RL": ({"refiner": "none", "mutual": False, "center_weight": 0}, 0.702),
+}
 
 
 def run(settings: Settings) -> Iterator[Measurement]:
-    label, options = "clust, defaults", None
-    if settings.quick:
-        label, options = "clust, 1 + 1 epochs", {"drse": {"pretrain_epochs": 1, "epochs": 1}}
     for name, (stem, k, presets) in _SETS.items():
         case, file = f"DRSE on {name}", f"images/{stem}.npz"
+        runs: dict[str, dict[str, Any]] = {"defaults": {"encoder": "drse"}}
         for preset, (acc, nmi, ari) in presets.items():
-            yield published(
-                case, f"paper, {preset.upper()}", tuned=False, ACC=acc, NMI=nmi, ARI=ari
-            )
-        if data := load(settings, file):
-            yield fitted(case, label, *data, encoder="drse", n_clusters=k, options=options)
-        else:
+            yield published(case, f"paper, {preset}", tuned=False, ACC=acc, NMI=nmi, ARI=ari)
+            runs[preset] = {"preset": preset}
+        for label, (options, acc) in _ABLATIONS.items() if name == "COIL-20" else ():
+            yield published(case, f"paper, {label}", tuned=False, ACC=acc)
+            runs[label] = {"preset": "drse+", "options": {"drse": options}}
+        if not (data := load(settings, file)):
             yield absent(case, file)
-        for preset in presets:
-            command = f"clust pipeline {file} --preset {preset} -k {k} --labels y"
-            yield Measurement(case, f"clust, {preset}", missing=f"takes minutes: {command}")
+            continue
+        if settings.quick:
+            short = {"drse": {"pretrain_epochs": 1, "epochs": 1}}
+            runs = {"drse+, 1 + 1 epochs": {"preset": "drse+", "options": short}}
+        for label, arguments in runs.items():
+            yield fitted(case, f"clust, {label}", *data, n_clusters=k, **arguments)
