@@ -32,7 +32,7 @@ from clust.io.model_files import among, load_model
 from clust.io.run import Run
 from clust.io.run_folder import claim_run_folder, unread_labels
 from clust.io.source import read_new
-from clust.jobs import applying, updating
+from clust.jobs import predicting, recutting, updating
 from clust.jobs.editing import Change, Editor
 from clust.jobs.job import Job
 from clust.jobs.naming import named_anew
@@ -231,8 +231,8 @@ class Pipeline(ClusterMixin, TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> np.ndarray:
         """The vectors that the fitted encoder gives; NaN for a picture that cannot be read."""
-        dataset = applying.as_fitted(*self._read_new(X))
-        encoded, messages = applying.encode_new(self._job(), self.run_, dataset, self._machine())
+        dataset = predicting.as_fitted(*self._read_new(X))
+        encoded, messages = predicting.encode_new(self._job(), self.run_, dataset, self._machine())
         tell(messages, depth=4)
         return _padded(encoded.values.astype(np.float32), encoded.kept, len(dataset.names), np.nan)
 
@@ -327,7 +327,7 @@ class Pipeline(ClusterMixin, TransformerMixin, BaseEstimator):
         other = type(self)(**{**self.get_params(deep=False), "n_clusters": n_clusters})
         count = Config.parse({"k": (n_clusters, n_clusters)}).k
         assert count
-        run = applying.recut(Job(), self.run_, count[0], self._machine())
+        run = recutting.recut(Job(), self.run_, count[0], self._machine())
         tell(run.told())
         other._index = getattr(self, "_index", None)
         return other._show(run, self.items_)
@@ -386,9 +386,9 @@ class Pipeline(ClusterMixin, TransformerMixin, BaseEstimator):
         has_closed = getattr(self.scheduler, "status", "running") != "running"
         return Job(cache=self.cache, scheduler=None if has_closed else self.scheduler)
 
-    def _predict(self, X: Any) -> tuple[applying.Prediction, Sequence[str]]:
+    def _predict(self, X: Any) -> tuple[predicting.Prediction, Sequence[str]]:
         run, dataset = self._read_new(X)
-        found = applying.predict(self._job(), run, dataset, self._machine())
+        found = predicting.predict(self._job(), run, dataset, self._machine())
         tell(found.messages, depth=4)
         return found, dataset.names
 

@@ -37,7 +37,7 @@ def predict(
     from clust.io.run import FILES
     from clust.io.run_folder import flag_cells, holds_run, write_labels
     from clust.io.source import read_new
-    from clust.jobs import applying
+    from clust.jobs import predicting
     from clust.jobs.job import Job
 
     if out.name.lower() in FILES and holds_run(out.parent):
@@ -49,10 +49,10 @@ def predict(
     dataset = read_new(run, source)
     with terminal_progress() as progress, new_file(out, overwrite, dataset.path) as file:
         job = Job(progress, cache=not no_cache, scheduler=scheduler)
-        found = applying.predict(job, run, dataset, overrides)
+        found = predicting.predict(job, run, dataset, overrides)
         labelling, encoded = found.labelling, found.encoded
         names = [text_cell(run.clusters.names.get(at, "")) for at in labelling.cluster.tolist()]
-        duplicate_of, near_copy_of = applying.duplicates(run, encoded, overrides)
+        duplicate_of, near_copy_of = predicting.duplicates(run, encoded, overrides)
         more = {"novel": flag_cells(found.novel)} | ({"name": names} if run.clusters.names else {})
         write_labels(file, encoded.names, labelling, duplicate_of, near_copy_of, **more)
     tell(found.messages)
@@ -102,7 +102,7 @@ def recut(
     from clust.cli.terminal import terminal_progress
     from clust.engine.config import Config
     from clust.io.run_folder import claim_run_folder
-    from clust.jobs import applying
+    from clust.jobs import recutting
     from clust.jobs.job import Job
     from clust.jobs.saving import save_run
 
@@ -114,7 +114,7 @@ def recut(
     overrides = Config.parse({"device": device, "threads": threads})
     run = _load(run_folder)
     with terminal_progress() as progress, claim_run_folder(out, overwrite) as folder:
-        run = save_run(applying.recut(Job(progress), run, int(k), overrides), folder)
+        run = save_run(recutting.recut(Job(progress), run, int(k), overrides), folder)
     show_run(run, folder.path, as_json)
 
 

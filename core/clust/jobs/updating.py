@@ -28,7 +28,7 @@ from clust.io.model_files import load_model
 from clust.io.run import Run
 from clust.io.run_folder import claim_run_folder, holds_run
 from clust.io.source import find_input, has_file_each, read_new
-from clust.jobs import applying
+from clust.jobs import predicting
 from clust.jobs.arrivals import Arrival, FileArrivals, row_arrivals
 from clust.jobs.job import Job
 from clust.jobs.naming import suggest
@@ -77,9 +77,9 @@ def update_folder(job: Job, folder: Path, source: Any, overrides: Config) -> Upd
 
 
 def _new_items(job: Job, run: Run, source: Any, overrides: Config) -> _NewItems:
-    dataset, model = job.shelved(applying.as_fitted(run, read_new(run, source))), run.model
+    dataset, model = job.shelved(predicting.as_fitted(run, read_new(run, source))), run.model
     if not has_file_each(run):
-        encoded, messages = applying.encode_new(job, run, dataset, overrides)
+        encoded, messages = predicting.encode_new(job, run, dataset, overrides)
         arrival = row_arrivals(run, dataset, encoded.kept, encoded.values)
         rows = np.flatnonzero(arrival.is_new)
         return _NewItems(arrival, encoded.values[rows], encoded.items.take(rows), messages)
@@ -93,7 +93,7 @@ def _new_items(job: Job, run: Run, source: Any, overrides: Config) -> _NewItems:
         part = Dataset(
             dataset.items.take(rows), names, skipped=dataset.skipped, notes=dataset.notes
         )
-        encoded, messages = applying.encode_new(job, run, part, overrides)
+        encoded, messages = predicting.encode_new(job, run, part, overrides)
         is_unknown = np.isin(rows[encoded.kept], unknown)
         with limit_threads(overrides.threads):
             nearest = model.reference.nearest(model.reference.projection(encoded.values), 1)[0]
@@ -118,7 +118,8 @@ def _added(job: Job, run: Run, new: _NewItems, overrides: Config) -> Update:
         with suppress(InputError):
             after = dataclasses.replace(after, items=run.items.joined(new.items))
     with limit_threads(overrides.threads), context.progress.task("Placing"):
-        placement, _ = applying.placed(job, run, new.values, overrides)
+        # Its warning of strange items is for `predict`: here they get clusters of their own.
+        placement, _ = predicting.placed(job, run, new.values, overrides)
         after = _joined(job, run, after, arrival, new.values, placement, context)
         after = _with_copies(job, _with_names(after, run, context))
     clusters, first = after.clusters, len(run.names)

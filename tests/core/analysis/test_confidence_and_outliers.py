@@ -8,8 +8,8 @@ from clust.analysis.confidence import confidence
 from clust.analysis.outliers import Crowding, horizon_of, outlier_fence
 from clust.engine.config import Config
 from clust.inputs.reading import read_input
-from clust.jobs.applying import predict
 from clust.jobs.job import Job
+from clust.jobs.predicting import predict
 from clust.vectors.space import Space
 
 ASSIGNERS = [

@@ -60,7 +60,7 @@ def test_ctrl_c_in_a_command_prints_one_line(model, monkeypatch, capsys):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("clust.jobs.applying.recut", interrupt)
+    monkeypatch.setattr("clust.jobs.recutting.recut", interrupt)
     assert clust("recut", "run", "-k", 3) == 130
     assert capsys.readouterr().err == "Interrupted. The same command resumes.\n"
 

@@ -155,13 +155,13 @@ def test_rows_that_repeat_by_nature_are_added(model):
 
 def test_an_edit_during_the_encoding_is_kept(model, monkeypatch):
     from clust.corrections.edits import Rename
-    from clust.jobs import applying
+    from clust.jobs import predicting
 
     model.save("run")
     np.save("new.npy", NEW)
-    viewer, real = Editor(Path("run")), applying.encode_new
+    viewer, real = Editor(Path("run")), predicting.encode_new
     monkeypatch.setattr(
-        applying, "encode_new", lambda *a: viewer.apply(Rename(0, "a")) and real(*a)
+        predicting, "encode_new", lambda *a: viewer.apply(Rename(0, "a")) and real(*a)
     )
     assert clust("update", "run", "new.npy") == 0
     assert viewer.apply(Rename(3, "b")).after.names == {0: "a", 3: "b"}

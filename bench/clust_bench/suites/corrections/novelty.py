@@ -8,8 +8,8 @@ from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.neighbors import LocalOutlierFactor, NearestNeighbors
 
 from clust.engine.config import Config
-from clust.jobs.applying import placed
 from clust.jobs.job import Job
+from clust.jobs.predicting import placed
 from clust_bench.labelled_sets import LabelledSet
 from clust_bench.measure import Measurement, Settings
 from clust_bench.suites.corrections._scoring import averaged, fitted

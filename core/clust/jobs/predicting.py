@@ -1,7 +1,4 @@
-"""The jobs that use part of a run: predict and recut.
-
-Of their `overrides`, the device and the threads count.
-"""
+"""Sorts new items into a run's clusters. Of the `overrides`, the device and the threads count."""
 
 from __future__ import annotations
 
@@ -10,21 +7,15 @@ import dataclasses
 import numpy as np
 
 from clust.api.messages import Message
-from clust.corrections.batches import Batch
-from clust.corrections.log import Log
 from clust.corrections.placing import Placement, place
 from clust.engine.config import Config
-from clust.engine.fitting import final_scores
 from clust.engine.model import Labelling
-from clust.engine.recutting import recut_model
 from clust.errors import InputError
 from clust.inputs.dataset import Dataset
 from clust.io.run import Run
-from clust.jobs import guiding
 from clust.jobs.encoding import Encoded
 from clust.jobs.job import Job
-from clust.jobs.naming import named
-from clust.kernels import prefer_device, record_backends, report_faults
+from clust.kernels import prefer_device, report_faults
 from clust.threads import limit_threads
 from clust.vectors.copies import Lookalikes
 from clust.vectors.distinct import distinct_rows
@@ -99,30 +90,3 @@ def duplicates(
         space = Space.fit(encoded.values[rows.first], run.model.encoded.distance)
         duplicate_of = encoded.items.originals(lookalikes := Lookalikes(space, rows))
         return duplicate_of, encoded.items.near_copies(lookalikes, duplicate_of)
-
-
-def recut(job: Job, run: Run, n_clusters: int, overrides: Config) -> Run:
-    """`run` with another number of clusters. The items are not needed."""
-    context = job.context(run.model.plan.config, overrides.device, run.items)
-    # The warnings were about the other partition.
-    context.journal.add(message for message in run.messages if message.severity == "note")
-    with job.working(run.model.plan, context, overrides.threads), record_backends() as backends:
-        model = recut_model(run.model, n_clusters, context, job.watch, run.truth)
-        model, guided = guiding.guided(model, run.guided, context, run.truth)
-        with job.watch.stage("score"):
-            scores = final_scores(model, context, run.truth)
-    if run.log.done or run.clusters.proposed:
-        context.warn("This cut starts from the fit, without the corrections and their names.")
-    none = np.empty(0, np.int64)
-    recut = dataclasses.replace(
-        run,
-        model=model,
-        batches=[Batch(batch.origin, none, none, []) for batch in run.batches],
-        guided=guided,
-        log=Log(),
-        scores=scores,
-        timings=job.watch.seconds,
-        backends=run.backends | backends,
-    )
-    with limit_threads(overrides.threads), job.watch.stage("name"):
-        return named(recut, context, before=run)
