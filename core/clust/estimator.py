@@ -30,7 +30,8 @@ from clust.io.examples import column_aside
 from clust.io.export import export_run
 from clust.io.model_files import among, load_model
 from clust.io.run import Run
-from clust.io.run_folder import claim_run_folder, unread_labels
+from clust.io.run_folder import claim_run_folder
+from clust.io.run_tables import unread_labels
 from clust.io.source import read_new
 from clust.jobs import predicting, recutting, updating
 from clust.jobs.editing import Change, Editor

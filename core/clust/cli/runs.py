@@ -35,7 +35,8 @@ def predict(
     from clust.engine.config import Config
     from clust.io.new_files import new_file
     from clust.io.run import FILES
-    from clust.io.run_folder import flag_cells, holds_run, write_labels
+    from clust.io.run_folder import holds_run
+    from clust.io.run_tables import flag_cells, write_labels
     from clust.io.source import read_new
     from clust.jobs import predicting
     from clust.jobs.job import Job
@@ -122,7 +123,7 @@ def _load(folder: Path, settings: list[str] | None = None) -> "Run":
     from clust.cli.terminal import tell
     from clust.engine.config import parse_settings
     from clust.io.model_files import load_model
-    from clust.io.run_folder import unread_labels
+    from clust.io.run_tables import unread_labels
 
     run = load_model(folder, parse_settings(settings or ()))
     tell(unread_labels(run, folder))

@@ -21,7 +21,7 @@ from clust.io import edit_log
 from clust.io.model_files import load_model
 from clust.io.new_files import finish_moving_in
 from clust.io.run import EDITS, FILES, REPORT, STRUCTURE, Run
-from clust.io.run_folder import publish, unread_labels
+from clust.io.run_tables import publish, unread_labels
 from clust.jobs.reporting import write_report
 
 
