@@ -7,8 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from clust import Context, InputError
-from clust.api.context import resolve_device
 from clust.kernels import integer_level
+from clust.kernels.device import resolve_device
 from clust_bench.measure import Measurement, Settings, isolated, missing_modules
 from clust_bench.photos import Photos, folder_labels
 from clust_bench.processes import measure_process

@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 
 from clust import Context
-from clust.api.context import resolve_device
 from clust.engine.config import Config
 from clust.inputs.images.in_memory import ImageArray
+from clust.kernels.device import resolve_device
 from clust_bench.measure import Measurement, Quality, Settings, measure, missing_modules, require
 from clust_bench.suites.papers._figures import absent, load
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +13,6 @@ from clust.api.hooks import Kind
 from clust.api.messages import Journal, Message
 from clust.api.progress import Progress
 from clust.api.registry import Registry, installed
-from clust.errors import InputError
 
 if TYPE_CHECKING:
     from clust.api.items import Items
@@ -92,18 +90,3 @@ class Context:
     def aside(self) -> Context:
         """For work whose messages may not reach the user, such as a candidate that loses."""
         return replace(self, journal=Journal(built=self.journal.built))
-
-
-def resolve_device(requested: str, warn: Callable[[str], None] | None = None) -> Device:
-    """The device for ``auto``, ``cpu`` or ``cuda``. `warn` hears of a GPU that fails its check."""
-    from clust.kernels.device import gpu_absence, gpu_fault
-
-    if requested == "cpu":
-        return "cpu"
-    if not (why := gpu_absence() or gpu_fault()):
-        return "cuda"
-    if requested == "cuda":
-        raise InputError(f"The GPU was asked for, but {why}. Use --device cpu.")
-    if warn and not gpu_absence():
-        warn(f"The GPU is not used, as {why}. The CPU does its work.")
-    return "cpu"

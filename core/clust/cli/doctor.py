@@ -5,12 +5,12 @@ import typer
 
 def doctor() -> None:
     """Show what runs on this machine, and how to get what is missing."""
-    from clust.api.context import resolve_device
     from clust.api.registry import installed, missing_requirements
     from clust.errors import InputError
     from clust.io.cache_store import cache_folder
     from clust.io.run import installed_versions
     from clust.kernels import describe_backends
+    from clust.kernels.device import resolve_device
     from clust.threads import thread_count
 
     def line(title: str, text: object) -> None:

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from clust.api.context import Context, resolve_device
+from clust.api.context import Context
 from clust.api.items import Items
 from clust.api.progress import Progress
 from clust.api.registry import Registry, installed
@@ -23,6 +23,7 @@ from clust.inputs.reading import read_input
 from clust.io.cache_store import CachedShelf
 from clust.jobs.encoding import Encoded, encode
 from clust.kernels import prefer_device, report_faults
+from clust.kernels.device import resolve_device
 from clust.runtime.dask import working_on
 from clust.runtime.timing import Stopwatch
 from clust.threads import limit_threads

@@ -4,10 +4,14 @@ import ctypes
 import re
 import sys
 import warnings
+from collections.abc import Callable
 from functools import cache
 from importlib import metadata
+from typing import Literal
 
 import numpy as np
+
+from clust.errors import InputError
 
 # Only torch's allocator has an error type for this. The CUDA runtime, CuPy and cuBLAS just say it.
 _NO_MEMORY = re.compile("out of memory|_STATUS_ALLOC_FAILED")
@@ -89,3 +93,18 @@ def _tiny_network(device: str) -> np.ndarray:
         (rows @ rows.T).sum().backward()
     assert filters.grad is not None
     return filters.grad.numpy(force=True)
+
+
+def resolve_device(
+    requested: str, warn: Callable[[str], None] | None = None
+) -> Literal["cpu", "cuda"]:
+    """The device for ``auto``, ``cpu`` or ``cuda``. `warn` hears of a GPU that fails its check."""
+    if requested == "cpu":
+        return "cpu"
+    if not (why := gpu_absence() or gpu_fault()):
+        return "cuda"
+    if requested == "cuda":
+        raise InputError(f"The GPU was asked for, but {why}. Use --device cpu.")
+    if warn and not gpu_absence():
+        warn(f"The GPU is not used, as {why}. The CPU does its work.")
+    return "cpu"

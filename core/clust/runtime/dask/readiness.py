@@ -6,11 +6,12 @@ from importlib import metadata
 import numpy as np
 from distributed import Client
 
-from clust.api.context import Context, resolve_device
+from clust.api.context import Context
 from clust.api.hooks import Kind
 from clust.api.items import Files
 from clust.api.registry import DISTRIBUTION, installed, unnumbered
 from clust.errors import InputError
+from clust.kernels.device import resolve_device
 
 _WAIT_SECONDS = 10
 _TESTED_FILES = 3
