@@ -64,13 +64,20 @@ def read_files(
     return Dataset(kind(root, names), names, *folder_labels(names, labels), [], notes, root)
 
 
-def are_paths(entries: Sequence[str | os.PathLike[str]], kinds: Sequence[type[Files]]) -> bool:
+def are_paths(
+    entries: Sequence[str | os.PathLike[str]], kinds: Sequence[type[Files]], expects_text: bool
+) -> bool:
     """Whether a list names files, some of which may be missing, rather than holding texts."""
     texts = [entry for entry in entries if isinstance(entry, str)]
     suffixes = tuple(suffix for kind in kinds for suffix in kind.suffixes)
     sample = texts[:: -(-len(texts) // 100) or 1]
-    likely = sum(text.lower().endswith(suffixes) or os.path.lexists(text) for text in sample)
-    return len(texts) < len(entries) or 2 * likely >= len(sample)
+
+    def is_path(text: str) -> bool:
+        is_named, exists = text.lower().endswith(suffixes), os.path.lexists(text)
+        # A message may end in a file's name, or be the name of some folder.
+        return is_named and (exists or " " not in text) if expects_text else is_named or exists
+
+    return len(texts) < len(entries) or 2 * sum(map(is_path, sample)) >= len(sample)
 
 
 def claimed(

@@ -61,7 +61,8 @@ def read_input(
 
         return _as_its_kind(read_frame(source, roles), prefer)
     _refuse_columns(roles)
-    if _is_list_of(source, str | os.PathLike) and are_paths(list(source), _file_kinds(())):
+    is_strings = _is_list_of(source, str | os.PathLike)
+    if is_strings and are_paths(list(source), _file_kinds(()), "text" in prefer):
         return read_files(list(source), _file_kinds(prefer), labels)
     items = _items_in_memory(source, prefer)
     dataset = array_dataset(source) if items is None else Dataset(items, ())

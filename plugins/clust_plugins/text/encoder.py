@@ -23,11 +23,12 @@ from clust.nn.transformer import (
 )
 from clust_plugins.text.items import TextList, Texts
 from clust_plugins.text.language import foreign_share
+from clust_plugins.text.markup import as_seen
 from clust_plugins.text.pieces import Cutter
 
 _TOKENIZER = "tokenizer.json"
 #: Part of the cache key: raise it whenever the same options give other vectors.
-_REVISION = 2
+_REVISION = 3
 #: Bounds the memory that tokens and the vectors of pieces take.
 _BATCH_PIECES = 4096
 _SAMPLE = 200
@@ -115,7 +116,8 @@ class TextEncoder(Encoder):
     def transform(self, items: Texts | Table, context: Context) -> np.ndarray:
         if isinstance(items, Table):
             # Beside other columns, a row without text still needs its vector.
-            return self.encode_phrases(TextList.of_columns(items, list(items.frame)).texts, context)
+            texts = TextList.of_columns(items, list(items.frame)).texts
+            return self.encode_phrases([*map(as_seen, texts)], context)
         cutter = self._cutter(self._source(context))
 
         def known() -> Iterator[list[int]]:

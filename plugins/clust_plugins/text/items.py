@@ -5,10 +5,11 @@ from __future__ import annotations
 import copy
 import dataclasses
 import hashlib
-import re
 import unicodedata
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
+from datetime import date
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -25,7 +26,7 @@ from clust import (
     read_text,
 )
 from clust_plugins.text import prose
-from clust_plugins.text.markup import without_markup
+from clust_plugins.text.markup import as_seen, without_markup
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,8 +38,8 @@ _MOST_LIST_BYTES = 1 << 30
 #: Of a document, in the report.
 _SHOWN_CHARACTERS = 2000
 _PLAIN = ".txt", ".text"
-#: As in a saved log.
-_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
+#: A spreadsheet turns a message such as "404" into a number.
+_CELL = str, Real, date
 
 
 class Texts(Items):
@@ -97,15 +98,19 @@ class TextList(Texts):
 
     @classmethod
     def from_source(cls, source: Any) -> Self | None:
-        """A list, array or Series of strings and gaps, or a file with a text on each line."""
+        """A list, array or Series that is mostly strings, or a file with a text on each line."""
         if isinstance(source, Path):
             return cls._of_lines(source)
         if not (isinstance(source, list | tuple) or getattr(source, "ndim", None) == 1):
             return None
-        if hasattr(source, "toarray") or not all(map(_is_text_or_gap, source)):
+        if hasattr(source, "toarray") or not all(
+            isinstance(e, _CELL) or _is_gap(e) for e in source
+        ):
             return None
-        texts = [entry if isinstance(entry, str) else "" for entry in source]
-        return cls(texts) if any(isinstance(entry, str) for entry in source) else None
+        kinds = [isinstance(entry, str) for entry in source if not _is_gap(entry)]
+        if not kinds or 2 * sum(kinds) < len(kinds):
+            return None
+        return cls(["" if _is_gap(entry) else str(entry) for entry in source])
 
     @classmethod
     def _of_lines(cls, path: Path) -> Self | None:
@@ -212,7 +217,8 @@ class Documents(Texts, Files):
 
     def _words(self, row: int) -> list[str]:
         """With its markup: another link makes another document."""
-        return _tidy(read_text(self.path(row), MOST_BYTES)).casefold().split()
+        text = unicodedata.normalize("NFC", read_text(self.path(row), MOST_BYTES))
+        return text.casefold().split()
 
     def longer_than(self, characters: int) -> int:
         paths = map(self.path, range(len(self)))
@@ -226,13 +232,13 @@ class Documents(Texts, Files):
         return pd.DataFrame({"text": [starts.get(row, "") for row in range(len(self))]})
 
 
-def _is_text_or_gap(entry: Any) -> bool:
-    is_nan = isinstance(entry, float) and entry != entry
-    return isinstance(entry, str | None) or is_nan or type(entry).__name__ == "NAType"
+def _is_gap(entry: Any) -> bool:
+    is_nan = isinstance(entry, float | date) and entry != entry
+    return entry is None or is_nan or type(entry).__name__ == "NAType"
 
 
 def _tidy(text: str) -> str:
-    if not (text := _COLOUR_CODE.sub("", text).strip()):
+    if not (text := as_seen(text).strip()):
         raise UnreadableItemError("empty")
     return unicodedata.normalize("NFC", text)
 

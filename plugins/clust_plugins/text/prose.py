@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 
 from clust import InputError, Table
+from clust_plugins.text.markup import as_seen
 
 #: Scripts that leave no spaces between words: Thai to Burmese, Khmer, kana and Han.
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
@@ -39,12 +40,17 @@ def text_columns(table: Table, is_asked: bool) -> list[str]:
         samples[str(frame.columns[0])], _FEWEST_ALONE
     ):
         return list(samples)
-    if table.chosen or declared:
+    if table.chosen or declared or not found:
         return []
     # A remark beside twenty measurements, or in one row of ten, is not what a table is about.
     words = sum(_words_per_text(samples[name]) * frame[name].notna().mean() for name in found)
     is_filled = frame[found].notna().any(axis=1).mean() >= 0.5
-    return found if is_filled and words >= frame.shape[1] - len(found) else []
+    if not is_filled:
+        return []
+    # Names, codes and unused fields, of which a help desk exports many, are no rivals to the text.
+    idle = {name for name, cells in samples.items() if len(set(cells)) > len(cells) / 2}
+    is_varied = frame.iloc[:: len(frame) // _SAMPLE + 1].nunique() > 1
+    return found if words >= is_varied.drop(list(idle.union(found))).sum() else []
 
 
 def are_sentences(lines: Sequence[str]) -> bool:
@@ -72,7 +78,7 @@ def _is_prose(texts: Sequence[str], fewest_words: float = _FEWEST_WORDS) -> bool
 
 def _words_per_text(texts: Sequence[str]) -> float:
     """Capitalised words count by half, as those are what names are made of; numbers not at all."""
-    words = (word for text in texts for word in _WORD.findall(text[:_START]))
+    words = (word for text in texts for word in _WORD.findall(as_seen(text[:_START])))
     plain = (word for word in (word.strip(".,;:!?\"'()") for word in words) if word[:2].isalpha())
     total = sum(0.5 if word[0].isupper() else 1 for word in plain if not re.search(r"\d", word))
     return total / max(len(texts), 1)

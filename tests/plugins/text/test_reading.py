@@ -128,3 +128,47 @@ def test_captions_and_licences_give_way_to_their_photos(tmp_path):
     for number in range(10):
         (tmp_path / f"note{number}.md").write_text("# A note")
     assert read_input(tmp_path).items.kind == "documents"
+
+
+@pytest.mark.parametrize(
+    "front",
+    [
+        "---\ndate: 2024-01-02\ntitle: Rent\ntags:\n  - daily\n---\n",
+        "+++\r\ntitle = Rent\r\nauthor = 'Sam'\r\n+++\r\n",
+        "---\nRent\n\n---\n",
+    ],
+)
+def test_of_front_matter_only_the_subject_is_read(tmp_path, front):
+    (tmp_path / "a.md").write_text(f"{front}It is due.")
+    assert texts(read_input(tmp_path))[0].split() == ["Rent", "It", "is", "due."]
+
+
+def test_html_around_a_message_is_not_read():
+    mail = '<style>p {color: red}</style><DIV class="x"><p>Q&amp;A&nbsp;fails</p><br /></DIV>'
+    plain = ["Is List<String> sorted?", "If a<b and b>c, mail <NAME> at R&D", "a?x=1&copy=2"]
+    found = texts(read_input([mail, *plain]))
+    assert found[0].split() == ["Q&A", "fails"]
+    assert found[1:] == plain
+
+
+def test_a_number_among_messages_is_one_too():
+    assert texts(read_input(pd.Series(["It broke", 404, None, "Why?"]))) == [
+        "It broke",
+        "404",
+        "Why?",
+    ]
+
+
+def test_a_text_model_takes_messages_that_look_like_paths(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "refunds").mkdir()
+    (tmp_path / "my note.txt").write_text("A note")
+    for message in ("refunds", "I cannot open invoice.png"):
+        assert texts(read_input([message], prefer=["text"])) == [message]
+    assert texts(read_input(["my note.txt"], prefer=["text", "documents"])) == ["A note"]
+
+
+def test_codes_and_unused_fields_do_not_outvote_the_text(messages):
+    codes = {f"code{at}": [f"{at}-x{row}" for row in range(40)] for at in range(12)}
+    unused = {f"field{at}": [None, "n"][at % 2] for at in range(24)}
+    assert read_input(messages.assign(**codes, **unused)).items.columns == ["message"]
