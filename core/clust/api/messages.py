@@ -25,7 +25,8 @@ class Journal:
 
 
 def skip_messages(skipped: Sequence[tuple[str, str]], most: int | None = None) -> list[Message]:
-    texts = [f"Skipped {item}: {reason}." for item, reason in skipped[:most]]
+    # A bare row number would read as a count.
+    texts = [f"Skipped {'item ' * item.isdecimal()}{item}: {why}." for item, why in skipped[:most]]
     if rest := len(skipped) - len(texts):
         texts.append(f"Skipped {rest:,} more, listed in run.json (in Python, skipped_).")
     return [Message("warning", text) for text in texts]

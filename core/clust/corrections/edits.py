@@ -35,7 +35,7 @@ def as_step(edits: Sequence[Edit], clusters: Clusters, model: Model) -> Step:
         summaries.append(summary)
         effects += own
         clusters = clusters.after(own)
-    return Step("; ".join(summaries), tuple(effects))
+    return Step("; ".join(filter(None, summaries)), tuple(effects))
 
 
 @dataclass(frozen=True)

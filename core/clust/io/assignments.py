@@ -93,12 +93,16 @@ def read_sorting(run: Run, source: Path, teach: bool = False) -> Sort:
     if source.is_dir():
         export = ExportFolder(source, run)
         if export.found.keys().isdisjoint(export.keys):
-            raise InputError(f"{source} holds none of the run's items as files of their own.")
+            raise InputError(
+                f"{source} holds none of the run's items as files of their own. To correct rows, "
+                "give the run's labels.csv or, if it has an --id, the exported table."
+            )
         return rearrangement(run, export, teach)
     finder = ItemFinder(run.names, run.input_path)
-    titles, pairs = read_pairs(
-        source, finder, [("item", "cluster"), ("item", "name"), ("cluster", "name")]
-    )
+    headers = [("item", "cluster"), ("item", "name"), ("cluster", "name")]
+    if id_column := isinstance(run.remembered, dict) and run.remembered.get("id"):
+        headers.insert(2, (id_column.casefold(), "cluster"))  # As in an export of the table.
+    titles, pairs = read_pairs(source, finder, headers)
     if titles == ("cluster", "name"):
         return Sort({}, source.name, {run.clusters.find(as_cluster(c)): name for c, name in pairs})
     groups = grouped(pairs, finder, source)

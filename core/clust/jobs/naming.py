@@ -13,9 +13,10 @@ from clust.api.context import Context
 from clust.api.groups import Groups
 from clust.api.items import Items
 from clust.api.messages import Message
-from clust.corrections.clusters import tidy_name
-from clust.corrections.edits import Suggest
+from clust.corrections.clusters import Clusters, tidy_name
+from clust.corrections.edits import Outcome, Suggest
 from clust.engine.config import Config
+from clust.engine.model import Model
 from clust.engine.views import main_view
 from clust.errors import InputError
 from clust.io.run import Run
@@ -75,9 +76,35 @@ def named_anew(
     return run, context.journal.messages
 
 
-def suggest(run: Run, context: Context) -> dict[int, str]:
+@dataclasses.dataclass(frozen=True)
+class Renew:
+    """The edit that follows a merge or a split, as the suggested names no longer hold."""
+
+    #: As it was before the step.
+    run: Run
+
+    def outcome(self, clusters: Clusters, model: Model) -> Outcome:
+        before = self.run.clusters.of_item
+        is_moved = before != clusters.of_item
+        changed = np.union1d(before[is_moved], clusters.of_item[is_moved]).tolist()
+        stale = [c for c in changed if c in clusters and c not in clusters.given]
+        if not (stale and any(clusters.all_suggested.values())):
+            return "", []
+        try:
+            context = Job().context(model.plan.config, "cpu", self.run.items)
+            fresh = suggest(self.run, context, clusters)
+        except (InputError, OSError) as error:
+            return f"The names were not renewed: {str(error).rstrip('.')}", []
+        others = [name for cluster, name in clusters.names.items() if cluster not in stale]
+        names = _numbered([*others, *(fresh[cluster] for cluster in stale)])[len(others) :]
+        renewed = dict(zip(stale, names, strict=True))
+        summary = "; ".join(f"Cluster {c} is now {name}" for c, name in renewed.items() if name)
+        return summary, Suggest(renewed).outcome(clusters, model)[1]
+
+
+def suggest(run: Run, context: Context, clusters: Clusters | None = None) -> dict[int, str]:
     """By id, a name for each of the clusters as the corrections have left them."""
-    ids, labels = np.unique(run.clusters.of_item, return_inverse=True)
+    ids, labels = np.unique((clusters or run.clusters).of_item, return_inverse=True)
     tree = _Tree(run, labels)
     names = _supplied(run, tree, context, is_asked=True)[: len(ids)]
     return dict(zip(ids.tolist(), _numbered([name or "" for name in names]), strict=True))

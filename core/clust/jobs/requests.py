@@ -44,6 +44,10 @@ class Request:
             return editor.undo() if self.undo else editor.redo()
         if not edits:
             return None
+        if any(isinstance(edit, Merge | Split) for edit in edits) and not preview:
+            from clust.jobs.naming import Renew
+
+            edits.append(Renew(editor.run))
         return editor.preview(*edits) if preview else editor.apply(*edits)
 
     def _edits(self, run: Run) -> list[Edit]:

@@ -61,7 +61,7 @@ def test_documents_take_the_users_words_into_their_folders(messages, tmp_path, m
 
 
 def test_names_ignore_order_and_repeat_no_word(messages):
-    with pytest.warns(ClustWarning, match="Skipped 40: empty"):
+    with pytest.warns(ClustWarning, match="Skipped item 40: empty"):
         fitted = Pipeline(n_clusters=4).fit([*messages["message"], None])
     assert fitted.labels_[40] == -1
     assert fitted.names_ == Pipeline(n_clusters=4).fit(messages["message"][::-1]).names_
@@ -118,3 +118,26 @@ def test_phrases_end_at_punctuation_in_any_script():
     assert phrases("Reuters Reuters: set a new") == {"reuters", "set"}
     assert phrases("मेरा पासवर्ड।") == {"मेरा", "पासवर्ड", "मेरा पासवर्ड"}
     assert phrases("忘记密码。了") >= {"忘记", "密码", "忘记密码"}
+
+
+def test_names_follow_a_merge_and_a_split_in_the_same_step(messages):
+    fitted = Pipeline(n_clusters=4).fit(messages["message"])
+    first, (parcel, battery) = fitted.names_, fitted.labels_[[0, 3]].tolist()
+    fitted.edit(merge=[parcel, battery])
+    assert fitted.names_[parcel] != first[parcel]
+    fitted.edit(split=parcel)
+    assert len(set(fitted.names_.values())) == 4
+    assert "battery" in fitted.names_[fitted.labels_[3]]
+    fitted.edit(undo=True)
+    fitted.edit(undo=True)
+    assert fitted.names_ == first
+
+
+def test_an_exported_table_with_ids_corrects_its_run(messages, tmp_path):
+    fitted = Pipeline(n_clusters=4, id="ticket")
+    messages.assign(Ticket=np.arange(40) + 500).to_csv(tmp_path / "in.csv", index=False)
+    fitted.fit(tmp_path / "in.csv").export(tmp_path / "out")
+    table = pd.read_csv(file := tmp_path / "out/clustered.csv")
+    table.loc[0, "cluster"] = other = int(fitted.labels_[3])
+    table[::-1].to_csv(file, index=False)
+    assert [(item, to) for item, _, to in fitted.edit(from_=file).moves] == [("500", other)]
