@@ -1,24 +1,23 @@
-"""Runs clusterers on labelled sets, and averages their scores over seeds and sets."""
+"""Runs clusterers on labelled sets, and averages their scores in each family."""
 
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import combinations
 from statistics import fmean
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import adjusted_rand_score
 
 from clust import Context, Pipeline, Truth
+from clust_bench.fitting.folds import held_out
 from clust_bench.labelled_sets import LabelledSet, labelled_sets
 from clust_bench.measure import Measurement, Settings, missing_modules, require, timed
 from clust_bench.peers.clusterers import WithNoise, filled
 
-#: Vectors, the true K for those that are told it, and a seed -> a label for every row.
-Clusterer = Callable[[np.ndarray, int, int], np.ndarray | WithNoise]
+#: The input, the true K for those that are told it, and a seed -> a label for every row.
+Clusterer = Callable[[Any, int, int], np.ndarray | WithNoise]
 
 
 @dataclass(frozen=True)
@@ -29,14 +28,13 @@ class Contender:
     needs: Sequence[str] = ()
     #: The sets that it runs on.
     takes: Callable[[LabelledSet], bool] = bool
-    seeds: int = 3
 
 
 def pipeline(*, told: bool = False, **arguments: Any) -> Clusterer:
     return partial(_cluster, told, arguments)
 
 
-def _cluster(told: bool, arguments: Any, x: np.ndarray, n_classes: int, seed: int) -> np.ndarray:
+def _cluster(told: bool, arguments: Any, x: Any, n_classes: int, seed: int) -> np.ndarray:
     model = Pipeline(n_clusters=n_classes if told else None, random_state=seed, **arguments)
     return model.fit_predict(x)
 
@@ -55,8 +53,8 @@ def contest(contenders: Sequence[Contender], settings: Settings) -> Iterator[Mea
             # Libraries compile on first use, some of them again for large inputs.
             if (kind := (contender.name, len(data.y) > 4000)) not in warmed:
                 warmed.add(kind)
-                _run(contender, data, 0)
-            yield (row := _measure(contender, data, 1 if settings.quick else contender.seeds))
+                _run(contender, data)
+            yield (row := _measure(contender, data))
             by_group[data.group, contender.name].append(row)
     for (group, name), rows in by_group.items():
         means = {
@@ -68,20 +66,21 @@ def contest(contenders: Sequence[Contender], settings: Settings) -> Iterator[Mea
         )
 
 
-def _run(contender: Contender, data: LabelledSet, seed: int) -> tuple[np.ndarray, float]:
-    with warnings.catch_warnings(action="ignore"):
-        found, seconds = timed(partial(contender.cluster, data.x, data.n_classes, seed))
+def _run(contender: Contender, data: LabelledSet) -> tuple[np.ndarray, float]:
+    x = data.for_peers() if contender.peer else data.x if data.frame is None else data.frame
+    with warnings.catch_warnings(action="ignore"), held_out(data.name):
+        found, seconds = timed(partial(contender.cluster, x, data.n_classes, 0))
     labels = filled(found)
     require(len(labels) == len(data.y) and labels.min() >= 0, f"{contender.name} left rows out")
     return labels, seconds
 
 
-def _measure(contender: Contender, data: LabelledSet, seeds: int) -> Measurement:
-    runs, times = zip(*(_run(contender, data, seed) for seed in range(seeds)), strict=True)
-    quality, context = {"K": fmean(len(np.unique(labels)) for labels in runs)}, Context()
+def _measure(contender: Contender, data: LabelledSet) -> Measurement:
+    """Each score is the best over the set's valid labellings."""
+    labels, seconds = _run(contender, data)
+    quality: dict[str, float] = {"K": len(np.unique(labels))}
     for name in ("ari", "nmi", "acc"):
-        metric = context.build("metric", name)
-        quality[name.upper()] = fmean(metric.score(run, context, Truth(data.y)) for run in runs)
-    if seeds > 1:
-        quality["seeds agree"] = fmean(adjusted_rand_score(*two) for two in combinations(runs, 2))
-    return Measurement(data.name, contender.name, fmean(times), contender.peer, quality=quality)
+        metric = Context().build("metric", name)
+        scores = (metric.score(labels, Context(), Truth(y)) for y in (data.y, *data.others))
+        quality[name.upper()] = max(scores)
+    return Measurement(data.name, contender.name, seconds, contender.peer, quality=quality)

@@ -1,4 +1,4 @@
-"""The labelled sets that the quality suites score against, and that the judge is fitted on."""
+"""The labelled sets that the quality suites score against, and that the weights are fitted on."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from sklearn import datasets
+from sklearn.preprocessing import normalize, scale
 
 from clust import Vectors
 from clust.engine.config import Config
@@ -37,6 +38,20 @@ class LabelledSet:
     @property
     def n_classes(self) -> int:
         return len(np.unique(self.y[self.y >= 0]))
+
+    @property
+    def is_table(self) -> bool:
+        return self.group in ("tables", "classics")
+
+    @property
+    def is_embedding(self) -> bool:
+        return self.group in ("images", "text", "embeddings")
+
+    def for_peers(self) -> np.ndarray:
+        """Standardised columns of a table, and unit rows of embeddings."""
+        if self.frame is not None:
+            return scale(self.frame.to_numpy(float))
+        return normalize(self.x) if self.is_embedding else self.x
 
     def part(self, name: str, rows: np.ndarray) -> "LabelledSet":
         return LabelledSet(f"{self.name} {name}", self.group, self.x[rows], self.y[rows])

@@ -28,6 +28,8 @@ class Settings:
     #: The folder given with ``--data``.
     data: Path | None = None
     threads: int = 1
+    #: The folder of the results, once a suite runs.
+    out: Path = Path()
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import pkgutil
 import sys
 import time
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -47,7 +48,7 @@ def run(names: list[str], settings: Settings, out: Path | None, compare: Path | 
         print(f"{about['processor']}, {settings.threads} threads")
         for name, suite in chosen.items():
             measurements = []
-            for one in suite(settings):
+            for one in suite(replace(settings, out=folder)):
                 _tell(f"{name}: {one.case}: {one.name}")
                 measurements.append(one)
             rows += (new := results.rows_of(name, measurements))

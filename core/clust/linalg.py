@@ -6,31 +6,34 @@ import numpy as np
 
 from clust.threads import map_blocks, map_ordered, serial_blas
 
-_BLOCK = 2048
+_BLOCK, _SUMMED_BLOCK = 512, 2048
 #: Leading axes settle long before this many rows.
 _SAMPLE = 20_000
 #: Past this width an exact eigen-solve costs more than the rest of a run.
 _EXACT_WIDTH = 1024
 
 
-def map_rows(work: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> np.ndarray:
-    """`work` on each block of rows, in parallel, joined again."""
-    starts = range(0, max(len(rows), 1), _BLOCK)
+def map_rows(
+    work: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, size: int = _BLOCK
+) -> np.ndarray:
+    """`work` on each block of `size` rows, in parallel, joined again."""
+    starts = range(0, max(len(rows), 1), size)
     with serial_blas:
         if len(starts) == 1:
             return np.array(work(rows), order="C")
-        blocks = map_ordered(lambda at: work(rows[at : at + _BLOCK]), starts, ahead=32)
+        blocks = map_ordered(lambda at: work(rows[at : at + size]), starts, ahead=32)
         for at, block in zip(starts, blocks, strict=True):
             if not at:
                 joined = np.empty((len(rows), *block.shape[1:]), block.dtype)
-            joined[at : at + _BLOCK] = block
+            joined[at : at + size] = block
     return joined
 
 
 def cross_product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """``left.T @ right``, summed in float64."""
     with serial_blas:
-        parts = map_blocks(lambda a, b: left[a:b].T @ right[a:b], len(left), _BLOCK)
+        size = min(max(-(-len(left) // 4), _BLOCK), _SUMMED_BLOCK)
+        parts = map_blocks(lambda a, b: left[a:b].T @ right[a:b], len(left), size)
     return np.add.reduce(parts, dtype=np.float64)
 
 

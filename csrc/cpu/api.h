@@ -44,6 +44,16 @@ struct AgglomerateJob {
     std::int32_t* merges;
 };
 
+struct LayoutJob {
+    const float *positions, *weights;
+    const std::int64_t* starts;
+    const std::int32_t* targets;
+    Size rows, width, epochs;
+    float repulsion;
+    std::uint64_t first_draw;
+    float* settled;
+};
+
 struct AttentionJob {
     const float *values, *source, *target;
     const std::int32_t* neighbors;
@@ -117,6 +127,7 @@ struct Kernels {
     void (*sinkhorn_double)(const SinkhornJob<double>&, int);
     void (*coarsen)(const CoarsenJob&, int);
     void (*agglomerate)(const AgglomerateJob&);
+    void (*layout)(const LayoutJob&, int threads);
     // Null at the baseline. They run on the calling thread.
     void (*round_weights)(const float* weight, const float* scale, const Int8Rows&) = nullptr;
     void (*int8_linear)(LinearJob, Int8Rows) = nullptr;

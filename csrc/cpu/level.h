@@ -38,6 +38,7 @@ namespace {
 #include "attention.h"
 #include "sinkhorn.h"
 #include "merging.h"
+#include "layout.h"
 #ifdef CLUST_TARGET
 #include "bytes.h"
 #include "linear.h"
@@ -47,7 +48,7 @@ namespace {
 
 const Kernels CLUST_KERNELS = {
     knn, population, attention_forward, attention_backward, sinkhorn<float>, sinkhorn<double>,
-    coarsen, agglomerate,
+    coarsen, agglomerate, layout,
 #ifdef CLUST_TARGET
     round_weights, int8_linear, pixel_linear, self_attention,
 #endif

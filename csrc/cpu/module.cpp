@@ -77,6 +77,17 @@ Array<std::int32_t> coarsen(Floats x, Array<std::int32_t> neighbors, Size count,
     return labels;
 }
 
+Floats layout(Floats positions, Array<std::int64_t> starts, Array<std::int32_t> targets,
+              Floats weights, Size epochs, float repulsion, std::uint64_t first_draw, int threads) {
+    Floats settled({positions.shape(0), positions.shape(1)});
+    run(&Kernels::layout,
+        LayoutJob{positions.data(), weights.data(), starts.data(), targets.data(),
+                  positions.shape(0), positions.shape(1), epochs, repulsion, first_draw,
+                  settled.mutable_data()},
+        threads);
+    return settled;
+}
+
 Array<std::int32_t> agglomerate(Floats gaps, Floats links, Floats lengths, Floats sizes,
                                 Floats volumes, std::array<float, 6> linkage) {
     Array<std::int32_t> merges({Size(sizes.shape(0) - 1), Size(2)});
@@ -187,6 +198,7 @@ PYBIND11_MODULE(_cpu, module) {
     });
     define(module, "knn", knn);
     define(module, "population", population);
+    define(module, "layout", layout);
     define(module, "coarsen", coarsen);
     define(module, "agglomerate", agglomerate);
     define(module, "attention_forward", attention_forward);

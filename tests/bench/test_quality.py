@@ -3,17 +3,17 @@ import json
 import numpy as np
 from tests.fixtures.results import blobs, clust
 
-from clust_bench.labelled_sets import labelled_sets
-from clust_bench.measure import Settings
+from clust_bench.fitting.folds import held_out
+from clust_plugins.standard.grouping import network
 
 
-def test_large_sets_also_come_in_parts(tmp_path):
-    x, y = blobs([400] * 6)
-    np.savez(tmp_path / "six.npz", x=x, y=y)
-    sets = {data.name: data for data in labelled_sets(Settings(data=tmp_path))}
-    assert (len(sets["six 400"].y), sets["six third"].n_classes) == (400, 2)
-    assert np.bincount(sets["six tail"].y)[[0, -1]].tolist() == [400, 20]
-    assert sets["digits"].group == "tables"
+def test_a_listed_set_is_scored_by_a_network_that_never_saw_it():
+    shipped, seen = network.shipped(), []
+    for name in ("sipu_a1", "sipu_a3", "sipu_aggregation", "unlisted"):
+        with held_out(name):
+            seen.append(network.shipped()[0].tobytes())
+    assert seen[0] == seen[1] != seen[2] != seen[3] == shipped[0].tobytes()
+    assert network.shipped() is shipped
 
 
 def test_the_suite_scores_a_folder_of_sets(tmp_path):
@@ -23,4 +23,4 @@ def test_the_suite_scores_a_folder_of_sets(tmp_path):
     rows = json.loads((tmp_path / "out" / "results.json").read_text())["measurements"]
     quality = {(row["case"], row["name"]): row["quality"] for row in rows}
     assert quality["three", "clust"] == {"K": 3, "ARI": 1, "NMI": 1, "ACC": 1}
-    assert quality["mean of 2 tables", "k-means by silhouette"]["ARI"] > 0.5
+    assert quality["mean of 2 classics", "k-means, told K"]["ARI"] > 0.5

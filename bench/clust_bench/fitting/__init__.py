@@ -1,1 +1,1 @@
-"""Fits the weights of the judge behind `tree` and `structure`; see `__main__`."""
+"""Fits the networks behind `tree` and `structure`, for ``clust bench fit``."""

@@ -63,7 +63,8 @@ def _blobs(rng: Rng, sizes: np.ndarray, width: int, apart: float) -> Drawn:
     """Each lies about `apart` deviations from its nearest."""
     stretch, uneven = rng.choice([0, 0.2, 0.4, 0.7]), rng.choice([0, 0.15, 0.5])
     freedom, loose = rng.choice([4, 8, 1000, 1000]), rng.choice([0.1, 0.3, 0.8])
-    centers, forms, parts = np.zeros((0, width)), np.zeros((0, width, width)), []
+    centers, forms = np.zeros((0, width)), np.zeros((0, width, width))
+    parts: list[np.ndarray] = []
     for size in sizes:
         form = rng.lognormal(rng.normal(0, uneven), stretch, (width, 1)) * _turn(rng, width)
         center, step = np.zeros(width), rng.normal(size=width)
@@ -140,7 +141,8 @@ def figures(rng: Rng) -> Drawn:
     shares = areas * rng.lognormal(0, uneven, groups)
     count = between(rng, 90 * groups, 9000)
     sizes = np.maximum(count * shares / shares.sum(), 20).astype(int)
-    gap, parts = between(rng, 0.7, 5) * np.sqrt(areas.sum() / count), []
+    gap = between(rng, 0.7, 5) * np.sqrt(areas.sum() / count)
+    parts: list[np.ndarray] = []
     for seed, size in zip(seeds, sizes, strict=True):
         part = _figure(np.random.default_rng(seed), size, is_even)[0] @ _turn(rng, 2)
         if parts:
@@ -188,7 +190,7 @@ def windings(rng: Rng) -> Drawn:
 
 def measurements(rng: Rng) -> Drawn:
     """Like a table: a few groups behind correlated, skewed and noisy columns."""
-    hidden, width = rng.integers(2, 9), round(between(rng, 4, 50))
+    hidden, width = int(rng.integers(2, 9)), round(between(rng, 4, 50))
     x, y = _blobs(rng, _sizes(rng, round(between(rng, 2, 10)), 3000), hidden, between(rng, 2.2, 6))
     x = x @ rng.normal(size=(hidden, max(width, hidden))) / np.sqrt(hidden)
     x += rng.normal(0, between(rng, 0.1, 0.8), x.shape)
@@ -224,13 +226,27 @@ def faint_blobs(rng: Rng) -> Drawn:
     """Round groups that each touch most of the others."""
     sizes = np.maximum(_sizes(rng, round(between(rng, 2, 25)), 5000), 60)
     y = np.repeat(np.arange(len(sizes)), sizes)
-    width = len(sizes) + rng.integers(3) if rng.random() < 0.7 else round(between(rng, 64, 400))
+    width = (
+        len(sizes) + int(rng.integers(3)) if rng.random() < 0.7 else round(between(rng, 64, 400))
+    )
     apart = between(rng, 3.3, 5.5) * max(1, (width / np.median(sizes)) ** 0.25)
     centers = rng.normal(size=(len(sizes), max(width, 64))) * apart / np.sqrt(2 * max(width, 64))
     centers = np.linalg.qr(centers.T)[1].T
     return np.pad(centers, [(0, 0), (0, width - len(sizes))])[y] + rng.normal(
         size=(len(y), width)
     ), y
+
+
+def large_blobs(rng: Rng) -> Drawn:
+    """A few large groups in many dimensions, with nothing to find inside, and some small ones."""
+    width, count = round(between(rng, 8, 64 if rng.random() < 0.7 else 300)), rng.integers(1, 7)
+    sizes = rng.dirichlet(np.full(count, 4)) * between(rng, 800, 5000)
+    sizes = np.r_[sizes.astype(int) + 50, rng.integers(10, 60, rng.integers(count == 1, 4))]
+    y = np.repeat(np.arange(len(sizes)), sizes)
+    centers = rng.normal(size=(len(sizes), width)) * between(rng, 5, 30) / np.sqrt(2 * width)
+    spreads = np.arange(1, width + 1) ** -rng.choice([0, 0, 0.3, 0.6])
+    spreads = rng.permuted(np.tile(spreads / spreads.mean(), (len(sizes), 1)), axis=1)
+    return centers[y] * (width / 8) ** 0.25 + rng.normal(size=(len(y), width)) * spreads[y], y
 
 
 def cloud(rng: Rng) -> Drawn:
@@ -250,11 +266,12 @@ def cloud(rng: Rng) -> Drawn:
 
 #: Each family, with its share of the generated problems.
 FAMILIES: dict[Callable[[Rng], Drawn], float] = {
-    blobs: 0.22,
-    figures: 0.24,
-    windings: 0.1,
-    measurements: 0.16,
-    wide_blobs: 0.14,
+    blobs: 0.2,
+    figures: 0.2,
+    windings: 0.09,
+    measurements: 0.15,
+    wide_blobs: 0.12,
     faint_blobs: 0.08,
-    cloud: 0.06,
+    large_blobs: 0.11,
+    cloud: 0.05,
 }

@@ -1,4 +1,4 @@
-"""The real sets that the judge is fitted on, and the problems made of them."""
+"""The real sets that the network is fitted on, and the problems made of them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -26,7 +26,7 @@ SOURCES = {
     "sipu_a1+sipu_a2+sipu_a3 sipu_aggregation sipu_compound sipu_d31 sipu_flame sipu_jain "
     "sipu_pathbased sipu_r15 sipu_s1+sipu_s2+sipu_s3+sipu_s4 sipu_spiral sipu_unbalance",
 }
-_SOURCE_OF = {
+SOURCE_OF = {
     name: number
     for number, source in enumerate(" ".join(SOURCES.values()).split())
     for name in source.split("+")
@@ -36,7 +36,7 @@ _PARTS = {"embeddings": 12, "images": 14, "text": 20, "pixels": 5, "points": 0}
 _WEIGHTS = {"embeddings": 2.5, "images": 3, "text": 3, "pixels": 0.7, "points": 0.7}
 #: A whole set weighs this many of its parts.
 _WHOLE = 8
-_MIXTURES, _GENERATED = 40, 800
+_MIXTURES, _GENERATED = 60, 900
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,11 +48,11 @@ class Problem:
 
 def real_problems(folder: Path) -> list[Problem]:
     found = {data.name: data for data in labelled_sets(Settings(data=folder))}
-    if missing := sorted(_SOURCE_OF.keys() - found.keys()):
+    if missing := sorted(SOURCE_OF.keys() - found.keys()):
         raise InputError(f"{folder} lacks the sets {', '.join(missing)}.")
     return [
         Problem(found[name], frozenset([source]), _WHOLE * _WEIGHTS.get(found[name].group, 2))
-        for name, source in _SOURCE_OF.items()
+        for name, source in SOURCE_OF.items()
     ]
 
 
@@ -75,7 +75,7 @@ def derived_problems(wholes: list[Problem]) -> Iterator[Problem]:
         x, y = family(rng)
         if draw % 8 == 0:
             x, y = with_rare_groups(rng, x, y)
-        elif draw % 4 == 1 and x.shape[1] >= 16:
+        elif draw % 2 and x.shape[1] >= 16:
             x, y = with_bursts(rng, x, y)
         if x.shape[1] >= 64 and rng.random() < 0.5:
             x /= np.linalg.norm(x, axis=1, keepdims=True)
@@ -95,6 +95,7 @@ def _part(whole: Problem, rng: np.random.Generator) -> Problem:
     if rng.random() < 0.3:
         chances *= (rng.uniform(0.1, 0.5) ** rng.random(y.max() + 1))[y]
     rows = rng.permutation(np.flatnonzero(rng.random(len(y)) < chances))
-    least = min(max(120, 8 * len(np.unique(y[rows]))), len(rows))
-    rows = rows[: round(between(rng, least, min(6000, 1.5 * len(rows))))]
+    least = min(max(120, 6 * len(np.unique(y[rows]))), len(rows))
+    most = 2 * least if rng.random() < 0.15 else min(5000, 1.5 * len(rows))
+    rows = rows[: round(between(rng, least, most))]
     return replace(whole, data=whole.data.part("part", rows), weight=whole.weight / _WHOLE)

@@ -1,170 +1,76 @@
-"""Fits the judge's two networks by their own targets, then the second by the ARI of its cuts."""
+"""Fits the network to the merges of some examples."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
-import torch
+from sklearn.linear_model import LogisticRegression
 
-from clust.kernels.jit import jit
 from clust_bench.fitting.examples import Example
-from clust_plugins.standard.grouping import networks
+from clust_plugins.standard.grouping.merge_measures import KIND_OF_MEASURE
+from clust_plugins.standard.grouping.network import Layers, activations
 
-_HIDDEN, _BATCH, _TREES_AT_ONCE = (48, 24), 512, 8
-#: In deviations of each input. Traits of the whole input get more, as they can name a source.
-_NOISE, _NOISE_ON_TRAITS = 0.25, 0.5
-_STEPS, _CUTTING_STEPS, _ARI_WEIGHT = 2500, 1200, 2.0
-
-
-def fitted_networks(
-    examples: Sequence[Example], without: str = "", effort: float = 1, seed: int = 0
-) -> networks.Networks:
-    """`without` names a kind of evidence to leave out."""
-    rng, kinds, steps = np.random.default_rng(seed), examples[0].kinds, round(_STEPS * effort)
-    noise, is_used = np.where(kinds == "input", _NOISE_ON_TRAITS, _NOISE), kinds != without
-
-    rows, weights = _drawn(examples, _merge_weights, 30, rng)
-    inputs = np.vstack([e.measures[r] for e, r in zip(examples, rows, strict=True)])
-    alike = [e.alike_pairs[r] / e.pairs[r] for e, r in zip(examples, rows, strict=True)]
-    first = _Network(inputs, noise, is_used, rng)
-    first.regress(inputs, np.concatenate(alike).clip(0, 1), weights, steps)
-    of_merges = first.layers()
-
-    def clues(example: Example) -> np.ndarray:
-        logits = networks.logits(of_merges, example.measures)
-        return networks.branch_clues(example.tree, example.sizes, example.measures, logits)
-
-    rows, weights = _drawn(examples, lambda example: example.importance, 10, rng)
-    inputs = np.vstack([clues(e)[r] for e, r in zip(examples, rows, strict=True)])
-    matches = np.concatenate([e.matches[r] for e, r in zip(examples, rows, strict=True)])
-    rest = np.ones(inputs.shape[1] - 2 * len(kinds), bool)
-    second = _Network(
-        inputs, np.r_[noise, noise, _NOISE * rest], np.r_[is_used, is_used, rest], rng
-    )
-    second.regress(inputs, matches, weights, steps)
-
-    chances = np.array([example.weight for example in examples])
-    shape = round(_CUTTING_STEPS * effort), _TREES_AT_ONCE
-    batches = iter(rng.choice(len(examples), shape, p=chances / chances.sum()))
-
-    def cut_better() -> None:
-        batch = [examples[at] for at in next(batches)]
-        logits = second(np.vstack([clues(example) for example in batch]))
-        alike = [networks.logits(of_merges, example.measures) for example in batch]
-        ends = np.cumsum([len(example.sizes) for example in batch])[:-1]
-        found = np.split(networks.chance(logits.detach().numpy().astype(float)), ends)
-        gradient = np.concatenate(list(map(_gradient, batch, found, alike)), dtype=np.float32)
-        logits.backward(torch.from_numpy(gradient))
-
-    second.descend(cut_better, shape[0], 3e-3)
-    return networks.Networks(of_merges, second.layers())
+_HIDDEN, _BATCH, _RATE, _DECAY = (64, 32), 256, 0.01, 0.1
+#: So many merges are drawn for each unit of weight.
+_DENSITY = 80
+#: Real sets are few, and the network would learn each by heart. So their measures get more noise,
+#: in deviations, most of all those of the whole input, and a linear model has a share in their
+#: targets.
+_NOISE, _NOISE_IF_REAL, _OF_INPUT, _LINEAR_SHARE = 0.15, 0.3, 1.7, 0.5
+#: One linear model serves embeddings, and another measurements.
+_TEACHER_OF = {"embeddings": 1, "images": 1, "text": 1, "tables": 2, "classics": 2, "pixels": 2}
 
 
-def _merge_weights(example: Example) -> np.ndarray:
-    """About how much a wrong verdict on each merge would move the ARI."""
-    shares = example.sizes[example.tree.n_leaves :] / example.sizes[-1]
-    weights = (example.pairs / (example.all_alike_pairs + shares / 2)) ** 0.9
-    # A rare group matters more to people than to the ARI.
-    weights += 0.02 * shares * (example.pairs > 1e-9)
-    return weights / weights.sum() ** 0.7
+class Merges:
+    """Some merges of each example: the light ones seldom, with weights that make up for that."""
 
+    def __init__(self, examples: Sequence[Example]) -> None:
+        rng, parts = np.random.default_rng(0), []
+        for at, example in enumerate(examples):
+            targets, weights = example.targets()
+            rows = np.flatnonzero(rng.random(len(weights)) < weights * _DENSITY)
+            weights = np.maximum(weights[rows], 1 / _DENSITY)
+            parts.append((example.measures[rows], targets[rows], weights, np.full(len(rows), at)))
+        self._columns = list(map(np.concatenate, zip(*parts, strict=True)))
+        self._examples = examples
 
-def _drawn(
-    examples: Sequence[Example],
-    weigh: Callable[[Example], np.ndarray],
-    density: float,
-    rng: np.random.Generator,
-) -> tuple[list[np.ndarray], np.ndarray]:
-    """Some rows of each example, the light ones seldom, and weights that make up for that."""
-    rows, weights = [], []
-    for example in examples:
-        own = weigh(example) * example.weight
-        rows.append(np.flatnonzero(rng.random(len(own)) < own * density))
-        weights.append(np.maximum(own[rows[-1]], 1 / density))
-    return rows, np.concatenate(weights)
-
-
-class _Network:
-    def __init__(
-        self, inputs: np.ndarray, noise: np.ndarray, is_used: np.ndarray, rng: np.random.Generator
-    ) -> None:
-        self._rng, self._mean = rng, inputs.mean(axis=0)
-        self._scale = (is_used / (inputs.std(axis=0) + 1e-3)).astype(np.float32)
-        self._noise = (rng.normal(size=(20_000, len(noise))) * noise * is_used).astype(np.float32)
-        widths = [len(noise), *_HIDDEN, 1]
-        self._layers = [
-            torch.tensor(
-                rng.uniform(-1, 1, (a + 1, b)) / a**0.5, dtype=torch.float32
-            ).requires_grad_()
-            for a, b in pairwise(widths)
-        ]
-
-    def __call__(self, inputs: np.ndarray) -> torch.Tensor:
-        at = self._rng.integers(len(self._noise) - len(inputs))
-        noisy = (inputs - self._mean) * self._scale + self._noise[at : at + len(inputs)]
-        values = torch.from_numpy(noisy)
-        for depth, layer in enumerate(self._layers):
-            values = torch.addmm(layer[-1], values.relu() if depth else values, layer[:-1])
-        return values[:, 0]
-
-    def descend(self, backward: Callable[[], None], steps: int, rate: float) -> None:
-        optimizer = torch.optim.AdamW(self._layers, weight_decay=0.1, fused=True)
-        schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, rate, total_steps=steps)
-        for _ in range(steps):
-            optimizer.zero_grad()
-            backward()
-            torch.nn.utils.clip_grad_norm_(self._layers, 20)
-            optimizer.step()
-            schedule.step()
-
-    def regress(
-        self, inputs: np.ndarray, targets: np.ndarray, weights: np.ndarray, steps: int
-    ) -> None:
-        weights = weights / weights.mean() / _BATCH
-
-        def backward() -> None:
-            rows = self._rng.integers(len(targets), size=_BATCH)
-            logits = self(inputs[rows])
-            errors = networks.chance(logits.detach().numpy().astype(float)) - targets[rows]
-            logits.backward(torch.tensor(errors * weights[rows], dtype=torch.float32))
-
-        self.descend(backward, steps, 1e-2)
-
-    def layers(self) -> networks.Layers:
-        """For inputs as they come."""
-        first, *others = (layer.detach().numpy().copy() for layer in self._layers)
-        first[:-1] *= self._scale[:, None]
-        first[-1] -= self._mean @ first[:-1]
+    def fitted(self, unseen: set[int], without: str = "", steps: int = 6000) -> Layers:
+        """With no example of the `unseen` sources, and `without` one kind of measure."""
+        is_seen = np.array([not each.sources & unseen for each in self._examples])
+        teachers = np.array([_TEACHER_OF.get(each.family, 0) for each in self._examples])
+        x, y, weights, owners = (column[is_seen[self._columns[3]]] for column in self._columns)
+        mean, scale = x.mean(axis=0), (without != KIND_OF_MEASURE) / (x.std(axis=0) + 1e-3)
+        x, y, teachers = (x - mean) * scale, y.astype(np.float32), teachers[owners]
+        for rows in (teachers == 1, teachers == 2):
+            linear = LogisticRegression(C=100, solver="newton-cholesky")
+            linear.fit(x[rows], y[rows], weights[rows] / weights[rows].sum())
+            y[rows] += _LINEAR_SHARE * (linear.predict_proba(x[rows])[:, 1] - y[rows])
+        noise = np.where(teachers, _NOISE_IF_REAL, _NOISE).astype(np.float32)
+        first, *others = _descend(x, y, weights, noise, steps)
+        first[:-1] *= scale[:, None]
+        first[-1] -= mean @ first[:-1]
         return [first, *others]
 
 
-def _gradient(example: Example, matches: np.ndarray, odds: np.ndarray) -> np.ndarray:
-    """Of the cross-entropy less the ARI to expect of the cut, by each branch's logit."""
-    gradient = (matches - example.matches) * example.importance
-    if (all_alike := example.all_alike_pairs) > 0.999:
-        return gradient
-    tree, sizes = example.tree, example.sizes
-    kept = networks.keeps(tree, sizes, matches, odds)
-    parted = 1 - networks.togetherness(tree, kept)
-    alike, joined = all_alike - parted @ example.alike_pairs, 1 - parted @ example.pairs
-    scale = (all_alike + joined) / 2 - all_alike * joined + 1e-3 * all_alike
-    ari = (alike - all_alike * joined) / scale
-    gains = (example.alike_pairs - (all_alike + ari * (0.5 - all_alike)) * example.pairs) / scale
-    by_margin = tree.sums_within(parted * gains)[tree.n_leaves :] * kept
-    by_margin /= networks.DOUBT * sizes[tree.n_leaves :]
-    by_match = _through_best_cuts(tree.merges, by_margin, kept >= 0.5) * sizes
-    return gradient - _ARI_WEIGHT * by_match * matches * (1 - matches)
-
-
-@jit
-def _through_best_cuts(
-    merges: np.ndarray, by_margin: np.ndarray, is_kept: np.ndarray
-) -> np.ndarray:
-    """A margin is a branch's worth less that of the best cut below it. Gives theirs."""
-    count = len(merges) + 1
-    gradient = np.zeros(2 * count - 1)
-    for merge in range(count - 2, -1, -1):
-        handed_down = 0.0 if is_kept[merge] else gradient[count + merge]
-        gradient[count + merge] += by_margin[merge] - handed_down
-        gradient[merges[merge, 0]] = gradient[merges[merge, 1]] = handed_down - by_margin[merge]
-    return gradient
+def _descend(
+    x: np.ndarray, y: np.ndarray, weights: np.ndarray, noise: np.ndarray, steps: int
+) -> Layers:
+    """AdamW on the cross-entropy. The network is too small to be worth loading torch."""
+    rng, widths = np.random.default_rng(0), [x.shape[1], *_HIDDEN, 1]
+    layers = [(rng.uniform(-1, 1, (a + 1, b)) / a**0.5).astype("f4") for a, b in pairwise(widths)]
+    moments = [np.zeros((2, *layer.shape), np.float32) for layer in layers]
+    by_measure = np.where(KIND_OF_MEASURE == "input", _OF_INPUT, 1) * x.any(axis=0)
+    draws = (rng.normal(size=(32, _BATCH, x.shape[1])) * by_measure).astype(np.float32)
+    for step, rows in enumerate(rng.choice(len(x), (steps, _BATCH), p=weights / weights.sum())):
+        noisy = x[rows] + draws[step % len(draws)] * noise[rows, None]
+        *inputs, chances = activations(layers, noisy)
+        errors, rate = chances - y[rows, None], _RATE * min((step + 1) / 50, 1 - step / steps)
+        for layer, given, (mean, square) in zip(
+            layers[::-1], inputs[::-1], moments[::-1], strict=True
+        ):
+            gradient = np.vstack([given.T @ errors, errors.sum(axis=0)])
+            errors = errors @ layer[:-1].T * (given > 0)
+            mean += 0.1 * (gradient - mean)
+            square += 0.01 * (gradient**2 - square)
+            layer -= rate * (mean / (np.sqrt(square) + 1e-6) + _DECAY * layer)
+    return layers

@@ -1,16 +1,14 @@
 """The peers of the quality suite. What one calls noise gets the nearest other point's label."""
 
+import random
 from typing import NamedTuple
 
 import numpy as np
 from sklearn.cluster import HDBSCAN, KMeans
-from sklearn.metrics import silhouette_score
-from sklearn.mixture import GaussianMixture
 from sklearn.preprocessing import normalize
 
+from clust.kernels import knn_graph
 from clust.partitions import absorb
-
-_COUNTS = range(2, 21)
 
 
 class WithNoise(NamedTuple):
@@ -32,7 +30,8 @@ def _umap(x: np.ndarray) -> np.ndarray:
     from umap import UMAP
 
     # With a seed, umap-learn would run on one thread.
-    return UMAP(n_neighbors=15, n_components=10, min_dist=0, metric="cosine").fit_transform(x)
+    metric, width = "cosine" if x.shape[1] >= 64 else "euclidean", min(10, x.shape[1])
+    return UMAP(n_neighbors=15, n_components=width, min_dist=0, metric=metric).fit_transform(x)
 
 
 def hdbscan(x: np.ndarray, _n_classes: int = 0, _seed: int = 0) -> WithNoise:
@@ -43,8 +42,8 @@ def umap_hdbscan(x: np.ndarray, _n_classes: int = 0, _seed: int = 0) -> WithNois
     return hdbscan(_umap(x))
 
 
-def umap_kmeans(x: np.ndarray, n_classes: int, seed: int) -> np.ndarray:
-    return KMeans(n_classes, n_init=10, random_state=seed).fit_predict(_umap(x))
+def kmeans(x: np.ndarray, n_classes: int, seed: int) -> np.ndarray:
+    return KMeans(n_classes, n_init=10, random_state=seed).fit_predict(x)
 
 
 def evoc(x: np.ndarray, _n_classes: int, seed: int | None) -> WithNoise:
@@ -59,12 +58,23 @@ def quickest_evoc(x: np.ndarray, _n_classes: int, _seed: int) -> WithNoise:
     return evoc(x, 0, None)
 
 
-def kmeans_by_silhouette(x: np.ndarray, _n_classes: int, seed: int) -> np.ndarray:
-    runs = (KMeans(count, n_init=10, random_state=seed).fit_predict(x) for count in _COUNTS)
-    return max(runs, key=lambda labels: silhouette_score(x, labels))
+def leiden(x: np.ndarray, _n_classes: int, seed: int) -> np.ndarray:
+    """By modularity, on the graph of 15 neighbours."""
+    from igraph import Graph
+
+    neighbors = knn_graph(x, 15, metric="euclidean")[0]
+    edges = np.c_[np.arange(len(x)).repeat(15), neighbors.ravel()]
+    random.seed(seed)
+    return np.array(Graph(len(x), edges).simplify().community_leiden("modularity").membership)
 
 
-def mixture_by_bic(x: np.ndarray, _n_classes: int, seed: int) -> np.ndarray:
-    rows = x.astype(np.float64)
-    models = (GaussianMixture(count, random_state=seed).fit(rows) for count in (1, *_COUNTS))
-    return min(models, key=lambda model: model.bic(rows)).predict(rows)
+def plscan(x: np.ndarray, _n_classes: int, _seed: int) -> WithNoise:
+    from fast_hdbscan import PLSCAN
+
+    return WithNoise(PLSCAN().fit_predict(x), x)
+
+
+def genie(x: np.ndarray, n_classes: int, _seed: int) -> np.ndarray:
+    from genieclust import Genie
+
+    return Genie(n_classes).fit_predict(x)

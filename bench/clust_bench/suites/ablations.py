@@ -2,30 +2,24 @@
 
 from collections.abc import Iterator
 
-from clust_bench.contest import Contender, contest, pipeline
-from clust_bench.labelled_sets import LabelledSet
+from clust_bench.contest import Clusterer, Contender, contest, pipeline
 from clust_bench.measure import Measurement, Settings
 
 
-def _is_small(data: LabelledSet) -> bool:
-    """The paper's fitness compares all pairs, and its preset trains every candidate."""
-    return len(data.y) <= 400
+def _brief(optimizer: str, candidates: int) -> Clusterer:
+    rounds = {"bat": 0, "random": 1}[optimizer]
+    options = {optimizer: {"population": candidates, "generations": rounds}}
+    return pipeline(optimizer=optimizer, options=options)
 
 
 def run(settings: Settings) -> Iterator[Measurement]:
-    # Without its early stop, bat proposes exactly as many candidates as random does.
-    bat = {"bat": {"patience": 99}}
     contenders = [
         Contender("defaults", pipeline()),
         Contender("no gat", pipeline(refiner="none")),
         Contender("gat, attention untrained", pipeline(options={"gat": {"epochs": 0}})),
-        Contender("gat, projection alone", pipeline(options={"gat": {"epochs": 0, "layers": 0}})),
-        Contender("layout for gat", pipeline(refiner="layout")),
-        Contender("bat, no early stop", pipeline(options=bat)),
-        Contender("random for bat", pipeline(optimizer="random")),
-        Contender("fitness silhouette", pipeline(fitness="silhouette")),
-        Contender("fitness modularity", pipeline(fitness="modularity")),
-        Contender("fitness sehi+uci", pipeline(fitness="sehi+uci"), takes=_is_small),
-        Contender("preset gatbat", pipeline(preset="gatbat"), takes=_is_small, seeds=1),
+        Contender("no discriminant", pipeline(options={"tree": {"settle": 0}})),
+        Contender("one tree", _brief("bat", 1)),
+        Contender("bat, 3 candidates", _brief("bat", 3)),
+        Contender("random, 6 candidates", _brief("random", 6)),
     ]
     return contest(contenders[:2] if settings.quick else contenders, settings)

@@ -65,7 +65,7 @@ def run(settings: Settings) -> Iterator[Measurement]:
     ] * (not settings.quick)
     with tempfile.TemporaryDirectory() as scratch:
         file, paces = Path(scratch, "vectors.npy"), dict[str, float]()
-        for rows in (5000, 40_000) if settings.quick else (10_000, 100_000, 1_000_000):
+        for rows in (5000, 40_000) if settings.quick else (2000, 10_000, 100_000, 1_000_000):
             case = _Case(f"{rows:,} x {_WIDTH}", file, write_embeddings(file, rows, _WIDTH))
             yield from _contest(case, [ours, *peers], paces)
             yield from isolated(_by_stage, case)

@@ -3,12 +3,10 @@
 import numpy as np
 from scipy import sparse
 
+from clust.algorithms.separate_groups import is_leap
 from clust.linalg import map_rows
 from clust.partitions import neighbor_graph
 from clust.vectors.space import Space
-
-#: An edge leaps if it is this much longer than its target's longest and its source's shortest.
-_LEAP = 3
 
 
 def usual_neighbors(n_items: int) -> int:
@@ -41,11 +39,6 @@ def _rate_for_sum(excess: np.ndarray, target: np.float32) -> np.ndarray:
         total, slope = weights.sum(axis=0), (weights * excess).sum(axis=0)
         rate = np.minimum(rate + np.log(total / target) * total / np.maximum(slope, 1e-12), 60)
     return rate
-
-
-def is_leap(neighbors: np.ndarray, distances: np.ndarray) -> np.ndarray:
-    """Which edges leave a small separate group, only because it is smaller than a neighbourhood."""
-    return distances > _LEAP * np.maximum(distances[:, -1][neighbors], distances[:, :1])
 
 
 def edge_weights(space: Space, k: int | None = None) -> tuple[np.ndarray, np.ndarray]:

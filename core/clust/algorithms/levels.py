@@ -45,7 +45,8 @@ class Splits:
         sides = tree.merges[splits].T
         links = links_between(hierarchy.leaf_of_row, space, tree.n_leaves)
         links /= links.sum(dtype=float)
-        volumes = tree.sums(links.sum(axis=1, dtype=float))[sides]
+        self._links, self._volumes = links, links.sum(axis=1, dtype=float)
+        volumes = tree.sums(self._volumes)[sides]
         np.fill_diagonal(links, 0)
         #: The share of all edge weight that it cuts, and the share that chance would give it.
         self._cut = np.bincount(tree.meetings().ravel(), links.ravel(), len(tree.merges))[splits]
@@ -57,6 +58,11 @@ class Splits:
         sizes = tree.sums(hierarchy.leaf_sizes)[sides]
         first, second = tree.sums(sums)[sides] / sizes[..., None]
         self._scatter = np.square(first - second).sum(axis=1) / (1 / sizes).sum(axis=0) + 1e-30
+
+    def leaks(self, of_leaves: np.ndarray) -> np.ndarray:
+        """For each cluster of the leaves, the share of its edges' weight that leaves it."""
+        leaving = self._links.sum(axis=1, where=of_leaves[:, None] != of_leaves)
+        return np.bincount(of_leaves, leaving) / (np.bincount(of_leaves, self._volumes) + 1e-30)
 
     def porosity(self, n_clusters: int) -> float:
         """How many edges cross that level's borders, beside the cuts through its clusters that

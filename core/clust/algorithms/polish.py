@@ -8,9 +8,6 @@ from clust.partitions import cluster_means, vote
 from clust.threads import serial_blas
 from clust.vectors.space import Space
 
-#: Real clusters are not Gaussian, so that model's odds count for this much beside the neighbours'.
-_TRUST = 0.25
-
 
 def polished(
     labels: np.ndarray,
@@ -18,10 +15,12 @@ def polished(
     settles: int,
     min_size: int = 1,
     counts: np.ndarray | None = None,
+    trust: float = 0.25,
 ) -> np.ndarray:
     """After a vote among neighbours, and `settles` more in which a linear discriminant has a say.
 
-    No cluster shrinks below `min_size`.
+    Real clusters are not Gaussian, so its odds count only for `trust`. No cluster shrinks
+    below `min_size`.
     """
     neighbors, weights = edge_weights(space)
     rows = np.arange(len(labels))
@@ -29,7 +28,7 @@ def polished(
         rows = rows if step else np.flatnonzero((labels[neighbors] != labels[:, None]).any(axis=1))
         if not len(rows):
             break
-        slopes = _discriminant(labels, space) if step else None
+        slopes = _discriminant(labels, space) * np.float32(trust) if step else None
 
         def choose(some: np.ndarray) -> np.ndarray:
             around = labels[neighbors[some]]  # noqa: B023
@@ -67,4 +66,4 @@ def _discriminant(labels: np.ndarray, space: Space) -> np.ndarray:
         ridge = shrinkage * np.trace(within) / width + 1e-6 * np.trace(total) / count + 1e-30
         slopes = np.linalg.solve(within + ridge * np.eye(width), means.T) * (1 + shrinkage)
     offsets = np.log(sizes) - np.sum(slopes * means.T, axis=0) / 2
-    return (_TRUST * np.vstack([slopes, offsets])).astype(np.float32)
+    return np.vstack([slopes, offsets]).astype(np.float32)

@@ -11,11 +11,33 @@ from clust.vectors.space import NEIGHBORS, Space
 #: A group is set apart if its rows' nearest few stay within it, and little else leaves.
 NEAREST_FEW, _MOST_LEAK = 7, 0.05
 #: A smaller group needs a leap in distance. Chance makes large ones only among the very nearest.
-_LEAPS = (3 ** np.arange(1, NEAREST_FEW + 1) ** -0.5).astype(np.float32)
+_LEAP = 3
+_LEAPS = (_LEAP ** np.arange(1, NEAREST_FEW + 1) ** -0.5).astype(np.float32)
 #: In fewer dimensions, rows often lie close by chance.
 _NARROWEST = 16
 #: Bursts matter once they hold this share of the rows beyond one each.
 _LEAST_SURPLUS = 0.25
+
+
+def is_leap(neighbors: np.ndarray, distances: np.ndarray) -> np.ndarray:
+    """Which edges leave a separate group, only because it is smaller than a neighbourhood."""
+    return distances > _LEAP * np.maximum(distances[:, -1][neighbors], distances[:, :1])
+
+
+def in_tiny_group(space: Space) -> np.ndarray:
+    """Which rows keep to three or more, far closer to each other than such edges are long."""
+    neighbors, distances = space.neighbors()
+    is_jump = distances[:, 2:] > _LEAP**2 * distances[:, 1:-1]
+    return (is_jump & is_leap(neighbors, distances)[:, 2:]).any(axis=1)
+
+
+def lone_crowds(space: Space, counts: np.ndarray) -> tuple[int, ...]:
+    """The rows that lie beyond all others, with enough copies to fill a neighbourhood."""
+    if counts.max() <= NEIGHBORS:
+        return ()
+    neighbors, distances = space.neighbors()
+    is_lone = distances[:, 0] > _LEAP / 2 * distances[neighbors[:, 0], -1]
+    return tuple(np.flatnonzero(is_lone & (counts > NEIGHBORS * np.median(counts))).tolist())
 
 
 def set_apart(space: Space) -> tuple[np.ndarray, np.ndarray]:

@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.special import softmax
 
 from clust.algorithms.graph import fuzzy_graph
 from clust.threads import serial_blas
@@ -115,7 +114,7 @@ def _standard(scores: np.ndarray) -> np.ndarray:
 def _balanced(odds: np.ndarray) -> np.ndarray:
     """Their softmax after some of Sinkhorn's scaling, so that no group swallows the others."""
     # The floor keeps subnormal numbers, which are slow, out of the products.
-    shares = softmax(np.maximum(odds - odds.max(axis=1, keepdims=True), -40), axis=1)
+    shares = np.exp(np.maximum(odds - odds.max(axis=1, keepdims=True), -40))
     scales = np.ones(odds.shape[1], np.float32)
     for _ in range(8):
         sizes = (1 / (shares @ scales)) @ shares

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from clust.algorithms.levels import Splits
-from clust.hierarchy import Hierarchy
+from clust.hierarchy import Branches, Hierarchy
+from clust.linalg import map_rows
 
 Verdict = Literal["clear", "weak", "none"]
 
 #: Clear borders cut at most this share of the edges that a cut through the clusters would.
-_CLEAR_POROSITY, _CLEAR_STABILITY = 0.35, 0.6
+_CLEAR_POROSITY, _CLEAR_STABILITY = 0.35, 0.7
+#: What a cluster's stability loses by the edges that leave it, and by other trees that lack it.
+#: `clust bench stability` checks them.
+_BY_LEAK, _BY_DISSENT = 0.7, 1.6
 _WORDS = {
     "clear": "The groups are clear: few items lie between them.",
     "weak": "The groups are weak: they run into each other, so other borders would do as well.",
@@ -53,7 +57,12 @@ def appraise(
     n_clusters = int(labels.max()) + 1
     if n_clusters == 1 or splits is None:
         return Appraisal("none" if is_cloud else "weak", 1.0, np.ones(n_clusters))
-    of_clusters = _agreement(labels, hierarchy)
+    own = np.zeros(len(hierarchy.leaf_sizes), np.int64)
+    own[hierarchy.leaf_of_row] = labels
+    # The edges of one or two rows have to leave.
+    leaks = splits.leaks(own) * (np.bincount(labels) > 2)
+    loss = _BY_LEAK * leaks + _BY_DISSENT * (1 - _best_matches(own, hierarchy))
+    of_clusters = np.clip(1 - loss, 0, 1)
     pairs = np.bincount(labels) ** 2.0
     stability = float(np.sum(pairs * of_clusters) / pairs.sum())
     is_clear = splits.porosity(n_clusters) < _CLEAR_POROSITY and stability > _CLEAR_STABILITY
@@ -62,19 +71,21 @@ def appraise(
     )
 
 
-def _agreement(labels: np.ndarray, hierarchy: Hierarchy) -> np.ndarray:
-    """For each cluster, its share of the ARI with the rival trees' cuts into as many."""
-    n_clusters, sizes = int(labels.max()) + 1, hierarchy.leaf_sizes
-    leaves = np.flatnonzero(sizes)
-    own, shares = np.empty(len(sizes), np.int64), sizes[leaves] / len(labels)
-    own[hierarchy.leaf_of_row] = labels
-    own, found = own[leaves], []
-    for merges in () if hierarchy.rivals is None else hierarchy.rivals:
-        other = replace(hierarchy, leaf_of_row=leaves, merges=merges).cut(n_clusters)
-        cells, of_leaf = np.unique(own * n_clusters + other, return_inverse=True)
-        ours, theirs = np.bincount(own, shares)[own], np.bincount(other, shares)[other]
-        both = np.bincount(of_leaf, shares, len(cells))[of_leaf]
-        chance = ours * np.sum(shares * theirs)
-        kept, room = (np.bincount(own, shares * (v - chance)) for v in (both, (ours + theirs) / 2))
-        found.append(kept / np.maximum(room, 1e-12))
-    return np.mean(found, axis=0).clip(0, 1) if found else np.full(n_clusters, math.nan)
+def _best_matches(of_leaves: np.ndarray, hierarchy: Hierarchy) -> np.ndarray:
+    """For each cluster, its mean F score, less chance, with the closest branch of each rival."""
+    shares = hierarchy.leaf_sizes / len(hierarchy.leaf_of_row)
+    sizes = np.bincount(of_leaves, shares)
+    if hierarchy.rivals is None:
+        return np.full(len(sizes), math.nan)
+
+    def matches(tree: Branches) -> np.ndarray:
+        theirs = tree.sums(shares)[:, None]
+
+        def best(clusters: np.ndarray) -> np.ndarray:
+            both = tree.sums((of_leaves[:, None] == clusters) * shares[:, None])
+            chance = theirs * sizes[clusters]
+            return ((both - chance) / ((theirs + sizes[clusters]) / 2 - chance)).max(axis=0)
+
+        return map_rows(best, np.arange(len(sizes)), 128)
+
+    return np.mean([matches(Branches(merges)) for merges in hierarchy.rivals], axis=0)

@@ -8,7 +8,7 @@ import math
 import platform
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -38,6 +38,7 @@ _SKIPS_TOLD = 5
 _LABEL_TUNED = "label_tuned: the true labels steered this search, so its scores flatter it."
 
 
+@cache
 def installed_versions() -> dict[str, str]:
     names = ("clust-framework", "numpy", "scipy", "numba", "torch")
     return {"python": platform.python_version()} | {name: metadata.version(name) for name in names}

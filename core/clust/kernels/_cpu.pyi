@@ -12,6 +12,17 @@ def knn(
 def population(
     x: ndarray, neighbors: ndarray, labels: ndarray, per_item: bool, threads: int, /
 ) -> tuple[ndarray, ndarray]: ...
+def layout(
+    positions: ndarray,
+    starts: ndarray,
+    targets: ndarray,
+    weights: ndarray,
+    epochs: int,
+    repulsion: float,
+    first_draw: int,
+    threads: int,
+    /,
+) -> ndarray: ...
 def coarsen(x: ndarray, neighbors: ndarray, count: int, threads: int, /) -> ndarray: ...
 def agglomerate(
     gaps: ndarray,

@@ -42,16 +42,16 @@ class Gat(GatOptions):
         return self.replace(objective="consistency")
 
     def memory(self, n_rows: int, width: int, n_clusters: int) -> int:
-        return n_rows * 4 * min(self.hidden or 96, width) * (self.layers + 6)
+        return n_rows * 4 * min(self.hidden or 48, width) * (self.layers + 6)
 
     def fit_transform(self, features: Features, context: Context) -> np.ndarray:
         space = working_space(features.space)
         k = self.n_neighbors or usual_neighbors(len(space))
-        vectors = agreed_directions(space, fuzzy_graph(space, k), self.hidden or 96)
+        vectors = agreed_directions(space, fuzzy_graph(space, k), self.hidden or 48)
         (neighbors, weights), distances = edge_weights(space, k), space.neighbors(k)[1]
         network = Network(vectors, neighbors, distances, weights, self, space.distance == "cosine")
         rate = 0.1 if self.learning_rate is None else self.learning_rate
-        epochs = 4 if self.epochs is None else self.epochs
+        epochs = 2 if self.epochs is None else self.epochs
         momentum, energy = np.zeros_like(network.scorers), np.zeros_like(network.scorers)
         for step in range(1, epochs + 1):
             # The steps go from the nearest neighbour to the farthest, so no seed has a say.

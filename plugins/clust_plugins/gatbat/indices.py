@@ -12,8 +12,9 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from clust import Context, Metric, Space, Truth, option
-from clust.linalg import map_rows, row_lengths, spaced_rows
-from clust.partitions import cluster_means, compact, membership
+from clust.algorithms.silhouette import mean_silhouette
+from clust.linalg import map_rows, row_lengths
+from clust.partitions import cluster_means, compact
 
 _NEIGHBORS, _SILHOUETTE_SAMPLE, _SURE = 10, 5000, 0.6
 
@@ -58,7 +59,7 @@ def measure(labels: np.ndarray, space: Space) -> Terms:
     spreads = np.bincount(labels, radii) / sizes
     gaps = np.maximum(cdist(centers, centers), 1e-30) + np.diag(np.full(len(sizes), np.inf))
     return Terms(
-        silhouette=_silhouette(space, labels),
+        silhouette=mean_silhouette(space.vectors.__getitem__, labels, _SILHOUETTE_SAMPLE),
         entropy=float(-np.log(shares).mean() / math.log(len(sizes))),
         stability=float((around[:, 1:] == around[:, :1]).mean()),
         unsure=float((shares.max(axis=1) < _SURE).mean()),
@@ -66,33 +67,6 @@ def measure(labels: np.ndarray, space: Space) -> Terms:
         davies_bouldin=float(((spreads[:, None] + spreads) / gaps).max(axis=1).mean()),
         coverage=float((radii <= math.sqrt(variance)).mean()),
     )
-
-
-def _silhouette(space: Space, labels: np.ndarray) -> float:
-    """The Euclidean silhouette. Unsquared, it needs every pair, hence the sample."""
-    labels = compact(spaced_rows(labels, _SILHOUETTE_SAMPLE))
-    sizes = np.bincount(labels)
-    if len(sizes) < 2:
-        return math.nan
-    distances = space.shared("sample distances", lambda: _distances(space.vectors))
-    rows, means = np.arange(len(labels)), (membership(labels).T @ distances).T / sizes
-    own = means[rows, labels] * sizes[labels] / np.maximum(sizes[labels] - 1, 1)
-    means[rows, labels] = np.inf
-    rival = means.min(axis=1)
-    scores = (rival - own) / np.maximum(np.maximum(own, rival), 1e-30)
-    return float(np.where(sizes[labels] > 1, scores, 0).mean())
-
-
-def _distances(vectors: np.ndarray) -> np.ndarray:
-    sample = spaced_rows(vectors, _SILHOUETTE_SAMPLE)
-    squares = row_lengths(sample) ** 2
-
-    def from_rows(rows: np.ndarray) -> np.ndarray:
-        squared = squares[rows, None] + squares - 2 * sample[rows] @ sample.T
-        squared[np.arange(len(rows)), rows] = 0
-        return np.sqrt(np.maximum(squared, 0, out=squared), out=squared)
-
-    return map_rows(from_rows, np.arange(len(sample)))
 
 
 class Sehi(Metric):

@@ -8,6 +8,9 @@ from clust.algorithms.graph import average_over
 from clust.linalg import cross_product, map_rows, row_lengths, unit_rows
 from clust.threads import serial_blas
 
+#: The later principal axes cost more than they add.
+_LEADING = 128
+
 
 def agreed_directions(space: Space, graph: sparse.csr_array, width: int) -> np.ndarray:
     """The rows in the `width` directions that vary much overall and little between neighbours.
@@ -16,7 +19,7 @@ def agreed_directions(space: Space, graph: sparse.csr_array, width: int) -> np.n
     mutes what differs inside a group, such as pose and background. The rows come out at a root
     mean square length of 1.
     """
-    vectors, by_direction = space.vectors, space.distance == "cosine"
+    vectors, by_direction = space.vectors[:, : max(_LEADING, 2 * width)], space.distance == "cosine"
     count, dimensions = vectors.shape
     vectors = vectors - vectors.mean(axis=0)
     weighted = vectors * graph.sum(axis=1)[:, None]

@@ -10,10 +10,10 @@ class GatOptions(Refiner):
 
     objective: Literal["neighbors", "consistency"] = option("neighbors", "What it trains for")
     n_neighbors: int | None = option(None, "Attended to; 10 to 15, or 10", low=1, high=200)
-    hidden: int | None = option(None, "Width of the output; 96, or 256", low=1, high=4096)
+    hidden: int | None = option(None, "Width of the output; 48, or 256", low=1, high=4096)
     heads: int = option(4, "Attention heads", low=1, high=64)
     layers: int = option(2, "Attention layers", low=0, high=16)
-    epochs: int | None = option(None, "Training steps on the whole graph; 4, or 30", low=0)
+    epochs: int | None = option(None, "Training steps on the whole graph; 2, or 30", low=0)
     learning_rate: float | None = option(None, "Adam's step; 0.1, or 0.001", low=0)
     temperature: float = option(0.5, "consistency: the head's softmax temperature", low=1e-3)
     consistency_weight: float = option(

@@ -37,7 +37,7 @@ def clust_assigners() -> list[Descriptor]:
             "head", "Reads the clustering head that the stage before trained", "assigners.head:Head"
         ),
         _part("kmeans", "The nearest of K centres", "assigners.kmeans:KMeans"),
-        _part("tree", "Cuts a merge tree, so that every K is cheap", "assigners.tree:TreeCut"),
+        _part("tree", "Cuts merge trees, each branch at its own depth", "assigners.tree:TreeCut"),
     ]
 
 
@@ -62,6 +62,11 @@ def clust_metrics() -> list[Descriptor]:
             "silhouette",
             "How much nearer items lie to their own cluster than to the next, from -1 to 1",
             "metrics.internal:Silhouette",
+        ),
+        _part(
+            "sq-silhouette",
+            "The silhouette under squared distance, which is quicker",
+            "metrics.internal:SquaredSilhouette",
         ),
         _part(
             "modularity",

@@ -1,5 +1,4 @@
 import json
-import os
 import signal
 import subprocess
 import sys
@@ -200,21 +199,13 @@ def test_recut_needs_no_input(tmp_path, capsys, points):
     assert clust("recut", "run", "-k", 201) == 2
 
 
-def test_a_second_run_compiles_nothing_and_loads_no_torch():
+def test_a_default_run_compiles_nothing_and_loads_no_torch():
     script = "import atexit, sys, clust.cli; atexit.register(lambda: print(*sys.modules))\n"
     script += "clust.cli.main()"
     command = [sys.executable, "-c", script, "pipeline", "points.npz", "--device", "cpu"]
-    for _ in range(2):
-        done = subprocess.run(
-            command,
-            capture_output=True,
-            text=True,
-            check=True,
-            env=os.environ | {"NUMBA_DEBUG_CACHE": "1"},
-        )
-    assert "data loaded" in done.stdout
-    assert "saved" not in done.stdout
-    assert not {"torch", "sklearn"} & set(done.stdout.splitlines()[-1].split())
+    loaded = subprocess.check_output(command, text=True).splitlines()[-1].split()
+    assert "clust.report.positions" in loaded
+    assert not {"torch", "sklearn", "numba"} & set(loaded)
 
 
 def test_doctor_names_the_back_ends(capsys):

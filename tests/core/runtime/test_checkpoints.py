@@ -8,7 +8,7 @@ from sklearn.datasets import make_blobs
 from tests.fixtures.results import clust, write_pictures
 from tests.fixtures.tiny_weights import tiny_dinov2  # noqa: F401
 
-from clust.engine.search.candidates import Judge
+from clust.engine.search.candidates import Evaluator
 from clust.runtime import checkpoints
 from clust.runtime.checkpoints import Checkpoints
 from clust.vectors import space
@@ -69,8 +69,8 @@ def test_a_run_that_is_stopped_anywhere_resumes_to_the_same_result(at):
 def test_no_finished_stage_runs_again(monkeypatch):
     assert clust("pipeline", "points.csv", *SHORT, "--out", "fresh") == 0
     stopped("points.csv", *SHORT, at=None)
-    finished = (TableEncoder, "fit_transform"), (Gat, "fit_transform"), (Judge, "attempt")
-    for owner, name in (*finished, (Judge, "score"), (space, "knn_graph")):
+    finished = (TableEncoder, "fit_transform"), (Gat, "fit_transform"), (Evaluator, "attempt")
+    for owner, name in (*finished, (Evaluator, "score"), (space, "knn_graph")):
         monkeypatch.setattr(owner, name, lambda *_, name=name, **__: pytest.fail(name))
     assert clust("pipeline", "points.csv", *SHORT, "--out", "run", "--threads", "1") == 0
     assert results("run") == results("fresh")

@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics import silhouette_score
 from tests.fixtures.results import blobs
 
-from clust import Context, Space, Truth
+from clust import Context, Pipeline, Space, Truth
 
 
 def score(name, x, labels, truth=None, **context):
@@ -41,10 +41,20 @@ def test_groups_are_noticed(sizes, spread):
     assert not is_one_group(blobs(sizes, spread=spread)[0])
 
 
-def test_silhouette_is_scikit_learns_under_squared_distance():
+@pytest.mark.parametrize("distance", ["euclidean", "cosine"])
+@pytest.mark.parametrize(("size", "error"), [(30, 1e-4), (900, 0.01)])
+def test_silhouette_is_scikit_learns(distance, size, error):
+    x = blobs([size] * 3 + [1], spread=1)[0] + 2
+    x = np.vstack([x, x[:20]])
+    model = Pipeline(distance=distance, n_clusters=4).fit(x)
+    expected = silhouette_score(x, model.labels_, metric=distance)
+    assert model.scores_["silhouette"] == pytest.approx(expected, abs=error)
+
+
+def test_the_squared_silhouette():
     x, truth = blobs([30] * 3, spread=0.5)
     expected = silhouette_score(x, truth, metric="sqeuclidean")
-    assert score("silhouette", x, truth) == pytest.approx(expected, rel=1e-4)
+    assert score("sq-silhouette", x, truth) == pytest.approx(expected, rel=1e-4)
 
 
 def test_label_metrics_count_copies_and_pass_over_missing_labels():

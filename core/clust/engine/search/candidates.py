@@ -34,7 +34,7 @@ class Attempt:
 
 
 @dataclass(frozen=True, eq=False)
-class Judge:
+class Evaluator:
     runner: StageRunner
     fitness: Metric
     context: Context

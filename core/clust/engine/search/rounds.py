@@ -8,7 +8,7 @@ import numpy as np
 
 from clust.algorithms.separate_groups import Bursts
 from clust.engine.plan import Plan
-from clust.engine.search.candidates import Judge
+from clust.engine.search.candidates import Evaluator
 from clust.engine.search.loop import Search, cluster_bounds, most_clusters, usual_most
 from clust.engine.search.sample import Scope, sample_size
 from clust.engine.search.trials import Trial, TrialLog
@@ -96,12 +96,12 @@ def _search(
     bounds = cluster_bounds(plan, context.counts, expected)
     staged = replace(context, asked_clusters=bounds) if plan.pools else context
     runner = StageRunner(plan, scope.encoded, staged, watch, checkpoints)
-    judge = Judge(runner, plan.fitness.component, context, scope.truth, watch)
+    evaluator = Evaluator(runner, plan.fitness.component, context, scope.truth, watch)
     with (
         watch.stage("search"),
         context.progress.task("Searching") as advance,
-        current_workers().sharing(judge) as run,
+        current_workers().sharing(evaluator) as run,
     ):
-        log = TrialLog(judge, run, checkpoints, advance)
+        log = TrialLog(evaluator, run, checkpoints, advance)
         winner = Search(plan, log, bounds).run(context)
     return Searched(scope, log, winner, bounds)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from clust.engine.search.candidates import Judge
+from clust.engine.search.candidates import Evaluator
 from clust.engine.stages import K, Outcome, identity
 from clust.partitions import compact
 from clust.runtime.checkpoints import Checkpoints
@@ -53,12 +53,17 @@ class TrialLog:
     """Runs each distinct candidate once, and scores each distinct partition once."""
 
     def __init__(
-        self, judge: Judge, run: Run, checkpoints: Checkpoints, advance: Callable[[int], None]
+        self,
+        evaluator: Evaluator,
+        run: Run,
+        checkpoints: Checkpoints,
+        advance: Callable[[int], None],
     ) -> None:
-        """`run` hands tasks to the workers, which each hold `judge`."""
-        self._runner, self._run, self._checkpoints = judge.runner, run, checkpoints
-        self._advance, self._sign = advance, 1 if judge.fitness.higher_is_better else -1
+        """`run` hands tasks to the workers, which each hold `evaluator`."""
+        self._runner, self._run, self._checkpoints = evaluator.runner, run, checkpoints
+        self._advance, self._sign = advance, 1 if evaluator.fitness.higher_is_better else -1
         self._by_identity: dict[Hashable, Trial] = {}
+        self._by_settings: dict[Hashable, Trial] = {}
         self._by_partition: dict[bytes, Trial] = {}
         self._generation = 0
 
@@ -68,7 +73,11 @@ class TrialLog:
 
     def evaluate(self, population: Sequence[Mapping[str, Any]], *, quick: bool) -> list[Trial]:
         before = len(self._by_identity)
-        trials = [self._trial(settings, quick) for settings in population]
+        trials = []
+        for settings in population:
+            if (key := (*settings.items(), quick)) not in self._by_settings:
+                self._by_settings[key] = self._trial(settings, quick)
+            trials.append(self._by_settings[key])
         if fresh := list(self._by_identity.items())[before:]:
             self._add_labels(fresh)
             self._add_scores([trial for _, trial in fresh])
@@ -112,7 +121,7 @@ class TrialLog:
             trial.labels = self._checkpoints.load(["candidate", key])
         waiting = [(key, trial) for key, trial in fresh if trial.labels is None]
         self._advance(len(fresh) - len(waiting))
-        attempts = self._run(Judge.attempt, [(t.settings, t.quick) for _, t in waiting])
+        attempts = self._run(Evaluator.attempt, [(t.settings, t.quick) for _, t in waiting])
         for (key, trial), attempt in zip(waiting, attempts, strict=True):
             trial.labels, trial.outcome, trial.error = (
                 attempt.labels,
@@ -128,7 +137,7 @@ class TrialLog:
     def _score(self, population: np.ndarray) -> np.ndarray:
         parts = np.array_split(population, min(current_workers().count, len(population)))
         return self._checkpoints.keep(
-            ["scores", population], lambda: np.concatenate(list(self._run(Judge.score, parts)))
+            ["scores", population], lambda: np.concatenate(list(self._run(Evaluator.score, parts)))
         )
 
     def _add_scores(self, fresh: list[Trial]) -> None:

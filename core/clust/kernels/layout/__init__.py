@@ -18,7 +18,7 @@ def _cost(positions: Array, *graph: Array, epochs: int, **_: object) -> tuple[fl
     return seconds, 2 * positions.nbytes + sum(part.nbytes for part in graph)
 
 
-KERNEL = Kernel("layout", __name__, cpu="numba", cost=_cost)
+KERNEL = Kernel("layout", __name__, cpu="c++", cost=_cost)
 
 
 def require_valid(

@@ -9,7 +9,8 @@ from clust import Assigner, Assignment, Choice, Context, Features, Hierarchy, In
 from clust.algorithms.leaves import MOST_LEAVES, leaf_count
 from clust.algorithms.polish import polished
 from clust.algorithms.repeats import repeated_rows
-from clust.algorithms.working_space import working_space
+from clust.algorithms.separate_groups import lone_crowds
+from clust.algorithms.working_space import denoised, working_space
 from clust.partitions import absorb
 from clust_plugins.standard.grouping.consensus import Forest
 
@@ -33,7 +34,7 @@ class TreeCut(Assigner):
     )
     spanning: float = option(
         0.0,
-        "From 0 to 1: how far the shortest edge decides instead, which follows thin shapes",
+        "From 0 to 1: in few dimensions, how far the shortest edge decides instead",
         low=0,
         high=1,
         search=Choice(0.0, 0.45, 0.9),
@@ -77,17 +78,22 @@ class TreeCut(Assigner):
         reference = working_space(context.reference)
         if (repeated := repeated_rows(context)).sum() == least == most:
             return Assignment(absorb(np.cumsum(repeated) - 1, repeated, reference.vectors))
-        forest, shapes = _forest(features, context, most), sorted(tree._shape for tree in trees)
+        forest = _forest(features, context, most)
+        shapes = forest.distinct([tree._shape for tree in trees])
         strays = 0 if context.min_size else min(self.strays, max(1, len(features) // 12 - 1))
+        smallest = context.min_size or strays + 1
 
         def agree() -> tuple[Hierarchy, int]:
             return forest.agreed(shapes, strays, context.min_size or 0, context.counts)
 
         hierarchy, found = forest.shared((*shapes, strays, context.min_size), agree)
-        cut = hierarchy.cut(min(max(found, least), most, hierarchy.finest))
-        labels = polished(
-            cut, reference, self.settle, context.min_size or strays + 1, context.counts
-        )
+        count = min(max(found, least), most, hierarchy.finest)
+        if count != found and len(shapes) > 1:
+            hierarchy = forest.for_count(hierarchy, shapes, count, smallest)
+        cut = hierarchy.cut(count)
+        # Where the noise is white, the discriminant's model holds.
+        trust = 1 if denoised(context.reference) else 0.25
+        labels = polished(cut, reference, self.settle, smallest, context.counts, trust)
         return Assignment(
             labels, hierarchy=hierarchy.following(cut, labels, reference.neighbors()[0])
         )
@@ -95,12 +101,13 @@ class TreeCut(Assigner):
 
 def _forest(features: Features, context: Context, most_clusters: int) -> Forest:
     reference, count = working_space(context.reference), leaf_count(len(features), most_clusters)
+    alone = () if context.counts is None else lone_crowds(reference, context.counts)
     if np.may_share_memory(features.values, context.reference.values):
-        return Forest.of(reference, count)
+        return Forest.of(reference, count, alone)
 
     def plant() -> Forest:
         is_ready = features.distance == "euclidean" and features.values.shape[1] <= 256
         vectors = features.values if is_ready else features.space.vectors
-        return Forest((vectors - vectors.mean(axis=0)).astype(np.float32), reference, count)
+        return Forest((vectors - vectors.mean(axis=0)).astype(np.float32), reference, count, alone)
 
     return features.shared(("forest", count), plant)

@@ -1,65 +1,96 @@
 """Decides whether the data has no groups: one Gaussian, or columns that ignore each other."""
 
 from collections.abc import Callable
-from itertools import combinations
 
 import numpy as np
 
 from clust import Space
-from clust.algorithms.separate_groups import is_mostly_apart
+from clust.algorithms.blur import blurred
+from clust.algorithms.separate_groups import in_tiny_group, is_mostly_apart
 from clust.algorithms.working_space import denoised, working_space
 from clust.kernels import knn_graph
-from clust.linalg import row_lengths, spaced_rows
+from clust.linalg import principal_axes, row_lengths, spaced_rows
 from clust.threads import serial_blas
 
-#: Up to this many far-off items are outliers, and not a sign of another group.
+#: Up to this many far-off items are outliers, unless they form a group.
 _STRAYS = 4
-_FEW, _LEADING, _SHAPELY = 60, 16, 5
-_SIMULATIONS = 24
+_FEW, _LEADING = 60, 16
+_SIMULATIONS, _SHUFFLES = 24, 8
 #: Of two independent columns one may hold the groups. Among more, it must show a gap.
 _POROUS_IN_PLANE, _POROUS = 0.3, 0.1
 
 
 def is_one_cloud(space: Space, porosity: Callable[[], float]) -> bool:
     """`porosity` gives that of the best clusters that can be found."""
-    if is_mostly_apart(space):
+    if is_mostly_apart(space) or (len(space) > _FEW and in_tiny_group(blurred(space)).any()):
         return False
     if _is_gaussian(working_space(space)):
         return True
     if denoised(space):
         return False
-    most = _POROUS_IN_PLANE if space.values.shape[1] <= 2 else _POROUS
-    return _are_independent(space.values) and porosity() > most
+    is_flat = space.values.shape[1] <= 2
+    if not _are_independent(space.values) or (is_flat and any(map(_has_valley, space.values.T))):
+        return False
+    # Along a long line, chance leaves gaps that few edges cross.
+    if space.values.shape[1] == 1 and len(space) > 2 * _FEW:
+        return True
+    return porosity() > (_POROUS_IN_PLANE if is_flat else _POROUS)
+
+
+def _has_valley(column: np.ndarray) -> bool:
+    """Whether some run of values is far sparser than the densest on each side of it."""
+    values = np.sort(spaced_rows(column).astype(float))
+    if len(gaps := np.diff(np.unique(values))) < 2:
+        return False
+    # Rounded values would each be a peak.
+    values = np.sort(values + np.median(gaps) * np.random.default_rng(0).random(len(values)))
+    for run in (10, 25, 60, 150, 400):
+        if len(values) >= 4 * run:
+            widths = np.log(values[run:] - values[:-run] + 1e-300)
+            left, right = np.minimum.accumulate(widths), np.minimum.accumulate(widths[::-1])[::-1]
+            by_chance = 2.3 * np.sqrt((2 * np.log(len(values) / run) + 2) / run)
+            if (widths - np.maximum(left, right)).max() > by_chance:
+                return True
+    return False
 
 
 def _are_independent(values: np.ndarray) -> bool:
     """Whether no two columns go together by more than chance would have them."""
     rows = spaced_rows(values, 2000)
     # Most inputs fail on their first few columns.
-    first = _ranks(rows[:, :_LEADING])
-    if not _are_uncorrelated(first) or not _are_uncorrelated(_ranks(spaced_rows(rows.T, 1000).T)):
-        return False
-    # In a plane or little more, shapes such as rings are uncorrelated yet far from independent.
-    return first.shape[1] > _SHAPELY or all(map(_fills_grid, combinations(first.T // 2, 2)))
+    parts = rows[:, :_LEADING], spaced_rows(rows.T, 1000).T
+    return all(_are_uncorrelated(_ranks(part)) for part in parts) and not _is_shaped(rows)
 
 
 def _ranks(rows: np.ndarray) -> np.ndarray:
     """From 0 to 16, for each column that varies."""
     steps = np.sort(rows, axis=0)[len(rows) * np.arange(16) // 16]
-    ranks = np.sum([rows > step for step in steps], axis=0, dtype=np.float32)
+    ranks: np.ndarray = np.array([rows > step for step in steps]).sum(axis=0).astype(np.float32)
     return ranks[:, ranks.any(axis=0)]
 
 
-def _fills_grid(pair: tuple[np.ndarray, np.ndarray]) -> bool:
-    """Pearson's test, at 5 deviations."""
-    counts = np.histogram2d(*pair, bins=9, range=[(0, 9)] * 2)[0]
-    counts = counts[counts.any(axis=1)][:, counts.any(axis=0)]
-    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
-    freedom = (len(counts) - 1) * (counts.shape[1] - 1)
-    return (
-        freedom < 2
-        or np.sum((counts - expected) ** 2 / expected) < freedom + 5 * (2 * freedom) ** 0.5
-    )
+def _is_shaped(rows: np.ndarray) -> bool:
+    """Whether neighbours lie closer than in shuffled columns, as uncorrelated groups do.
+
+    So do those of one cloud with heavy tails, but also after random flips about its centre.
+    """
+    rows, rng = spaced_rows(rows[:, : 4 * _LEADING], 600), np.random.default_rng(0)
+    rows = rows[:, (np.diff(np.sort(rows, axis=0), axis=0) > 0).sum(axis=0) > 3]
+    if rows.shape[1] < 2 or len(rows) < 20:
+        return False
+    rows = (rows - np.median(rows, axis=0)) / rows.std(axis=0)
+    draws = lambda: rng.permuted(rows, axis=0), lambda: rows * rng.choice([-1, 1], rows.shape)
+    return all(_is_low(_spacing, rows, draw, _SHUFFLES) for draw in draws)
+
+
+def _is_low(
+    statistic: Callable[[np.ndarray], float],
+    rows: np.ndarray,
+    draw: Callable[[], np.ndarray],
+    count: int,
+) -> bool:
+    chance = [statistic(draw()) for _ in range(count)]
+    return bool(statistic(rows) < np.mean(chance) - 4.5 * np.std(chance, ddof=1))
 
 
 def _are_uncorrelated(ranks: np.ndarray) -> bool:
@@ -95,21 +126,17 @@ def _is_gaussian(space: Space) -> bool:
 
 
 def _strays(rows: np.ndarray) -> np.ndarray:
-    """A few far-off rows, unless they keep together as a group of their own."""
     offsets = rows - np.median(spaced_rows(rows, 1000), axis=0)
     radii = row_lengths(offsets)
     is_far = radii > 8 * np.median(radii)
-    if not 1 < is_far.sum() <= _STRAYS:
-        return is_far & (is_far.sum() == 1)
-    spread = row_lengths(offsets[is_far] - offsets[is_far].mean(axis=0))
-    return is_far & (spread.max() > radii[is_far].min() / 4)
+    return is_far & (is_far.sum() <= _STRAYS)
 
 
 def _whitened(rows: np.ndarray) -> np.ndarray:
     rows = rows - rows.mean(axis=0)
-    variances, axes = np.linalg.eigh(rows.T @ rows / len(rows))
-    real = variances > 1e-10 * variances[-1]
-    return (rows @ (axes[:, real][:, -_LEADING:] / np.sqrt(variances[real][-_LEADING:])))[:, ::-1]
+    rows = rows @ principal_axes(rows, _LEADING)
+    spreads = rows.std(axis=0)
+    return (rows / (spreads + 1e-300))[:, spreads > 1e-5 * spreads[0]]
 
 
 def _has_odd_moments(frame: np.ndarray) -> bool:
@@ -131,8 +158,10 @@ def _is_lumpy(frame: np.ndarray) -> bool:
     rng = np.random.default_rng(0)
 
     def is_low(statistic: Callable[[np.ndarray], float], width: int) -> bool:
-        chance = [statistic(rng.standard_normal((len(frame), width))) for _ in range(_SIMULATIONS)]
-        return statistic(frame[:, :width]) < np.mean(chance) - 4.5 * np.std(chance)
+        def draw() -> np.ndarray:
+            return _whitened(rng.standard_normal((len(frame), width)))
+
+        return _is_low(statistic, _whitened(frame[:, :width]), draw, _SIMULATIONS)
 
     widths = sorted({min(2**power, frame.shape[1]) for power in range(5)})
     return is_low(_left_by_split, 1) or any(is_low(_spacing, width) for width in widths)
@@ -140,12 +169,12 @@ def _is_lumpy(frame: np.ndarray) -> bool:
 
 def _left_by_split(rows: np.ndarray) -> float:
     """The log share of the first column's variance that its best split leaves."""
-    values, below = np.sort(_whitened(rows)[:, 0]), np.arange(1, len(rows))
+    values, below = np.sort(rows[:, 0]), np.arange(1, len(rows))
     explained = np.cumsum(values)[:-1] ** 2 / (below * below[::-1])
     return float(np.log(max(1 - explained.max(), 1e-9)))
 
 
 def _spacing(rows: np.ndarray) -> float:
     k = min(max(len(rows) // 8, 3), len(rows) // 3, 10)
-    distances = knn_graph(_whitened(rows), k, metric="euclidean")[1]
+    distances = knn_graph(rows, k, metric="euclidean")[1]
     return float(np.log(distances[:, -1] + 1e-9).mean())

@@ -1,80 +1,55 @@
-"""Judged trees, and the one hierarchy that several of them agree on."""
+"""The one hierarchy that several rated trees agree on."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
 from clust import Branches, Hierarchy, Sharing, Space
 from clust.kernels import Linkage, agglomerate
-from clust_plugins.standard.grouping import networks
 from clust_plugins.standard.grouping.leaf_sums import LeafSums
-from clust_plugins.standard.grouping.merge_measures import MergeMeasures
+from clust_plugins.standard.grouping.rated_tree import RatedTree
 
-#: The share of an affinity that comes from how low two leaves meet. It orders what is sure.
-_BY_DEPTH = 0.1
 #: A branch under this share of the typical cluster needs less affinity to join another.
 _STRAY = 0.15
-#: Two branches with more affinity than this are one cluster.
-_MAJORITY = 0.45
+#: Two branches with more affinity than this, after that favour, are one cluster.
+_MAJORITY = 0.55
+#: A small cluster must keep this share of its edges.
+_COHESIVE = 0.6
+#: A partition that cuts under this share of the edges leaves no doubt.
+_CLEAN = 0.005
 
 #: A tree's graph weight, balance and spanning.
 Shape = tuple[float, float, float]
 
 
-def measures_of(evidence: MergeMeasures) -> np.ndarray:
-    return np.ascontiguousarray(np.vstack(evidence.by_kind()).T.clip(-12, 12))
-
-
-@dataclass(frozen=True, eq=False)
-class RatedTree:
-    tree: Branches
-    meetings: np.ndarray
-    #: For each merge, the chance that it lies within a cluster.
-    together: np.ndarray
-    #: For each merge, from 0 for the whole input to 1 for two rows.
-    depth: np.ndarray
-
-    @classmethod
-    def of(cls, leaves: LeafSums, merges: np.ndarray) -> RatedTree:
-        tree = Branches(merges)
-        evidence = MergeMeasures(leaves, tree)
-        sizes = evidence.sizes
-        kept = networks.shipped().keeps(tree, sizes, measures_of(evidence))
-        # Whether there are groups at all is asked elsewhere.
-        kept[-1] = 0
-        depth = np.log(sizes[-1] / sizes[tree.n_leaves :]) / np.log(sizes[-1])
-        return cls(tree, evidence.meetings, networks.togetherness(tree, kept), depth)
-
-    def labels(self) -> np.ndarray:
-        """For each leaf, with each branch cut at its own depth."""
-        tree = self.tree
-        is_whole = np.r_[np.ones(tree.n_leaves, bool), self.together > 0.5]
-        tops = np.flatnonzero(is_whole & ~is_whole[tree.n_leaves + tree.ended_by])
-        return tree.labels(tops[np.argsort(tree.start[tops])])
-
-    def affinity(self) -> np.ndarray:
-        blend = self.together * (1 - _BY_DEPTH * (1 - self.depth)) + 1e-3
-        return blend.astype(np.float32).take(self.meetings)
-
-
 class Forest(Sharing):
-    """The trees over one set of leaves, each grown and judged once."""
+    """The trees over one set of leaves, each grown and rated once."""
 
-    def __init__(self, vectors: np.ndarray, reference: Space, n_leaves: int) -> None:
+    def __init__(
+        self, vectors: np.ndarray, reference: Space, n_leaves: int, alone: tuple[int, ...] = ()
+    ) -> None:
+        """The rows that are `alone` are each a cluster."""
         super().__init__()
-        self.leaves = LeafSums(vectors, reference, n_leaves)
+        self.leaves, self._alone = LeafSums(vectors, reference, n_leaves, alone), alone
 
     @classmethod
-    def of(cls, reference: Space, n_leaves: int) -> Forest:
+    def of(cls, reference: Space, n_leaves: int, alone: tuple[int, ...] = ()) -> Forest:
         return reference.shared(
-            ("forest", n_leaves), lambda: cls(reference.vectors, reference, n_leaves)
+            ("forest", n_leaves, alone), lambda: cls(reference.vectors, reference, n_leaves, alone)
         )
 
     def tree(self, shape: Shape) -> RatedTree:
+        shape = self._in_effect(shape)
         return self.shared(shape, lambda: RatedTree.of(self.leaves, self.leaves.grow(*shape)))
+
+    def distinct(self, shapes: Sequence[Shape]) -> list[Shape]:
+        return sorted(set(map(self._in_effect, shapes)))
+
+    def _in_effect(self, shape: Shape) -> Shape:
+        return shape[0], shape[1], shape[2] * self.leaves.is_thin
 
     def affinity(self, shapes: Sequence[Shape]) -> np.ndarray:
         """(M, M): from 0 to 1, how surely two leaves belong together."""
@@ -90,33 +65,68 @@ class Forest(Sharing):
     ) -> tuple[Hierarchy, int]:
         """The hierarchy of the trees' mean affinity, and the number of clusters to cut it at.
 
-        A cluster of up to `strays` items joins another, unless they are several and no edge leaves
-        them. No branch is under `min_size`. Only for these two do a row's `counts` matter.
+        A cluster of up to `strays` items joins another, unless it is a separate group. No branch is
+        under `min_size`. Only for these two do a row's `counts` matter.
         """
-        leaves = self.leaves
-        items = np.bincount(leaves.of_row, counts)
-        is_group = (items > strays) | ((leaves.sizes >= 3) & (leaves.totals[:, 3] == 0))
+        leaves, affinity = self.leaves, self.affinity(shapes)
+        items, is_apart = np.bincount(leaves.of_row, counts), leaves.is_apart & (leaves.sizes >= 3)
+        is_apart[alone := leaves.of_row[list(self._alone)]] = True
+        affinity[alone] = affinity[:, alone] = 1e-6
+        is_group = (items > strays) | is_apart
         sizes = items if min_size else np.maximum(leaves.sizes, is_group * (strays + 1))
-        links = self.affinity(shapes) * np.outer(sizes, sizes).astype(np.float32)
+        links = affinity * np.outer(sizes, sizes).astype(np.float32)
         tree, done = _clusters(leaves.gaps, links, sizes, strays, min_size)
-
-        # Above the clusters, affinities are all but 0, so their gaps and sizes decide too.
         clusters = tree.standing(done)
+        totals = tree.sums(sizes)[clusters]
 
         def between(of_leaves: np.ndarray) -> np.ndarray:
+            """For two clusters, the sum over their leaves, for each pair of their rows."""
             rows = np.add.reduceat(of_leaves[tree.order], tree.start[clusters], dtype=float)
-            return np.add.reduceat(rows[:, tree.order], tree.start[clusters], axis=1)
+            sums = np.add.reduceat(rows[:, tree.order], tree.start[clusters], axis=1)
+            return sums / np.outer(totals, totals)
 
-        totals = tree.sums(sizes)[clusters]
-        gaps = between(leaves.gaps * np.outer(sizes, sizes)) / np.outer(totals, totals)
+        # A small cluster that many of its edges leave only lies between others, as a stray does.
+        edges = between(leaves.links) * totals
+        is_filler = edges.diagonal() < _COHESIVE * edges.sum(axis=1)
+        is_filler &= totals < 2 * _STRAY * (totals @ totals) / totals.sum()
+        is_filler &= (tree.sums(is_apart * 1)[clusters] == 0) & (strays > 0)
+        weights = np.where(is_filler, 1 / len(totals), totals)
+
+        # Above the clusters, affinities are all but 0, so their gaps and sizes decide too.
+        gaps = between(leaves.gaps * np.outer(sizes, sizes))
         gaps = np.maximum(gaps - (gaps.diagonal() + gaps.diagonal()[:, None]) / 2, 0)
+        pulls = between(links) * np.outer(weights, weights)
         linkage = Linkage(ward=0.25, graph=0.75, least=strays + 1)
-        upper = agglomerate(gaps, between(links), totals, linkage, volumes=totals)
-        n_strays = int(np.count_nonzero(Branches(upper).sums(totals)[upper[:, 1]] <= strays))
+        upper = agglomerate(gaps, pulls, weights, linkage, volumes=weights)
+        n_strays = int(np.count_nonzero(Branches(upper).sums(weights)[upper[:, 1]] < strays + 1))
         names = np.r_[clusters, len(sizes) + done + np.arange(len(upper))]
         merges = np.vstack([tree.merges[:done], names[upper]], dtype=np.int32)
         rivals = np.array([self.tree(shape).tree.merges for shape in shapes])
         return Hierarchy(leaves.of_row, merges, rivals), len(clusters) - n_strays
+
+    def for_count(
+        self, agreed: Hierarchy, shapes: Sequence[Shape], count: int, least: int
+    ) -> Hierarchy:
+        """The best of `agreed` and of single trees at a `count` that the ratings do not favour.
+
+        Only the first can follow thin shapes, and only it keeps rare groups for their own sake.
+        """
+        leaves, rows = self.leaves, np.arange(len(self.leaves.sizes))
+
+        def merit(merges: np.ndarray) -> tuple[float, float]:
+            labels = Hierarchy(rows, merges).cut(count)
+            if merges is not agreed.merges and np.bincount(labels, leaves.sizes).min() < least:
+                return -np.inf, 1
+            return leaves.merit(labels)
+
+        if leaves.is_thin or merit(agreed.merges)[1] < _CLEAN:
+            return agreed
+        trees = [
+            leaves.grow(graph_weight, balance * factor, 0).merges
+            for graph_weight, balance, _ in shapes
+            for factor in (0.7, 1, 1.4)
+        ]
+        return replace(agreed, merges=max([agreed.merges, *trees], key=merit))
 
 
 def _clusters(

@@ -1,15 +1,18 @@
-"""All that a branch is judged by, summed for each leaf and each pair of leaves."""
+"""All that a merge is rated by, summed for each leaf and each pair of leaves."""
 
 import numpy as np
 
-from clust import Space
+from clust import Branches, Space
 from clust.algorithms.graph import edge_weights
 from clust.algorithms.leaves import inner_products, leaves_of, squared_gaps
+from clust.algorithms.separate_groups import in_tiny_group
 from clust.kernels import Linkage, agglomerate
 from clust.linalg import spaced_rows
-from clust.partitions import cluster_means
+from clust.partitions import cluster_means, compact
 
 _NEAREST_FEW = 3
+#: Up to this intrinsic dimension, groups can be thin and winding. Past it, all rows lie far apart.
+_THIN = 3.5
 #: Stands for the length of an edge that does not exist.
 NO_EDGE = 99.0
 
@@ -20,17 +23,23 @@ class LeafSums:
     So a refiner shapes the trees, but cannot make a branch look better than it is.
     """
 
-    def __init__(self, vectors: np.ndarray, reference: Space, count: int) -> None:
-        self.of_row = leaves_of(vectors, reference.neighbors()[0], count)
+    def __init__(
+        self, vectors: np.ndarray, reference: Space, count: int, alone: tuple[int, ...] = ()
+    ) -> None:
+        of_row = leaves_of(vectors, reference.neighbors()[0], count)
+        of_row[list(alone)] = of_row.max() + 1 + np.arange(len(alone))
+        self.of_row = compact(of_row)
         self.sizes = np.bincount(self.of_row).astype(float)
+        #: Whether a leaf is a group of its own, however few its rows.
+        self.is_apart = self._summed(in_tiny_group(reference)) == self.sizes
         self.gaps = squared_gaps(cluster_means(vectors, self.of_row))
         #: What holds for the input as a whole.
         self.traits = [np.log(len(vectors)), reference.distance == "cosine"]
         self._add_graph(reference)
         self._add_shapes(reference)
 
-    def grow(self, graph_weight: float, balance: float, spanning: float) -> np.ndarray:
-        """The merges of one tree. Along a thin shape, sizes must count for less."""
+    def grow(self, graph_weight: float, balance: float, spanning: float) -> Branches:
+        """Along a thin shape, sizes must count for less."""
         rest = 1 - spanning
         linkage = Linkage(
             rest * (1 - graph_weight),
@@ -38,7 +47,19 @@ class LeafSums:
             spanning,
             balance * (1 - 0.85 * spanning),
         )
-        return agglomerate(self.gaps, self._links, self.sizes, linkage, lengths=self._lengths)
+        return Branches(
+            agglomerate(self.gaps, self.links, self.sizes, linkage, lengths=self._lengths)
+        )
+
+    def merit(self, labels: np.ndarray) -> tuple[float, float]:
+        """Of these labels: modularity plus explained variance, and the share of edges cut."""
+        is_same, total = labels[:, None] == labels, self.links.sum(dtype=float)
+        cut = 1 - self.links.sum(where=is_same, dtype=float) / total
+        volumes = np.bincount(labels, self.totals[:, 1]) / total
+        scatter = np.einsum("ij,j->i", self.gaps, self.sizes) @ self.sizes / self.sizes.sum()
+        own = np.einsum("ij,j->i", self.gaps * is_same, self.sizes) * self.sizes
+        left = np.sum(own / np.bincount(labels, self.sizes)[labels]) / (scatter + 1e-30)
+        return 2 - cut - volumes @ volumes - left, cut
 
     def _add_graph(self, space: Space) -> None:
         neighbors, weights = edge_weights(space)
@@ -49,6 +70,7 @@ class LeafSums:
         # The intrinsic dimension of Levina and Bickel (2004).
         rise = np.median(logs[:, -1] - logs[:, :-1].mean(axis=1)) if k > 2 else 0.5
         dimension = 1 / np.clip(rise, 1 / 40, 1)
+        self.is_thin = bool(dimension < _THIN)
         # A logarithm of the density, tempered, as in many dimensions it spans hundreds.
         density = -(dimension**0.75) * np.log(distances[:, k // 2 :].mean(axis=1))
         usual = density.mean()
@@ -87,12 +109,12 @@ class LeafSums:
         incoming = other.ravel().astype(np.intp)
         volumes = self._summed(weights.sum(axis=1)) + np.bincount(incoming, weights.ravel(), count)
         n_edges = k * self.sizes + np.bincount(incoming, None, count)
-        self._links, self._lengths = (
+        self.links, self._lengths = (
             self._square(self.crossing[0], 0),
             self._square(self.shortest, NO_EDGE),
         )
-        leaving = self._links.sum(axis=1)
-        np.fill_diagonal(self._links, np.maximum(volumes - leaving, 0))
+        leaving = self.links.sum(axis=1)
+        np.fill_diagonal(self.links, np.maximum(volumes - leaving, 0))
         #: (M, 6). The fourth is the weight of the edges that leave the leaf.
         self.totals = np.c_[
             self.sizes, volumes, n_edges, leaving, self._summed(density), self._summed(density**2)

@@ -14,15 +14,16 @@ from clust_plugins.standard.grouping.leaf_sums import NO_EDGE, LeafSums
 #: Where the density is read, on the line from one mean to the other.
 _STOPS = np.array([0, 0.25, 0.42, 0.58, 0.75, 1], np.float32)
 _RUNGS = 12
+#: Each kind of measure, and how many there are of it.
+KINDS = {"size": 5, "flow": 13, "density": 12, "line": 8, "level": 14, "input": 8}
+KIND_OF_MEASURE = np.repeat(list(KINDS), list(KINDS.values()))
 
 
 class MergeMeasures:
-    """Each kind of evidence is a list of measures (M - 1,), or (2, M - 1) with one for each side.
+    """Each kind is a list of measures (M - 1,), or (2, M - 1) with one for each side.
 
     The larger side comes first.
     """
-
-    KINDS = ("size", "flow", "density", "line", "level", "input")
 
     def __init__(self, leaves: LeafSums, tree: Branches) -> None:
         self.leaves, self.tree, self.sides = leaves, tree, tree.merges.T
@@ -39,8 +40,10 @@ class MergeMeasures:
         offsets = np.repeat(tree.start[tree.merges.ravel()] - self.firsts, self.widths)
         self.members = tree.order[np.arange(len(offsets)) + offsets]
 
-    def by_kind(self) -> list[np.ndarray]:
-        return [np.vstack(getattr(self, kind)(), dtype=np.float32) for kind in self.KINDS]
+    def table(self) -> np.ndarray:
+        """A row for each merge."""
+        measures = [each for kind in KINDS for each in getattr(self, kind)()]
+        return np.ascontiguousarray(np.vstack(measures, dtype=np.float32).T.clip(-12, 12))
 
     def size(self) -> list[np.ndarray]:
         sizes, shares = self.sizes[self.sides], self.sizes / self.sizes[-1]

@@ -20,7 +20,7 @@ _SHAPES = (0.25, 1.0, 0.0), (1.0, 0.8, 0.6)
 class Structure(PopulationMetric):
     """How well the clusters match the groups that the data's shape suggests, from 0 to 1.
 
-    Two trees over the reference space are judged branch by branch, which tells how likely any two
+    Two trees over the reference space are rated merge by merge, which tells how likely any two
     items are to belong together. The score is the adjusted Rand index against those chances. It
     depends on the data and the partition alone, and is undefined for one cluster.
     """
@@ -33,7 +33,7 @@ class Structure(PopulationMetric):
 
         def porosity() -> float:
             hierarchy, n_clusters = _forest(space).agreed(_SHAPES, 4, 0, None)
-            return Splits(hierarchy, space).porosity(max(n_clusters, 2))
+            return min(map(Splits(hierarchy, space).porosity, (2, max(n_clusters, 2))))
 
         if not space.shared("is one cloud", lambda: is_one_cloud(space, porosity)):
             return None
