@@ -192,7 +192,7 @@ class Pipeline(ClusterMixin, TransformerMixin, BaseEstimator):
             dataset = _with_truth(dataset, y)
         run = run_pipeline(job, dataset, config, None, self.options or (), examples)
         tell(run.told())
-        self._index = _index_of(X)
+        self._index = _index_of(X, dataset.names)
         return self._show(run, dataset.names)
 
     @property
@@ -225,7 +225,7 @@ class Pipeline(ClusterMixin, TransformerMixin, BaseEstimator):
         columns, kept = vars(found.labelling) | {"novel": found.novel}, found.encoded.kept
         frame = pd.DataFrame(
             {key: _padded(columns[key], kept, len(names), gaps[key]) for key in gaps},
-            index=_index_of(X),
+            index=_index_of(X, names),
         )
         frame.insert(0, "item", list(names))
         return frame.assign(name=[self.names_.get(cluster, "") for cluster in frame["cluster"]])
@@ -533,8 +533,9 @@ def _with_truth(dataset: Dataset, y: Any) -> Dataset:
     return dataclasses.replace(dataset, truth=truth, class_names=names)
 
 
-def _index_of(source: Any) -> Any:
-    return source.index if hasattr(source, "iloc") else None
+def _index_of(source: Any, items: Sequence[str]) -> Any:
+    """A Series may also be one row, whose index holds the columns."""
+    return source.index if hasattr(source, "iloc") and len(source) == len(items) else None
 
 
 def _padded(values: np.ndarray, kept: np.ndarray, length: int, gap: float) -> np.ndarray:

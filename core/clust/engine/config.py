@@ -6,6 +6,7 @@ import dataclasses
 import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal, get_type_hints
 
@@ -124,6 +125,10 @@ def _parse(key: str, value: Any, hint: Any) -> Any:
         return {str(name): _parse("columns", types, str) for name, types in value.items()}
     if key == "sample" and value == "all":
         return value
+    if key in ("columns", "exclude"):
+        # As a data frame's own `columns`, which may be numbers.
+        names = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+        value = [str(name) if isinstance(name, Integral) else name for name in names]
     if key in _LISTS:
         return _parse_list(key, value)
     if key == "encoder" and isinstance(value, Mapping):

@@ -53,6 +53,8 @@ def as_array(source: Any) -> np.ndarray:
         source = np.ma.filled(source.astype(np.float64), np.nan)
     try:
         values = np.asarray(source)
+        if values.dtype == object and values.ndim == 1 and any(map(np.ndim, values[:1])):
+            values = np.asarray(values.tolist())  # A column with a vector in each cell.
     except ValueError:
         raise InputError("The rows of the input differ in length or shape.") from None
     if values.ndim == 0:

@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,6 +20,9 @@ from clust.inputs.dataset import Dataset, RowNumbers
 from clust.inputs.folders import are_paths, claimed, read_files, read_folder
 from clust.inputs.tables import files as table_files
 from clust.inputs.tables.roles import ColumnRoles, ColumnType
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def read_input(
@@ -39,7 +42,7 @@ def read_input(
     ----------
     source
         The path of a folder, a table, an array or one item; an array or anything like one; a list
-        of paths, texts or Pillow images; a pandas data frame; or whatever a plugin's kind reads.
+        of paths, texts or Pillow images; a data frame or dicts; or whatever a plugin's kind reads.
     labels
         Where the true labels are: ``folders``, a column or an .npz key. They are never a feature.
     columns
@@ -55,11 +58,10 @@ def read_input(
     roles = ColumnRoles(labels, columns, exclude or (), id, types, fitted or {})
     if isinstance(source, str | os.PathLike):
         return _read_path(source, roles, prefer)
-    pandas = sys.modules.get("pandas")
-    if pandas and isinstance(source, pandas.DataFrame):
+    if (frame := _as_frame(source, roles, prefer)) is not None:
         from clust.inputs.tables.reading import read_frame
 
-        return _as_its_kind(read_frame(source, roles), prefer)
+        return _as_its_kind(read_frame(frame, roles), prefer)
     _refuse_columns(roles)
     is_strings = _is_list_of(source, str | os.PathLike)
     if is_strings and are_paths(list(source), _file_kinds(()), "text" in prefer):
@@ -67,6 +69,32 @@ def read_input(
     items = _items_in_memory(source, prefer)
     dataset = array_dataset(source) if items is None else Dataset(items, ())
     return dataclasses.replace(_unlabelled(dataset.items, labels), notes=dataset.notes)
+
+
+def _as_frame(source: Any, roles: ColumnRoles, prefer: Collection[str]) -> pd.DataFrame | None:
+    """Named columns, however Python holds them."""
+    if pandas := sys.modules.get("pandas"):
+        if isinstance(source, pandas.DataFrame):
+            return source
+        if isinstance(source, pandas.Series) and next(iter(prefer), "table") == "table":
+            fitted = set(roles.readings)
+            if fitted - {str(source.name or 0)} and fitted <= set(map(str, source.index)):
+                source = source.to_dict()  # One row, as `iloc` gives it.
+            elif source.dtype.kind in "iuf":
+                return source.to_frame()
+    if hasattr(source, "to_pandas") and hasattr(source, "columns"):
+        return source.to_pandas()
+    is_records = isinstance(source, Mapping) or _is_list_of(source, Mapping)
+    if not is_records or hasattr(source, "toarray") or _from_plugins(source, prefer) is not None:
+        return None
+    import pandas as pd
+
+    if isinstance(source, Mapping) and not all(map(pd.api.types.is_list_like, source.values())):
+        source = [source]
+    try:
+        return pd.DataFrame(dict(source) if isinstance(source, Mapping) else list(source))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The dict does not hold the columns of a table: {error}.") from None
 
 
 def _items_in_memory(source: Any, prefer: Collection[str]) -> Items | None:

@@ -1,4 +1,6 @@
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pytest
 from PIL import Image
 from tests.fixtures.results import blobs, picture
@@ -37,3 +39,31 @@ def test_mistakes_get_advice_for_python(tmp_path):
     with pytest.raises(InputError, match="overwrite=True") as refusal:
         model.save(tmp_path / "run")
     assert refusal.type is InputError
+
+
+def test_named_columns_are_a_table_however_they_are_held():
+    points, truth = blobs([15, 15])
+    frame = pd.DataFrame({"spend": points[:, 0], "plan": np.array(["free", "paid"])[truth]})
+    for held in (frame.to_dict("list"), frame.to_dict("records"), pa.table(frame)):
+        assert read_input(held).items.frame.equals(read_input(frame).items.frame)
+    assert list(read_input(frame["spend"]).items.frame) == ["spend"]
+    with pytest.raises(InputError, match="same length"):
+        read_input({"a": [1, 2], "b": [3]})
+
+    model = Pipeline(n_clusters=2, columns=frame.columns).fit(frame)
+    for at in (0, 29):
+        for row in (frame.iloc[at], frame.iloc[at].to_dict()):
+            assert model.predict_frame(row)["cluster"].tolist() == [model.labels_[at]]
+
+
+def test_columns_may_be_called_by_number():
+    frame = pd.DataFrame(blobs([15, 15])[0][:, :2])
+    model = Pipeline(n_clusters=2, exclude=[1]).fit(frame)
+    assert model.feature_names_in_.tolist() == ["0"]
+    assert np.array_equal(model.predict(frame[0]), model.labels_)
+
+
+@pytest.mark.parametrize("cell", [list, np.array])
+def test_a_series_of_vectors_is_an_array(cell):
+    points = blobs([5, 5])[0]
+    assert np.allclose(read_input(pd.Series(map(cell, points))).items.values, points)
