@@ -106,25 +106,26 @@ class Sort:
     #: New names for clusters, by id, which take effect first.
     names: Mapping[int, str]
     teach: bool = False
-    #: Whether an item that is already there counts as placed there by the user.
+    #: Whether an item that is already there counts as placed there by the user, and a name that
+    #: was suggested as given by them.
     confirms: bool = False
 
     def outcome(self, clusters: Clusters, model: Model) -> Outcome:
-        before = clusters
+        before, known = clusters, clusters.given if self.confirms else clusters.names
         effects = [
             Effect("rename", cluster, name=checked_name(name))
             for cluster, name in {**self._whole_clusters(clusters), **self.names}.items()
-            if tidy_name(name) != clusters.names.get(cluster, "")
+            if tidy_name(name) != known.get(cluster, "")
         ]
         renamed = len(effects)
         clusters = clusters.after(effects)
         _refuse_namesakes(clusters)
-        ids = [to for to in self.destinations if not isinstance(to, str)]
+        ids = [to for to in map(clusters.meant, self.destinations) if not isinstance(to, str)]
         if wrong := [to for to in ids if not 0 <= to <= max(_HIGHEST_ID, clusters.next_id)]:
             raise InputError(f"A cluster's id lies from 0 to {_HIGHEST_ID:,}, unlike {wrong[0]}.")
         free, moves, made = max([clusters.next_id - 1, *ids]) + 1, [], dict[str, int]()
         for to, items in self.destinations.items():
-            target = to if not isinstance(to, str) else made.get(name_key(to))
+            target = made.get(name_key(to)) if isinstance(to, str) else int(clusters.meant(to))
             if target is None:
                 target, naming = _destination(to, clusters, free)
                 made[name_key(str(to))], free = target, free + bool(naming)

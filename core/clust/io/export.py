@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import shlex
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -18,7 +19,7 @@ from clust.errors import InputError
 from clust.escaping import counted, item_cell, text_cell
 from clust.inputs.dataset import Dataset
 from clust.io.export_folder import LISTING, ExportFolder, folder_of
-from clust.io.export_names import UNSURE, folder_names
+from clust.io.export_names import UNSURE, file_name, folder_names
 from clust.io.new_files import write_csv
 from clust.io.rearranged import rearrangement
 from clust.io.run import RECORD, Run
@@ -90,7 +91,7 @@ def _export_each(
     advance: Callable[[int], None],
 ) -> list[str]:
     """Enters each item's place in `files`, and returns the warnings."""
-    clusters, folders = run.clusters, folder_names(run)
+    clusters, folders = run.clusters, _folders(run, export)
     dragged, changed = _dragged(run, export, folders), []
     for row, at in enumerate(present.tolist()):
         key, cluster = export.keys[at], int(clusters.of_item[at])
@@ -116,6 +117,18 @@ def _export_each(
     if dragged:
         texts.append(f"You moved {counted(len(dragged), 'file')}, left as found. {_advice(export)}")
     return texts
+
+
+def _folders(run: Run, export: ExportFolder) -> dict[int, str]:
+    """Each cluster's. One that the user has spelt, or put inside another, stays as they have it."""
+    folders, found = folder_names(run), export.found
+    pairs = zip(run.clusters.of_item.tolist(), export.keys, strict=True)
+    held = Counter((cluster, folder_of(found[key].file)) for cluster, key in pairs if key in found)
+    return folders | {
+        cluster: folder
+        for (cluster, folder), _ in reversed(held.most_common())
+        if folders[cluster] in map(file_name, (folder, folder.rpartition("/")[2]))
+    }
 
 
 def _dragged(run: Run, export: ExportFolder, folders: dict[int, str]) -> set[int]:

@@ -119,7 +119,7 @@ class ExportFolder:
         source, target = self.path / file, self.path / folder
         if folder_of(file) != folder and not (target.exists() and target.samefile(source.parent)):
             file = self._free(f"{folder}/{name}")
-            target.mkdir(exist_ok=True)
+            target.mkdir(parents=True, exist_ok=True)
             # A kill after this leaves the file where its cluster belongs, to be found by content.
             source.rename(self.path / file)
             _remove_if_empty(source.parent, self.path)
@@ -139,7 +139,7 @@ class ExportFolder:
             self._enter(
                 Written(key, file, file_fingerprint(partial), _stamp(partial.lstat()), cluster)
             )
-            (self.path / file).parent.mkdir(exist_ok=True)
+            (self.path / file).parent.mkdir(parents=True, exist_ok=True)
             partial.replace(self.path / file)
         except OSError as error:
             cause = error.strerror or error

@@ -40,7 +40,7 @@ def rearrangement(run: Run, export: ExportFolder, teach: bool = False) -> Sort:
             own = _cluster_of(run, export, by_origin.get(home) or put[home])
             if home == folder or not name or run.clusters.named(name) in (None, own):
                 to = own
-                names |= {own: name} if home != folder and name else {}
+                names |= {own: name} if name and last != home.rpartition("/")[2] else {}
             else:
                 home = folder
         destinations[to] += [

@@ -11,6 +11,8 @@ import pytest
 from tests.fixtures.results import blobs, clust, contents, write_pictures
 
 from clust import InputError, Pipeline, load
+from clust.corrections.edits import Suggest
+from clust.jobs.editing import Editor
 
 #: Even numbers are in one cluster, and odd ones in the other.
 NAMES = [f"{number}.png" for number in range(7)]
@@ -150,3 +152,18 @@ def test_an_export_of_other_items_is_refused_and_whole_files_are_renewed():
     assert len(np.load("arrays/cluster_1_2.npy")) == 14
     assert Path("arrays/cluster_1.npy").read_text() == "mine"
     assert not Path("arrays/cluster_2.npy").exists()
+
+
+@pytest.mark.parametrize(
+    ("folder", "name"),
+    [("Colours/cluster_0 reds", None), ("reds", "reds"), ("2019/Reds #1!", "Reds #1!")],
+)
+def test_a_folder_stays_where_and_as_the_user_has_it(folder, name):
+    Editor(Path("run")).apply(Suggest({0: "reds"}))
+    clust("export", "run", "out")
+    os.renames("out/cluster_0 reds", f"out/{folder}")
+    for _ in range(2):
+        assert clust("edit", "run", "--from", "out", "--move", "1.png=0") == 0
+        assert clust("export", "run", "out") == 0
+    assert load("run").run_.clusters.given.get(0) == name
+    assert files() == {f"{'cluster_1' if n in (3, 5) else folder}/{n}.png" for n in range(7)}
