@@ -38,15 +38,16 @@ def edit(
 ) -> None:
     """Correct a run. A cluster is an id or a name. With no option, list the clusters and edits."""
     from clust.cli.terminal import harmless, tell
-    from clust.io.assignments import as_cluster
+    from clust.io.assignments import as_cluster, as_clusters
     from clust.jobs.editing import Editor
     from clust.jobs.requests import Request
 
     moves = (_parted(text, "--move", "ITEM=A", text.rpartition("=")) for text in move or ())
     names = (_parted(text, "--rename", "A=NAME", text.partition("=")) for text in rename or ())
+    editor = Editor(run_folder)
     request = Request(
         source,
-        [[as_cluster(part) for part in text.split(",")] for text in merge or ()],
+        [as_clusters(text, editor.run.clusters) for text in merge or ()],
         [as_cluster(text) for text in split or ()],
         {item: None if to == _NEW else as_cluster(to) for item, to in moves},
         {as_cluster(cluster): name for cluster, name in names},
@@ -54,7 +55,6 @@ def edit(
         undo,
         redo,
     )
-    editor = Editor(run_folder)
     change = request.put_to(editor, preview)
     if change is None:
         tell(editor.catch_up())

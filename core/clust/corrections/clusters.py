@@ -171,9 +171,15 @@ class Clusters:
                 return found[0]
         return None
 
+    def meant(self, cluster: int | str) -> int | str:
+        """A number that is no id stands for the cluster of that name, such as a year, if any."""
+        if isinstance(cluster, int) and cluster not in self:
+            return cluster if (found := self.named(str(cluster))) is None else found
+        return cluster
+
     def find(self, cluster: int | str) -> int:
         """The id of an existing cluster, from its id or its name."""
-        if isinstance(cluster, str):
+        if isinstance(cluster := self.meant(cluster), str):
             if (found := self.named(cluster)) is not None:
                 return found
             if not cluster.isdecimal():

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from clust.api.items import Items
+from clust.corrections.clusters import Clusters, name_key
 from clust.corrections.edits import Cluster, Sort
 from clust.errors import InputError
 from clust.escaping import item_cell, plain_cell
@@ -88,6 +89,18 @@ def as_cluster(text: str) -> Cluster:
     return int(number[1]) if number else text
 
 
+def as_clusters(text: str, clusters: Clusters) -> list[Cluster]:
+    """Those that commas part, other than the commas in a cluster's name."""
+    parts, found = text.split(","), []
+    names = set(map(name_key, clusters.names.values()))
+    while parts:
+        ends = (end for end in range(len(parts), 1, -1) if name_key(",".join(parts[:end])) in names)
+        end = next(ends, 1)
+        found.append(as_cluster(",".join(parts[:end])))
+        del parts[:end]
+    return found
+
+
 def read_sorting(run: Run, source: Path, teach: bool = False) -> Sort:
     """What ``clust edit --from`` takes: labels.csv, clusters.csv, or a folder of the items."""
     if source.is_dir():
@@ -109,7 +122,27 @@ def read_sorting(run: Run, source: Path, teach: bool = False) -> Sort:
     destinations: dict[Cluster, list[int]] = defaultdict(list)
     for text, items in groups.items():
         destinations[text if titles[1] == "name" else as_cluster(text)] += items
-    return Sort({to: np.array(items) for to, items in destinations.items()}, source.name, {}, teach)
+    arrays = {to: np.array(items) for to, items in destinations.items()}
+    if titles == headers[0] and (both := read_pairs(source, finder, headers[1::-1]))[0] != titles:
+        _refuse_other_names(run, arrays, grouped(both[1], finder, source), source)
+    return Sort(arrays, source.name, {}, teach)
+
+
+def _refuse_other_names(
+    run: Run, destinations: dict[Cluster, np.ndarray], by_name: dict[str, list[int]], source: Path
+) -> None:
+    """Of a table with both columns, `cluster` is read. An edit of `name` must not go unheard."""
+    clusters, stays = run.clusters, np.ones(len(run.names), bool)
+    for to, items in destinations.items():
+        stays[items] = clusters.of_item[items] == to if isinstance(to, int) else False
+    for name, named in by_name.items():
+        for at in named:
+            title = clusters.title(int(clusters.of_item[at]))
+            if stays[at] and not clusters.placed[at] and name_key(title) != name_key(name):
+                raise InputError(
+                    f"{source} puts {run.names[at]} both in {title} and in {name}. Of its columns "
+                    "cluster and name, delete the one that you did not edit."
+                )
 
 
 def grouped(

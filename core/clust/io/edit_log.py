@@ -54,13 +54,14 @@ def log_text(run: Run) -> str:
     return "".join([_line(fit=fit_mark(run)), *map(as_line, run.log.events())])
 
 
-def labels_line(labels: Path) -> str:
-    """Records that clust wrote this labels.csv, so that the user's changes to it show."""
-    return _line(labels=zlib.crc32(labels.read_bytes()))
+def tables_line(labels: Path, clusters: Path) -> str:
+    """Records that clust wrote these, so that the user's changes to them show."""
+    return _line(labels=zlib.crc32(labels.read_bytes()), clusters=zlib.crc32(clusters.read_bytes()))
 
 
-def wrote_labels(folder: Path, content: bytes) -> bool:
-    return {"labels": zlib.crc32(content)} in _entries(folder)
+def wrote_table(table: Path, content: bytes) -> bool:
+    mark = zlib.crc32(content)
+    return any(entry.get(table.stem) == mark for entry in _entries(table.parent))
 
 
 def ends_in_edit(folder: Path) -> bool:

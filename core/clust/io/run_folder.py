@@ -60,7 +60,7 @@ class RunFolder:
         staging.mkdir()
         save_model(run, staging)
         write_tables(run, staging)
-        log = edit_log.log_text(run) + edit_log.labels_line(staging / LABELS)
+        log = edit_log.log_text(run) + edit_log.tables_line(staging / LABELS, staging / CLUSTERS)
         (staging / EDITS).write_text(log, encoding="ascii")
         (staging / REPORT).write_text(page, encoding="utf-8")
         self._check_free()

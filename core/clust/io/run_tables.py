@@ -93,23 +93,30 @@ def publish(run: Run, folder: Path) -> list[Message]:
         for name, write in reversed(_table_writers(run).items()):
             files[name] = stack.enter_context(new_file(folder / name, overwrite=True))
             write(files[name])
-        edit_log.append(folder, run, edit_log.labels_line(files[LABELS]))
+        edit_log.append(folder, run, edit_log.tables_line(files[LABELS], files[CLUSTERS]))
     return messages
 
 
 def unread_labels(run: Run, folder: Path) -> list[Message]:
-    """A warning for whoever opens a run whose labels.csv the user has changed."""
-    if not _has_edited_labels(run, folder):
-        return []
-    command = shlex.join(["clust", "edit", str(folder), "--from", str(folder / LABELS)])
-    text = f"{folder / LABELS} has been edited. The edits count only once you run: {command}"
-    return [Message("warning", text)]
+    """Warnings for whoever opens a run whose labels.csv or clusters.csv the user has changed."""
+    return [
+        Message(
+            "warning",
+            f"{table} has been edited. The edits count only once you run: "
+            + shlex.join(["clust", "edit", str(folder), "--from", str(table)]),
+        )
+        for table in _edited_tables(run, folder)
+    ]
 
 
-def _has_edited_labels(run: Run, folder: Path) -> bool:
-    """Whether the folder's labels.csv holds anything that clust did not write."""
+def _edited_tables(run: Run, folder: Path) -> list[Path]:
+    return [table for table in (folder / LABELS, folder / CLUSTERS) if _is_edited(run, table)]
+
+
+def _is_edited(run: Run, table: Path) -> bool:
+    """Whether it holds anything that clust did not write."""
     try:
-        if edit_log.wrote_labels(folder, content := (folder / LABELS).read_bytes()):
+        if edit_log.wrote_table(table, content := table.read_bytes()):
             return False
         header, *rows = csv.reader(io.StringIO(content.decode(), newline=""))
     except OSError:
@@ -122,10 +129,11 @@ def _has_edited_labels(run: Run, folder: Path) -> bool:
 
 
 def keep_edited_labels(run: Run, folder: Path) -> list[Message]:
-    if not _has_edited_labels(run, folder):
-        return []
-    kept = shutil.copy(folder / LABELS, numbered(folder / LABELS))
-    return [Message("note", f"Your version of {LABELS} is kept as {kept}.")]
+    kept = {table: shutil.copy(table, numbered(table)) for table in _edited_tables(run, folder)}
+    return [
+        Message("note", f"Your version of {table.name} is kept as {copy}.")
+        for table, copy in kept.items()
+    ]
 
 
 def _write_columns(path: Path, columns: dict[str, list[Any]]) -> None:

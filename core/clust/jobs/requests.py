@@ -53,6 +53,8 @@ class Request:
     def _edits(self, run: Run) -> list[Edit]:
         edits: list[Edit] = []
         if self.source is not None:
+            if not isinstance(self.source, str | os.PathLike):
+                raise InputError("from_ takes a path. Give a frame's changes as move={item: name}.")
             edits.append(read_sorting(run, Path(self.source).expanduser(), self.teach))
         if merge := _listed(self.merge):
             edits += map(Merge, map(_listed, merge)) if np.ndim(merge[0]) else [Merge(merge)]
@@ -61,9 +63,11 @@ class Request:
             refuse_index_labels(list(self.move), run.items, run.names)
             finder, by_cluster = ItemFinder(run.names, run.input_path), defaultdict(list)
             for item, cluster in self.move.items():
+                if np.ndim(cluster):
+                    raise InputError(f"move gives each item one cluster, not {cluster!r}.")
                 by_cluster[cluster].append(str(item))
             edits += [Move(finder.find(items), to, self.teach) for to, items in by_cluster.items()]
-        return [*edits, *(Rename(cluster, name) for cluster, name in self.rename.items())]
+        return [*edits, *(Rename(cluster, name or "") for cluster, name in self.rename.items())]
 
 
 def _listed(clusters: Any) -> list[Any]:

@@ -160,3 +160,43 @@ def test_whoever_opens_a_run_hears_of_an_edited_labels_file(capsys):
     for command in ("edit run", "report run", "predict run new.npy --out new.csv"):
         assert clust(*command.split()) == 0
         assert "--from run/labels.csv" in capsys.readouterr().err
+
+
+def test_an_edited_clusters_file_is_never_lost():
+    pd.read_csv("run/clusters.csv").assign(name=[*"abc"]).to_csv("run/clusters.csv", index=False)
+    with pytest.warns(ClustWarning, match="--from run/clusters.csv"):
+        load("run")
+    assert clust("edit", "run", "--move", "0=1") == 0
+    assert clust("edit", "run", "--from", "run/clusters-1.csv") == 0
+    assert load("run").names_ == dict(enumerate("abc"))
+    assert not Path("run/clusters-2.csv").exists()
+
+
+def test_a_name_may_be_a_year_or_hold_a_comma():
+    clust("edit", "run", "--rename", "0=2019", "--rename", "1=rose, red", "--rename", "2=rose")
+    Path("mine.csv").write_text("item,cluster\n12,2019\n")
+    assert clust("edit", "run", "--from", "mine.csv", "--move", "13=2019") == 0
+    assert listed() == [0] * 14 + [1] * 8 + [2] * 8
+    assert clust("edit", "run", "--merge", "Rose, red,2019") == 0
+    assert listed() == [1] * 22 + [2] * 8
+
+
+def test_an_edited_name_beside_an_unedited_cluster_is_not_ignored():
+    (model := load("run")).edit(rename={0: "first", 1: "second"})
+    frame = model.items_frame()
+    frame.loc[0, "cluster"] = 1
+    frame.to_csv("mine.csv")
+    assert [len(model.edit(from_="mine.csv").moves) for _ in range(2)] == [1, 0]
+    frame.loc[1, "name"] = "second"
+    frame.to_csv("mine.csv")
+    with pytest.raises(InputError, match="puts 1 both in first and in second"):
+        model.edit(from_="mine.csv")
+
+
+def test_python_refuses_other_forms_plainly():
+    (model := load("run")).edit(rename={0: "first"})
+    model.edit(rename={0: None})
+    assert not model.names_
+    for wrong in ({"from_": model.items_frame()}, {"move": {"best": [0, 1]}}):
+        with pytest.raises(InputError, match="move"):
+            model.edit(**wrong)
