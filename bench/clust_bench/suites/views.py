@@ -1,12 +1,13 @@
 """The default search on folders of pictures, by each encoder alone and by both."""
 
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from sklearn.metrics import adjusted_rand_score
 
-from clust import Pipeline
+from clust import ClustNote, Pipeline
 from clust_bench.measure import Measurement, Settings
 
 _ENCODERS = (["dinov2"], ["siglip"], ["dinov2", "siglip"])
@@ -19,7 +20,9 @@ def run(settings: Settings) -> Iterator[Measurement]:
         yield Measurement("pictures", "clust", missing="needs --data with photos/SET/CLASS")
     for folder in sets[:1] if settings.quick else sets:
         for encoders in _ENCODERS:
-            yield Measurement(folder.name, " + ".join(encoders), quality=_scores(folder, encoders))
+            with warnings.catch_warnings(action="ignore", category=ClustNote):
+                scores = _scores(folder, encoders)
+            yield Measurement(folder.name, " + ".join(encoders), quality=scores)
 
 
 def _scores(folder: Path, encoders: list[str]) -> dict[str, float]:
