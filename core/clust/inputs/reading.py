@@ -76,11 +76,11 @@ def _as_frame(source: Any, roles: ColumnRoles, prefer: Collection[str]) -> pd.Da
     if pandas := sys.modules.get("pandas"):
         if isinstance(source, pandas.DataFrame):
             return source
-        if isinstance(source, pandas.Series) and next(iter(prefer), "table") == "table":
+        if isinstance(source, pandas.Series):
             fitted = set(roles.readings)
-            if fitted - {str(source.name or 0)} and fitted <= set(map(str, source.index)):
+            if fitted - {str(source.name or 0)} and fitted & set(map(str, source.index)):
                 source = source.to_dict()  # One row, as `iloc` gives it.
-            elif source.dtype.kind in "iuf":
+            elif source.dtype.kind in "iuf" and next(iter(prefer), "table") == "table":
                 return source.to_frame()
     if hasattr(source, "to_pandas") and hasattr(source, "columns"):
         return source.to_pandas()
@@ -90,6 +90,8 @@ def _as_frame(source: Any, roles: ColumnRoles, prefer: Collection[str]) -> pd.Da
     import pandas as pd
 
     if isinstance(source, Mapping) and not all(map(pd.api.types.is_list_like, source.values())):
+        if not roles.fitted:
+            raise InputError("A dict must hold a list for each column. Give its values as a list.")
         source = [source]
     try:
         return pd.DataFrame(dict(source) if isinstance(source, Mapping) else list(source))

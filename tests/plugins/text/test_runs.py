@@ -141,3 +141,11 @@ def test_an_exported_table_with_ids_corrects_its_run(messages, tmp_path):
     table.loc[0, "cluster"] = other = int(fitted.labels_[3])
     table[::-1].to_csv(file, index=False)
     assert [(item, to) for item, _, to in fitted.edit(from_=file).moves] == [("500", other)]
+
+
+def test_one_row_of_the_fitted_frame_is_one_text(messages):
+    fitted = Pipeline(n_clusters=4).fit(messages)
+    assert fitted.predict(messages.iloc[3]).tolist() == [fitted.labels_[3]]
+    assert np.array_equal(fitted.predict(messages["message"]), fitted.labels_)
+    with pytest.raises(InputError, match="its values as a list"):
+        Pipeline().fit(messages["message"].to_dict())
