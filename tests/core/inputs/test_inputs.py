@@ -122,7 +122,7 @@ def test_a_bad_file_names_its_cause(tmp_path):
     np.save(tmp_path / "cut.npy", X)
     os.truncate(tmp_path / "cut.npy", 140)
     os.mkfifo(tmp_path / "pipe.csv")
-    for name in ("text.npy", "text.json", "text.parquet", "text.xlsx"):
+    for name in ("text.npy", "text.yaml", "text.parquet", "text.xlsx"):
         (tmp_path / name).write_text("some words")
     for name, options, cause in [
         ("objects.npy", {}, "Python objects"),
@@ -133,7 +133,7 @@ def test_a_bad_file_names_its_cause(tmp_path):
         ("good.npz", {"columns": ["a"]}, "only in a table"),
         ("cut.npy", {}, "cut short"),
         ("text.npy", {}, "not a NumPy file"),
-        ("text.json", {}, "not a kind of file"),
+        ("text.yaml", {}, "not a kind of file"),
         ("text.parquet", {}, "not Parquet"),
         ("text.xlsx", {}, "workbook cannot be read"),
         ("pipe.csv", {}, "a pipe"),

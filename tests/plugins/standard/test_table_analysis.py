@@ -180,3 +180,15 @@ def test_the_steps_of_a_rating_are_no_groups(rng):
     answers = rng.normal(centres[truth], 0.6).round().clip(0, 4)
     assert found(np.c_[answers, rng.integers(0, 5, (600, 3))], truth) == (3, 1.0)
     assert np.diff(np.unique(fit({"a": truth})[0])) == pytest.approx(CATEGORY_DISTANCE, abs=1e-5)
+
+
+def test_many_cities_are_a_category_beside_few_values_and_alone(rng):
+    cities = np.char.add("city ", (np.arange(6000) % 200).astype(str))
+    assert "as categories: city" in fit({"city": cities, "stars": rng.integers(1, 6, 6000)})[1]
+    assert "as categories: city" in fit({"city": cities})[1]
+
+
+def test_text_that_is_left_out_comes_with_the_way_to_use_it(rng):
+    numbers = {f"x{at}": rng.normal(size=40) for at in range(12)}
+    remarks = [f"parcel {at} came late" for at in range(40)]
+    assert "give --columns 'my remark'" in fit(numbers | {"my remark": remarks})[1]

@@ -10,6 +10,8 @@ import pyarrow.compute as pc
 from clust.inputs.tables.cells import matches, replace
 
 _CLOCK = r"(?P<h>\d{1,3}):(?P<m>[0-5]\d)(?::(?P<s>[0-5]\d(?:\.\d+)?))? ?(?P<half>(?:[ap]m)?)"
+#: Before a duration, as pandas, Python and PostgreSQL write it.
+_DAYS = r"(?:(?P<d>-?\d{1,6}) days?,? \+?)?"
 _TIME = r"(?:,?[ t]\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?(?: ?(?:z|utc|gmt|[-+][\d:]{2,5}))?)?"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _DAY = r"\d\d?(?:st|nd|rd|th|\.)?"
@@ -52,14 +54,14 @@ def year_first_seconds(cells: pa.Array) -> np.ndarray:
 
 def parse_clock(cells: pa.Array) -> np.ndarray:
     """Times of day and durations, such as 9:30 or 1:05:20, in seconds; NaN for other cells."""
-    parts = pc.extract_regex(pc.utf8_lower(cells), f"^{_CLOCK}$")
-    hours, minutes, seconds = (
+    parts = pc.extract_regex(pc.utf8_lower(cells), f"^{_DAYS}{_CLOCK}$")
+    days, hours, minutes, seconds = (
         replace(pc.struct_field(parts, name), "^$", "0").cast(pa.float64()).to_numpy(False)
-        for name in ("h", "m", "s")
+        for name in ("d", "h", "m", "s")
     )
     half = pc.struct_field(parts, "half").fill_null("")
     hours = np.where(matches(half, ""), hours, hours % 12 + 12 * matches(half, "pm"))
-    return 3600 * hours + 60 * minutes + seconds
+    return 86_400 * days + 3600 * hours + 60 * minutes + seconds
 
 
 def as_dates(seconds: np.ndarray) -> np.ndarray:

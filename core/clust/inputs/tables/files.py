@@ -14,7 +14,7 @@ from clust.errors import InputError
 Format = Literal["delimited", "records", "workbook", "parquet", "arrow", "anndata"]
 SUFFIXES: dict[str, Format] = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".data", ".dat", ".txt"), "delimited"),
-    **dict.fromkeys((".jsonl", ".ndjson"), "records"),
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "records"),
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), "workbook"),
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
     **dict.fromkeys((".feather", ".arrow"), "arrow"),

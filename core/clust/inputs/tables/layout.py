@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from statistics import mode
@@ -47,6 +48,11 @@ def find_layout(grid: Grid, fitted: Collection[str] = ()) -> Layout:
     notes = []
     if header is not None and head.like[header]:
         notes.append("The first row is read as the header, although some names look like values.")
+    elif header is not None and not head.valued.any() and head.sentences(header).all():
+        first = head.text[header, 0][:40]
+        notes.append(
+            f"The row that starts {first!r} is read as the header. If it is data, add one."
+        )
     if above := start if header is None else start - 1:
         notes.append(f"Titles or units above the data were left out: {above} row(s).")
     last = rows[start:][-_FOOT_ROWS - 1 :]
@@ -188,8 +194,11 @@ class _Block:
     def names(self, header: int) -> list[str]:
         names = self.text[header].tolist()
         if header and not self.after_blank[header] and self.filled[header - 1].sum() > 1:
+            # Where names repeat, the row above tells them apart, as in pandas' two-level header.
+            uses = Counter(names)
             names = [
-                name or above for name, above in zip(names, self.text[header - 1], strict=True)
+                f"{above} {name}".strip() if uses[name] > 1 else name or above
+                for name, above in zip(names, self.text[header - 1], strict=True)
             ]
         names[0] = names[0].removeprefix("# ")
         return names
@@ -216,7 +225,12 @@ class _Block:
     def _header_over_words(self) -> int | None:
         """The first full row, unless its words come up again as values."""
         row = int(self.filled[:, 1:].sum(axis=1).argmax())
-        return None if self._recurs(row).sum() > self.filled[row].sum() / 2 else row
+        # A message beside its label: a sentence is no sign of a header, as a word would be.
+        others = (self.filled[row] & ~self.sentences(row)).sum()
+        return None if self._recurs(row).sum() > others / 2 else row
+
+    def sentences(self, row: int) -> np.ndarray:
+        return np.array([text.count(" ") >= 3 for text in self.text[row]])
 
     def _is_title(self, row: int) -> bool:
         is_short = self.filled[row].sum() <= max(self.width / 2, 1) or self.unlike[row]
@@ -254,7 +268,8 @@ class _Block:
         outside = ~((below <= names).any(axis=0) & (below >= names).any(axis=0))
         is_foreign = (outside | (fractional & is_whole)).all() and len(below) > 3
         is_years = (is_whole & (names >= 1900) & (names <= 2100)).all()
-        if is_foreign and (is_years or (len(names) > 2 and (fractional & is_whole).all())):
+        is_enough = len(names) > 2 or (outside.all() and len(below) >= 20 and names.all())
+        if is_foreign and (is_years or (is_enough and (fractional & is_whole).all())):
             return not (is_years and (np.abs(below - names) < 150).all())
         if not len(steps) or not ((steps > 0).all() or (steps < 0).all()):
             return False

@@ -18,8 +18,13 @@ UNIT = (
 )
 _EXPONENT = r"(?:e[-+]?\d+)?"
 _PLAIN = rf"-?(?:(?:0|[1-9]\d*)(?:\.\d*)?|\.\d+){_EXPONENT}"
-#: The start of a list of numbers, and all that may stand around and between them.
-VECTOR_START = r"(?:array\(|tensor\()?[\[({]+\s*(?:np\.\w+\()?(?:[-+.\d]|nan)"
+#: The start of a list of numbers, and all that may stand around and between them. A half-open
+#: interval is none, and without brackets it takes eight numbers with decimals.
+VECTOR_START = (
+    r"(?!(?:\([^,]*,[^,]*\]|\[[^,]*,[^,]*\))$)"
+    r"(?:array\(|tensor\()?[\[({]+\s*(?:np\.\w+\()?(?:[-+.\d]|nan)"
+    r"|(?=.*\.)(?:[-+.\de]+[,;\s]+){7}[-+.\d]"
+)
 _WRAPPING = r"array\(|tensor\(|np\.\w+\(|(?:dtype|device)=[\w.:']+|shape=\([\d, ]*\)|[\[\](){},;]"
 _PARTS = (
     rf"(?i)^[<>≤≥~≈=]* ?(?P<sign>[-+(]?) ?(?P<before>(?:{_CURRENCY})?) ?(?P<inner>[-(]?)"

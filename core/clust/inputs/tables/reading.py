@@ -59,7 +59,7 @@ def read_frame(frame: pd.DataFrame, roles: ColumnRoles, annotations: Sequence[st
     is_indexed = any(name is not None for name in frame.index.names)
     columns = list(frame.items())
     if is_indexed:
-        columns += frame.index.to_frame(index=False, allow_duplicates=True).items()
+        columns += frame.iloc[:, :0].reset_index(allow_duplicates=True).items()
     titles = (" ".join(map(str, n)) if isinstance(n, tuple) else str(n) for n, _ in columns)
     names = _unique_names(enumerate(title.strip() for title in titles))
     roles = roles_in(names, roles)

@@ -1,4 +1,4 @@
-"""Files that hold a data frame: Parquet, Arrow and JSON Lines."""
+"""Files that hold a data frame: Parquet, Arrow and JSON."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ from clust.errors import InputError
 from clust.inputs.tables.delimited import text_encoding, text_lines
 from clust.inputs.tables.files import parquet_parts
 from clust.inputs.tables.grid import check_size
+
+_JSON_FORMS = "Give an object on each line, or one list of them, as orient='records' writes."
 
 
 def read_parquet(path: Path) -> pd.DataFrame:
@@ -55,19 +57,36 @@ def read_arrow(path: Path) -> pd.DataFrame:
 
 
 def read_records(path: Path) -> pd.DataFrame:
-    """A JSON object on each line. A field inside a field is the column ``outer.inner``."""
+    """JSON objects or texts. A field inside a field is the column ``outer.inner``."""
     records, names = [], set[str]()
     with text_lines(path, text_encoding(path)) as lines:
-        for number, line in enumerate(lines, 1):
-            if not line.strip():
-                continue
-            try:
-                records.append(dict(_fields(json.loads(line))))
-            except (ValueError, AttributeError, RecursionError):
-                raise InputError(f"Line {number} is not a JSON object: {line[:40]!r}.") from None
+        for place, value in _json_values(lines):
+            if not isinstance(value, dict | str):
+                raise InputError(f"{place} is not a JSON object: {str(value)[:40]!r}.")
+            records.append(dict(_fields(value)) if isinstance(value, dict) else {"text": value})
             names.update(records[-1])
             check_size(rows=len(records), columns=len(names))
+    if len(records) == 1 and path.suffix.lower() == ".json" and place.startswith("Line"):
+        raise InputError(f"It holds a single object. {_JSON_FORMS}")
     return pd.DataFrame(records, dtype=object)
+
+
+def _json_values(lines: Iterator[str]) -> Iterator[tuple[str, Any]]:
+    """Each with where it stands: on a line of its own, or in one list that is the whole file."""
+    is_first = True
+    for number, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
+        is_list, is_first = is_first and line.lstrip().startswith("["), False
+        try:
+            value = json.loads(line + "".join(lines) if is_list else line)
+        except (ValueError, RecursionError) as error:
+            number += is_list * (getattr(error, "lineno", 1) - 1)
+            raise InputError(f"Line {number} is not a JSON object. {_JSON_FORMS}") from None
+        if is_list:
+            yield from ((f"Entry {at}", entry) for at, entry in enumerate(value, 1))
+        else:
+            yield f"Line {number}", value
 
 
 def _fields(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -132,6 +132,8 @@ def test_columns_without_a_header_are_numbered(read, title):
         ("2021,2020,2019\n" + "900,3000,2500\n4000,1000,1500\n" * 3, "2021 2020 2019", 6),
         ("0.5,1.0,1.5,2.0\n" + "0.7,0.2,1.9,1.1\n0.1,1.3,0.4,2.2\n", "0.5 1.0 1.5 2.0", 2),
         ("905,17,330\n" + "0.5,0.1,2.5\n-1.5,3.2,0.1\n" * 3, "905 17 330", 6),
+        ("400,410\n" + "0.5,0.1\n-1.5,3.2\n" * 10, "400 410", 20),
+        ("My card is lost,card\nIt is late,post\nNo PIN,card\n", "column_1 column_2", 3),
         ("a,b,c\n1,2,3\n" + "5,4,9\n7,6,8\n" * 3, "a b c", 7),
         ("address\n870 Main Street\n12 High Street\n", "address", 2),
         ("tags\na;b\nc\nd;e;f\ng;h\n", "tags", 4),
@@ -230,3 +232,51 @@ def test_real_tables(shared_data, name, labels, shape, gaps, classes):
     frame = dataset.items.frame
     assert (frame.shape, frame.isna().sum().sum()) == (shape, gaps)
     assert len(dataset.class_names) == classes
+
+
+@pytest.mark.parametrize("index", [["id"], ["id", "part"]])
+def test_a_named_index_is_no_feature_but_may_be_the_id(tmp_path, index):
+    ids = [f"c{row}" for row in range(30)]
+    frame = FRAME.assign(**dict.fromkeys(index, ids)).set_index(index)
+    frame.to_parquet(tmp_path / "a.parquet")
+    for source in (frame, tmp_path / "a.parquet"):
+        assert read_input(source).items.frame.to_dict("list") == FRAME.to_dict("list")
+        assert read_input(source, id="id").names == ids
+
+
+@pytest.mark.parametrize("form", [{}, {"indent": 2}, {"lines": True}])
+def test_json_gives_the_clean_table(read, form):
+    assert_clean(read(FRAME.to_json(orient="records", date_format="iso", **form), "a.json"))
+
+
+def test_json_of_texts_is_read_and_that_of_columns_refused(read):
+    assert read('"It is lost"\n"It is late"\n', "a.jsonl").items.cells().shape == (2, 1)
+    with pytest.raises(InputError, match="orient='records'"):
+        read(FRAME.to_json(date_format="iso"), "a.json")
+
+
+def test_a_header_of_two_levels_keeps_both(read):
+    frame = FRAME.groupby("city")[["size", "mass"]].agg(["min", "max"]).reset_index(drop=True)
+    names = list(read(frame.to_csv(index=False)).items.frame)
+    assert names == ["size min", "size max", "mass min", "mass max"]
+
+
+def test_a_sentence_that_is_taken_for_the_header_is_quoted(read):
+    notes = read("What could we do better?\nBe quicker on the phone\nOpen on Sundays\n").notes
+    assert "'What could we do better?' is read as the header" in notes[0]
+
+
+def test_durations_and_intervals_are_read_back_as_pandas_wrote_them(read):
+    seconds = np.arange(-5, 25) * 20_000.5
+    frame = pd.DataFrame({"wait": pd.to_timedelta(seconds, "s"), "band": pd.cut(seconds, 3)})
+    found = read(frame.to_csv(index=False)).items.frame
+    assert found["wait"].tolist() == seconds.tolist()
+    assert found["band"].tolist() == list(map(str, frame["band"]))
+
+
+@pytest.mark.parametrize("separator", [" ", ",", "; "])
+def test_vectors_need_no_brackets(read, separator):
+    vectors = np.random.default_rng(0).normal(size=(30, 8))
+    cells = [separator.join(map(str, row)) for row in vectors]
+    found = read(FRAME.assign(v=cells).to_csv(index=False)).items
+    assert np.array_equal(found.frame[found.vectors()["v"]], vectors)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 from collections import defaultdict
 from collections.abc import Collection
 
@@ -12,6 +13,8 @@ from clust import Context, InputError
 from clust_plugins.standard.encoders.tables.categories import MAX_CATEGORIES
 from clust_plugins.standard.encoders.tables.column import Column, distinct_rows, listed
 
+#: Values that come this often on average are categories, however many there are.
+_REPEATS = 10
 _THING = (
     "account|booking|case|client|customer|employee|invoice|item|member|order|part|patient|"
     "product|record|sample|serial|student|subject|ticket|transaction|user"
@@ -38,11 +41,13 @@ _MEASURE_NAME = re.compile(
 def choose(columns: list[Column], chosen: Collection[str], context: Context) -> list[Column]:
     """The columns to use. Those that the user has `chosen` need only vary."""
     distinct = distinct_rows(columns)
-    reasons = [_reason_to_drop(column, column.name in chosen) for column in distinct]
+    rows = len(columns[0].values) if columns else 0
+    reasons = [_reason_to_drop(column, column.name in chosen, rows) for column in distinct]
     if all(reasons):
         # With nothing else to go by, a counter or a handful of repeated names is the data.
         reasons = [
-            _reason_to_drop(d, _is_last_resort(c)) for d, c in zip(distinct, columns, strict=True)
+            _reason_to_drop(d, _is_last_resort(c), rows)
+            for d, c in zip(distinct, columns, strict=True)
         ]
     dropped = defaultdict(list)
     for column, reason in zip(columns, reasons, strict=True):
@@ -50,25 +55,35 @@ def choose(columns: list[Column], chosen: Collection[str], context: Context) -> 
             dropped[reason].append(column.name)
     summary = "; ".join(f"{listed(names)} ({reason})" for reason, names in dropped.items())
     used = [column for column, reason in zip(columns, reasons, strict=True) if not reason]
+    texts = [c.name for c, why in zip(columns, reasons, strict=True) if why and _is_text(c)]
+    hint = texts and f"To cluster by text, give --columns {shlex.quote(texts[0])} --encoder text."
     if not used and len(distinct[0].values) > 1:
-        raise InputError(
-            f"No column can be clustered by: {summary}. Add numbers, dates or categories."
-        )
+        remedy = hint or "Add numbers, dates or categories."
+        raise InputError(f"No column can be clustered by: {summary}. {remedy}")
     if dropped:
         context.note(f"Columns left out: {summary}.")
+    if hint:
+        context.note(hint)
     return used
+
+
+def _is_text(column: Column) -> bool:
+    if column.levels is None or len(column.levels) < 10:
+        return False
+    some = column.levels[:: len(column.levels) // 100 + 1]
+    return bool(np.mean([len(re.findall(r"\b[a-z]{2,}", level)) for level in some]) >= 3)
 
 
 def _is_last_resort(column: Column) -> bool:
     """Whether this column, with all its rows, will do where no other does."""
     values, total = np.unique(column.present()), len(column.present())
-    if len(values) <= min(MAX_CATEGORIES, total / 2):
+    if len(values) <= max(min(MAX_CATEGORIES, total / 2), total / _REPEATS):
         return True
     return column.levels is None and not _is_named_identifier(column.name, values, total)
 
 
-def _reason_to_drop(column: Column, chosen: bool) -> str | None:
-    """Why a column of distinct rows is of no use. A `chosen` one need only vary."""
+def _reason_to_drop(column: Column, chosen: bool, rows: int) -> str | None:
+    """Why a column of the distinct ones of `rows` is of no use. A `chosen` one need only vary."""
     present = np.sort(column.present())
     values, total = (
         present[np.append(True, present[1:] != present[:-1])[: len(present)]],
@@ -82,8 +97,9 @@ def _reason_to_drop(column: Column, chosen: bool) -> str | None:
     if column.kind == "categories":
         counts = np.bincount(present.astype(np.intp))
         is_scattered = is_unique or len(values) > max(10, total / 2)
-        is_thin = np.sort(counts)[-MAX_CATEGORIES:].sum() < total / 2 and total < 10 * len(values)
-        if is_scattered or is_thin:
+        # Beside columns of few values, the rows of a real category are mostly repeats.
+        is_rare = rows * total / len(column.values) < _REPEATS * len(values)
+        if is_scattered or (is_rare and np.sort(counts)[-MAX_CATEGORIES:].sum() < total / 2):
             return "identifier or free text"
     elif _is_named_identifier(column.name, values, total):
         return "identifier"

@@ -88,7 +88,7 @@ _WRAPPING = (
 _AMOUNT = r"\b(per|num|number|count|total|last|past|since|rate|duration|spent|worked)\b"
 _BRACKET = re.compile(
     r"(?P<under><=?|≤|under|below|less than|up to)?(?P<over>>=?|≥|over|above|more than)? ?[$€£(\[]*"
-    r"(?P<low>\d+(?:,\d{3})*(?:\.\d+)?) ?(?P<k>k\b)?(?:st|nd|rd|th)?(?P<rest>.*)"
+    r"(?P<low>-?\d+(?:,\d{3})*(?:\.\d+)?) ?(?P<k>k\b)?(?:st|nd|rd|th)?(?P<rest>.*)"
 )
 _DAY = 86_400
 
