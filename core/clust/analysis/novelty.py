@@ -21,6 +21,9 @@ _SHARED, _POOLING = 0.6, 0.65
 _FALSE_ALARMS, _FALSE_FLAGS = 0.1, 0.5
 #: A burst of new shots makes its surroundings look no tighter than this share of the fitted ones.
 _TIGHTEST = 0.6
+#: A row is alone if its distance to so many new ones passes these multiples of theirs to their
+#: own, and of its distance to the fitted.
+_KIN, _APART, _AS_NEAR = 3, 1.2, 0.9
 _MOST_TESTED, _TESTED_PAIRS = 1000, 2 * 10**8
 _TINY = 1e-15
 
@@ -34,6 +37,8 @@ class Novelty:
     is_novel: np.ndarray
     #: (M, k): each row's nearest among fitted and new rows: its place among the new ones, or -1.
     company: np.ndarray
+    #: Whether a row is of a kind of its own among the new ones.
+    is_alone: np.ndarray
 
     @classmethod
     def of(
@@ -51,13 +56,15 @@ class Novelty:
         New rows that lie together pool their evidence, so the verdict on one depends on the rest.
         """
         if len(space) < 3 or not len(values):
-            count = len(values)
-            return cls(np.zeros(count), np.zeros(count, bool), np.full((count, 1), -1))
+            none = np.zeros(len(values), bool)
+            return cls(np.zeros(len(none)), none, np.full((len(none), 1), -1), none)
+        new = Space(values, space.projection)
+        others, gaps = new.neighbors()
+        gaps = new.full_distances() if others.size else gaps
+        is_alone = _alone(others, gaps, distances)
         depth, distances = _depth(space), stretched(distances, crowding.horizon)
         reach = _reach(distances, is_known[neighbors], depth)
-        company, spacing = _company(
-            Space(values, space.projection), neighbors, distances, crowding, depth
-        )
+        company, spacing = _company(others, gaps, neighbors, distances, crowding, depth)
         usual, correlation = space.shared(
             ("novelty", is_known.sum()), lambda: _fitted_scores(space, crowding, is_known)
         )
@@ -67,7 +74,7 @@ class Novelty:
             1 + weights.sum(axis=1)
         ) ** _POOLING
         usual = (usual - np.median(usual)) * _widening((company >= 0).sum() / len(own), correlation)
-        return cls(pooled, _flagged(pooled, usual), company)
+        return cls(pooled, _flagged(pooled, usual), company, is_alone)
 
     def gathered(self, least: int) -> np.ndarray:
         """For each row, whether it lies among novel ones that are enough for a cluster."""
@@ -76,11 +83,11 @@ class Novelty:
         def support(members: np.ndarray) -> np.ndarray:
             return np.asarray(((company >= 0) & members[company]).sum(axis=1))
 
-        core = self.is_novel
+        core = self.is_novel & ~self.is_alone
         while not np.array_equal(core, fewer := core & (support(core) >= min(least - 1, 3))):
             core = fewer
         for _ in range(3):
-            core = core | (2 * support(core) > company.shape[1])
+            core = core | (2 * support(core) > company.shape[1]) & ~self.is_alone
         return core
 
 
@@ -98,16 +105,27 @@ def _score(reach: np.ndarray, spacing: np.ndarray) -> np.ndarray:
     return np.asarray(np.log(reach + _TINY) - _LOCAL * np.log(spacing + _TINY))
 
 
+def _alone(others: np.ndarray, gaps: np.ndarray, distances: np.ndarray) -> np.ndarray:
+    """A stray has nearest `others` too. They are closer to each other, and the fitted as near."""
+    if not others.size:
+        return np.ones(len(others), bool)
+    reach = gaps[:, :_KIN].mean(axis=1)
+    is_apart = reach > _APART * reach[others[:, : _KIN + 1]].min(axis=1)
+    return np.asarray(is_apart & (reach > _AS_NEAR * distances[:, :_KIN].mean(axis=1)))
+
+
 def _company(
-    new: Space, neighbors: np.ndarray, distances: np.ndarray, crowding: Crowding, depth: int
+    others: np.ndarray,
+    gaps: np.ndarray,
+    neighbors: np.ndarray,
+    distances: np.ndarray,
+    crowding: Crowding,
+    depth: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """`Novelty.company`, and the mean radius of each row's neighbours, fitted or new."""
     radius = crowding.radius
     fitted_spacing = radius[neighbors[:, :depth]].mean(axis=1)
-    others, gaps = new.neighbors()
-    gaps = np.hstack(
-        [distances, stretched(new.full_distances(), crowding.horizon) if others.size else gaps]
-    )
+    gaps = np.hstack([distances, stretched(gaps, crowding.horizon)])
     order = np.argsort(gaps, axis=1, kind="stable")[:, :depth]
 
     def nearest(fitted: np.ndarray, own: np.ndarray) -> np.ndarray:

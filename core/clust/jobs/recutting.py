@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -31,11 +32,10 @@ def recut(job: Job, run: Run, n_clusters: int, overrides: Config) -> Run:
             scores = final_scores(model, context, run.truth)
     if run.log.done or run.clusters.proposed:
         context.warn("This cut starts from the fit, without the corrections and their names.")
-    none = np.empty(0, np.int64)
     recut = dataclasses.replace(
         run,
         model=model,
-        batches=[Batch(batch.origin, none, none, []) for batch in run.batches],
+        batches=_left_unsure(run.batches, model.labelling().cluster),
         guided=guided,
         log=Log(),
         scores=scores,
@@ -44,3 +44,16 @@ def recut(job: Job, run: Run, n_clusters: int, overrides: Config) -> Run:
     )
     with limit_threads(overrides.threads), job.watch.stage("name"):
         return named(recut, context, before=run)
+
+
+def _left_unsure(batches: Sequence[Batch], labels: np.ndarray) -> list[Batch]:
+    """Items of new kinds are unsure, unless this cut gives them clusters of their own."""
+    is_novel = np.zeros(len(labels), bool)
+    for batch in batches:
+        is_novel[batch.novel] = True
+    is_foreign = (2 * np.bincount(labels, is_novel) <= np.bincount(labels))[labels]
+    unsure = (batch.novel[is_foreign[batch.novel]] for batch in batches)
+    return [
+        Batch(batch.origin, items, np.full(len(items), -1), [])
+        for batch, items in zip(batches, unsure, strict=True)
+    ]

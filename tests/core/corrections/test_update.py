@@ -213,3 +213,26 @@ def test_an_update_that_is_killed_loses_no_edit_and_can_be_repeated(model, monke
         assert load(run).labels_[:150].tolist() == model.labels_.tolist()
         assert clust("update", run, "new.npy") == 0
         assert (len(load(run).labels_), load(run).names_[0]) == (150 + len(NEW), "first")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_lone_strays_stay_out_of_a_proposed_cluster(seed):
+    rng = np.random.default_rng(seed)
+    kinds = rng.normal(size=(8, 256))
+    kinds[3:] += 0.4 * rng.normal(size=256)  # All that is new is a little alike.
+
+    def items(counts):
+        return np.repeat(kinds, counts, axis=0) + 0.6 * rng.normal(size=(sum(counts), 256))
+
+    model = Pipeline(n_clusters=3, distance="cosine").fit(items([40] * 3 + [0] * 5))
+    model.update(items([0] * 3 + [10] + [1] * 4))
+    assert model.labels_[120:130].tolist() == [3] * 10
+    assert model.unsure_[120:].tolist() == [False] * 10 + [True] * 4
+
+
+def test_a_recut_does_not_file_new_kinds_in_silence(model):
+    with pytest.warns(UserWarning, match="starts from the fit"):
+        recut = model.update(NEW).recut(2)
+    assert recut.n_clusters_ == 2
+    assert recut.unsure_[180:].all()
+    assert not recut.unsure_[:150].any()
