@@ -92,9 +92,11 @@ def test_new_items_far_from_all_fitted_ones_are_doubted(n_clusters):
     run = Pipeline(n_clusters=n_clusters).fit(points[::2]).run_
     near = predict(Job(), run, read_input(points[1::2]), Config())
     assert np.median(near.labelling.confidence) > 0.95
-    assert all(message.severity == "note" for message in near.messages)
+    assert near.novel.mean() <= 0.05
+    assert len(near.messages) == near.novel.any()  # The note that counts those, and no other.
     far = predict(Job(), run, read_input(points[1::2] + np.eye(4)[0] * 60), Config())
     assert far.labelling.confidence.max() < 0.2
+    assert far.novel.all()
     assert "(100 of 100) lie far" in far.messages[0].text
 
 

@@ -68,7 +68,7 @@ def test_fitted_rows_keep_their_labels_after_rounding(fitted):
 def test_predicting_builds_no_graph_of_the_fitted_rows(run):
     model = load(run)
     model.predict(POINTS[:5] + 0.1)
-    assert not any("neighbors" in key for key in model.run_.model.reference._shared)
+    assert [key[0] for key in model.run_.model.reference._shared] == ["novelty"]
 
 
 def test_every_file_has_the_usual_permissions(saved, tmp_path):
