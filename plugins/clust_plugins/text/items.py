@@ -179,14 +179,13 @@ class TextList(Texts):
     def as_fitted(self, remembered: Any) -> Self:
         if self.table is None:
             return self
-        own = {Table.column_key(name): name for name in self.table.frame}
-        types = remembered["types"]
+        own, types = self.table.find_columns(remembered["columns"]), remembered["types"]
         names = [
             name for name in remembered["columns"] if types.get(name, {}).get("kind") == "text"
         ]
-        if absent := [name for name in names if Table.column_key(name) not in own]:
+        if absent := [name for name in names if name not in own]:
             raise InputError(f"The input lacks the column {absent[0]!r}, which holds the text.")
-        return self.of_columns(self.table, [own[Table.column_key(name)] for name in names])
+        return self.of_columns(self.table, [own[name] for name in names])
 
     def cells(self) -> pd.DataFrame:
         import pandas as pd

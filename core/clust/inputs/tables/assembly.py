@@ -17,7 +17,7 @@ from clust.inputs.tables.columns import read_column, read_words
 from clust.inputs.tables.frames import Cells
 from clust.inputs.tables.items import Table
 from clust.inputs.tables.numbers import plain_numbers
-from clust.inputs.tables.roles import ColumnRoles, ColumnType, column_key
+from clust.inputs.tables.roles import ColumnRoles, ColumnType, match_columns
 from clust.threads import map_ordered
 
 _ANY_TYPE = ColumnType()
@@ -39,17 +39,17 @@ def roles_in(names: Sequence[str], roles: ColumnRoles) -> ColumnRoles:
     """The user's roles or, for new rows, the fitted ones, under this table's spellings."""
     if not roles.fitted:
         return roles.resolved(dict.fromkeys(names))
-    own = {column_key(name): name for name in names} | dict(zip(names, names, strict=True))
+    fitted = roles.fitted
+    types, id = fitted.get("types", {}), fitted.get("id") or ""
+    own = match_columns([*roles.readings, *types, id], names)
 
     def spelled(by_name: Mapping[str, Any]) -> dict[str, Any]:
-        found = ((own.get(name) or own.get(column_key(name)), v) for name, v in by_name.items())
-        return {name: value for name, value in found if name}
+        return {own[name]: value for name, value in by_name.items() if name in own}
 
-    fitted = roles.fitted
     return ColumnRoles(
         labels=ColumnRoles(roles.labels).resolved(names).labels,
-        id=next(iter(spelled({fitted["id"]: None} if fitted.get("id") else {})), None),
-        types={name: ColumnType(**t) for name, t in spelled(fitted.get("types", {})).items()},
+        id=own.get(id),
+        types={name: ColumnType(**t) for name, t in spelled(types).items()},
         fitted={**fitted, "readings": spelled(roles.readings)},
     )
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import hashlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING, Any, Self
@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from clust.api.items import Items
-from clust.inputs.tables.roles import ColumnType, column_key
+from clust.inputs.tables.roles import ColumnType, match_columns
 from clust.vectors.copies import Lookalikes
 
 if TYPE_CHECKING:
@@ -78,17 +78,19 @@ class Table(Items):
         """These rows and then the others, which were read as these were."""
         import pandas as pd
 
-        tables = [self, others]
-        frames = [t.frame.set_axis(_respelled(t.frame, self.frame), axis=1) for t in tables]
+        respelled = {theirs: own for own, theirs in others.find_columns(self.frame).items()}
+        frames = [self.frame, others.frame.rename(columns=respelled)]
         frame = pd.concat(frames, ignore_index=True).reindex(columns=self.frame.columns)
-        asides = [t.frame[[]] if t.aside is None else t.aside for t in tables]
+        asides = [t.frame[[]] if t.aside is None else t.aside for t in (self, others)]
         aside = pd.concat(asides, ignore_index=True)[list(asides[0])]
         index = (
             None if self.index is None or others.index is None else self.index.append(others.index)
         )
         return dataclasses.replace(self, frame=frame, aside=aside, index=index)
 
-    column_key = staticmethod(column_key)
+    def find_columns(self, names: Iterable[str]) -> dict[str, str]:
+        """Those of `names` that `frame` has, each with its spelling there."""
+        return match_columns(names, self.frame)
 
     @staticmethod
     def category_key(value: str) -> str:
@@ -132,9 +134,9 @@ class Table(Items):
 
     def as_fitted(self, remembered: Mapping[str, Any]) -> Self:
         """Just the fitted columns, in their order, if it has them all under some spelling."""
-        own = {column_key(str(name)): name for name in self.frame}
-        found = [n if n in self.frame else own.get(column_key(n)) for n in remembered["columns"]]
-        return self if None in found else dataclasses.replace(self, frame=self.frame[found])
+        found = [*self.find_columns(wanted := remembered["columns"]).values()]
+        is_whole = len(found) == len(wanted)
+        return dataclasses.replace(self, frame=self.frame[found]) if is_whole else self
 
     def cells(self) -> pd.DataFrame:
         """The id, the columns that may be clustered, and the others."""
@@ -182,8 +184,3 @@ class Table(Items):
             cells for cells in columns if not (cells.dtype.kind in "iuf" and cells.is_unique)
         )
         return lookalikes.equal(cells.factorize(use_na_sentinel=False)[0] for cells in telling)
-
-
-def _respelled(frame: pd.DataFrame, model: pd.DataFrame) -> list[str]:
-    names = {column_key(name): name for name in model}
-    return [name if name in model else names.get(column_key(name), name) for name in frame]

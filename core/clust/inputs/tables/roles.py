@@ -5,7 +5,8 @@ from __future__ import annotations
 import dataclasses
 import math
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from clust.errors import InputError, unknown_name
@@ -17,7 +18,7 @@ _EXAMPLES = {
     "cycle": "cycle:24, with the period",
     "order": "order:low,medium,high, with each value once",
     "date": "date or date:%d/%m/%Y",
-    "weight": "weight:2, with a number over 0",
+    "weight": "weight:2, with a number over 0 and up to 1,000",
 }
 _HEAVIEST = 1000
 
@@ -117,11 +118,18 @@ def column_key(name: str) -> str:
     return re.sub(r"[\s_]+", "", name.casefold())
 
 
+def match_columns(wanted: Iterable[str], names: Iterable[str]) -> dict[str, str]:
+    """Each wanted name's own column, or else the only free one with its `column_key`, if any."""
+    asked, present, free = dict.fromkeys(wanted), set(names), defaultdict(list)
+    for name in present.difference(asked):
+        free[column_key(str(name))].append(name)
+    found = ((n, [n] if n in present else free.pop(column_key(str(n)), [])) for n in asked)
+    return {name: own[0] for name, own in found if len(own) == 1}
+
+
 def find_column(wanted: str, names: Collection[str], what: str = "column") -> str:
-    """The column of that name, or else the only one that differs just in case and spacing."""
     if wanted in names:
         return wanted
-    close = [name for name in names if column_key(name) == column_key(wanted)]
-    if len(close) != 1:
+    if not (found := match_columns([wanted], names)):
         raise unknown_name(what, wanted, names)
-    return close[0]
+    return found[wanted]

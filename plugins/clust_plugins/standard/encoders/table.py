@@ -100,15 +100,13 @@ class TableEncoder(Encoder):
                     f"{frame.shape[1]}."
                 )
             return [rule["position"] for rule in needed]
-        exact = {str(name): at for at, name in enumerate(frame)}
-        loose = {Table.column_key(name): at for name, at in exact.items()}
-        names = [rule["name"] for rule in needed]
-        if missing := [name for name in names if Table.column_key(name) not in loose]:
+        found = items.find_columns(names := [rule["name"] for rule in needed])
+        if missing := set(names).difference(found):
             raise InputError(
                 f"The input lacks columns that the model uses: {listed(sorted(missing))}. "
-                f"It has: {listed(list(exact))}."
+                f"It has: {listed([*map(str, frame)])}."
             )
-        return [exact.get(name, loose[Table.column_key(name)]) for name in names]
+        return frame.columns.get_indexer([*found.values()]).tolist()
 
     def _project(self, vectors: np.ndarray) -> np.ndarray:
         if self.variance == 1:

@@ -110,3 +110,11 @@ def test_the_id_reaches_labels_predictions_and_exports(tmp_path, monkeypatch):
     model = Pipeline(id="key", exclude=["churn"]).fit(frame)
     assert (model.labels_ == load("run").labels_).all()
     assert list(model.items_) == frame["key"].tolist()
+
+
+def test_a_column_does_not_stand_in_for_a_missing_one_of_like_name():
+    frame = pd.DataFrame({"t": [1.0, 1.2, 9.1, 9.4], "T": [7.5, 7.1, 2.2, 2.0]})
+    model = Pipeline(n_clusters=2).fit(frame)
+    assert (model.predict(frame[["T", "t"]]) == model.labels_).all()
+    with pytest.raises(InputError, match="lacks columns that the model uses: t"):
+        model.predict(frame[["T"]])
