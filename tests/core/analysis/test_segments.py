@@ -151,3 +151,8 @@ def test_clusters_csv_follows_edits_and_outlives_the_input(customers, tmp_path, 
     Path("table.csv").unlink()
     table = load("run").clusters_
     assert table["churn = Yes"].isna().tolist() == [False, True]
+
+
+def test_a_name_with_a_footnote_is_no_part_of_a_vector(customers):
+    frame = customers[["spend", "=visits"]].set_axis(["GDP[1]", "Area[2]"], axis=1)
+    assert Pipeline().fit(frame).clusters_["GDP[1] mean"].round(-2).tolist() == [100, 500, 500]

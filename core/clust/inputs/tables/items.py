@@ -60,7 +60,8 @@ class Table(Items):
         for name in self.frame:
             if isinstance(name, str) and (part := re.fullmatch(r"(.*)\[\d+\]", name, re.S)):
                 found.setdefault(part[1], []).append(name)
-        return found
+        # A footnote's mark, as in "GDP[2]", looks alike.
+        return {name: parts for name, parts in found.items() if f"{name}[0]" in parts}
 
     @classmethod
     def described(cls) -> str:
