@@ -52,6 +52,10 @@ class Texts(Items):
         """One text. Raises `UnreadableItemError` if it is empty."""
 
     @abstractmethod
+    def as_written(self, row: int) -> str:
+        """With its markup: another link makes another text."""
+
+    @abstractmethod
     def longer_than(self, characters: int) -> int:
         """How many are."""
 
@@ -73,10 +77,8 @@ class Texts(Items):
         return view
 
     def same(self, one: int, other: int) -> bool:
-        return self._words(one) == self._words(other)
-
-    def _words(self, row: int) -> list[str]:
-        return self.open(row).casefold().split()
+        first, second = (unicodedata.normalize("NFC", self.as_written(row)) for row in (one, other))
+        return first.casefold().split() == second.casefold().split()
 
     def name_groups(self, groups: Groups, context: Context) -> list[str] | None:
         from clust_plugins.text.naming import name_texts
@@ -146,9 +148,12 @@ class TextList(Texts):
         table = self.table.joined(others.table) if self.table and others.table else None
         return type(self)([*self.texts, *others.texts], table, self.columns)
 
-    def open(self, row: int) -> str:
+    def as_written(self, row: int) -> str:
         # Half of a surrogate pair is left where an emoji was cut in two.
-        return _tidy(self.texts[row].encode(errors="ignore").decode())
+        return self.texts[row].encode(errors="ignore").decode()
+
+    def open(self, row: int) -> str:
+        return _tidy(self.as_written(row))
 
     def longer_than(self, characters: int) -> int:
         return sum(len(text) > characters for text in self.texts)
@@ -192,7 +197,7 @@ class TextList(Texts):
 
         if self.table is not None:
             return self.table.cells()
-        return pd.DataFrame({"text": [t.encode(errors="ignore").decode() for t in self.texts]})
+        return pd.DataFrame({"text": [*map(self.as_written, range(len(self)))]})
 
     def profile(self, clusters: Sequence[np.ndarray], encoder: Any) -> dict[str, list[Any]]:
         if self.table is None:
@@ -210,14 +215,18 @@ class Documents(Texts, Files):
     suffixes = (*_PLAIN, ".md", ".markdown", ".rst")
     accompanies = True
 
-    def open(self, row: int) -> str:
-        text = read_text(path := self.path(row), MOST_BYTES)
-        return _tidy(text if path.suffix.lower() in _PLAIN else without_markup(text))
+    def as_written(self, row: int) -> str:
+        return read_text(self.path(row), MOST_BYTES)
 
-    def _words(self, row: int) -> list[str]:
-        """With its markup: another link makes another document."""
-        text = unicodedata.normalize("NFC", read_text(self.path(row), MOST_BYTES))
-        return text.casefold().split()
+    def open(self, row: int) -> str:
+        text = self.as_written(row)
+        return _tidy(text if self.path(row).suffix.lower() in _PLAIN else without_markup(text))
+
+    def same(self, one: int, other: int) -> bool:
+        if not super().same(one, other):
+            return False
+        is_read_whole = all(self.path(row).stat().st_size <= MOST_BYTES for row in (one, other))
+        return is_read_whole or self.digest(one) == self.digest(other)
 
     def longer_than(self, characters: int) -> int:
         paths = map(self.path, range(len(self)))

@@ -172,3 +172,13 @@ def test_codes_and_unused_fields_do_not_outvote_the_text(messages):
     codes = {f"code{at}": [f"{at}-x{row}" for row in range(40)] for at in range(12)}
     unused = {f"field{at}": [None, "n"][at % 2] for at in range(24)}
     assert read_input(messages.assign(**codes, **unused)).items.columns == ["message"]
+
+
+def test_texts_that_differ_where_the_model_does_not_read_are_no_copies(tmp_path, monkeypatch):
+    links = read_input([f'See <a href="{name}.pdf">the bill</a>' for name in "aAb"]).items
+    assert (links.same(0, 1), links.same(0, 2)) == (True, False)
+    monkeypatch.setattr("clust_plugins.text.items.MOST_BYTES", 16)
+    for name, end in zip("abc", ("well", "well", "badly"), strict=True):
+        (tmp_path / f"{name}.txt").write_text(f"A long story that ends {end}")
+    stories = read_input(tmp_path).items
+    assert (stories.same(0, 1), stories.same(0, 2)) == (True, False)
