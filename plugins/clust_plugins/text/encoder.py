@@ -76,7 +76,9 @@ class TextEncoder(Encoder):
                 f"The text weights in {source.folder} are not those that the model was fitted "
                 "with. Name them with --set text.weights=FOLDER."
             )
-        if isinstance(items := context.all_items, Texts):
+        if isinstance(items := context.all_items, Table):
+            items = TextList.of_columns(items, list(items.frame))
+        if isinstance(items, Texts):
             if isinstance(items, TextList) and not is_fitted and (told := items.choice()):
                 context.note(told)
             self._check_length(items, context)

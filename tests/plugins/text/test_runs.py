@@ -149,3 +149,20 @@ def test_one_row_of_the_fitted_frame_is_one_text(messages):
     assert np.array_equal(fitted.predict(messages["message"]), fitted.labels_)
     with pytest.raises(InputError, match="its values as a list"):
         Pipeline().fit(messages["message"].to_dict())
+
+
+def test_text_beside_other_columns_is_checked_and_encoded_once(messages, tmp_path, monkeypatch):
+    frame, counts = messages[["message"]].assign(stars=np.arange(40) % 5), []
+    frame.loc[0, "message"] = None
+    encode = TextEncoder.encode_phrases
+    monkeypatch.setattr(
+        TextEncoder, "encode_phrases", lambda *given: counts.append(len(given[1])) or encode(*given)
+    )
+    fitted = Pipeline(n_clusters=4, column={"message": "text"}).fit(frame)
+    assert sum(counts) <= 40
+    assert adjusted_rand_score(messages["topic"][1:], fitted.labels_[1:]) > 0.85
+    fitted.save(tmp_path / "run")
+    assert load(tmp_path / "run").predict(frame[:1]).tolist() == [fitted.labels_[0]]
+    russian = frame.assign(message=[f"Посылка {number} не пришла" for number in range(40)])
+    with pytest.raises(InputError, match=r"text\.model=multilingual"):
+        Pipeline(column={"message": "text"}).fit(russian)

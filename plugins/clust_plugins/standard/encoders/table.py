@@ -47,23 +47,22 @@ class TableEncoder(Encoder):
 
     def fit_transform(self, items: Table | Vectors, context: Context) -> np.ndarray:
         frame, is_auto = (table := _as_table(items)).frame, self.treatment == "auto"
-        texts, self.is_array_ = set(table.texts), isinstance(items, Vectors)
-        columns = [
-            (Column.of_text if name in texts else Column.of)(str(name), cells)
-            for name, cells in frame.items()
-        ]
+        self.is_array_ = isinstance(items, Vectors)
+        readers = {name: context.build("encoder", "text") for name in table.texts}
+        columns = [_column(str(name), cells, readers, context) for name, cells in frame.items()]
+        self.texts_ = {name: reader.learned() for name, reader in readers.items()}
         # What the user picked or declared is neither left out nor turned down.
         fixed = {*table.types, *(map(str, frame) if table.chosen else ())}
         chosen = {*map(str, frame)} if self.is_array_ else fixed | _in_vectors(table)
         used = choose(columns, chosen, context)
         distinct = {column.name: column for column in distinct_rows(used)}
         rules = plan_parts(columns, distinct, table, is_auto)
-        rules = learn(rules, distinct, is_auto, context)
-        rules = weigh(rules, distinct, table, fixed, is_auto, context)
+        rules = learn(rules, distinct, is_auto)
+        rules = weigh(rules, distinct, table, fixed, is_auto)
         whole = {column.name: column for column in used}
         notes.on_use(rules, context)
         notes.on_gaps(rules, whole, context)
-        blocks = encode(rules, whole, context)
+        blocks = encode(rules, whole)
         order = sorted(range(len(rules)), key=lambda at: (_mark(blocks[at]), rules[at]["name"]))
         self.rules_: list[Rule] = [rules[at] for at in order]
         self.width_, self.guessed_ = len(columns), list(table.guessed)
@@ -77,16 +76,19 @@ class TableEncoder(Encoder):
         frame = (table := _as_table(items)).frame
         needed = [member for rule in self.rules_ for member in members(rule)]
         given, columns = list(frame.items()), {}
+        readers = {
+            member["name"]: context.build("encoder", "text").restore(self.texts_[member["name"]])
+            for member in needed
+            if member["kind"] == "text"
+        }
         for member, at in zip(needed, self._locate(needed, frame, items), strict=True):
             name, kind, (spelled, cells) = member["name"], member["kind"], given[at]
             # A guess that only sets a column's units is harmless until two files must agree.
             if (doubt := table.guessed.get(spelled)) and name not in self.guessed_:
                 raise InputError(doubt)
-            columns[name] = (Column.of_text if kind == "text" else Column.of)(name, cells).as_kind(
-                kind
-            )
+            columns[name] = _column(name, cells, readers, context).as_kind(kind)
         notes.on_gaps(self.rules_, columns, context)
-        return self._project(_join(encode(self.rules_, columns, context), len(frame)))
+        return self._project(_join(encode(self.rules_, columns), len(frame)))
 
     def used_columns(self) -> dict[str, bool]:
         return {part["name"]: "idle" not in rule for rule in self.rules_ for part in members(rule)}
@@ -113,6 +115,13 @@ class TableEncoder(Encoder):
             return vectors
         # Unlike BLAS, einsum sums every row in the same order, so equal rows stay equal.
         return rounded(np.einsum("nd,kd->nk", vectors - self.mean_, self.axes_))
+
+
+def _column(name: str, cells: pd.Series, readers: dict[str, Encoder], context: Context) -> Column:
+    """`readers` holds a `text` encoder for each column of text."""
+    if name in readers:
+        return Column.of_text(name, cells, readers[name], context)
+    return Column.of(name, cells)
 
 
 def _as_table(items: Table | Vectors) -> Table:

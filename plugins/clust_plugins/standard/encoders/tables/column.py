@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
-from clust import InputError, Table
+from clust import Context, Encoder, InputError, Table
 
 Kind = Literal["numbers", "dates", "categories", "text"]
 #: What was learned about a column, as JSON data.
@@ -28,6 +28,8 @@ class Column:
     #: Numbers, seconds since 1970 or positions in `levels`; NaN for a gap.
     values: np.ndarray
     levels: pd.Index | None = None
+    #: Of a text: a row for each of `levels`, and a last one of NaN for the gaps.
+    vectors: np.ndarray | None = None
 
     @classmethod
     def of(cls, name: str, cells: pd.Series) -> Self:
@@ -44,9 +46,13 @@ class Column:
         return cls(name, "categories", np.append(keys, np.nan)[codes], levels)
 
     @classmethod
-    def of_text(cls, name: str, cells: pd.Series) -> Self:
+    def of_text(cls, name: str, cells: pd.Series, encoder: Encoder, context: Context) -> Self:
         codes, texts = pd.factorize(cells.astype("string"))
-        return cls(name, "text", np.where(codes < 0, np.nan, codes), texts)
+        table = Table(pd.DataFrame({name: [*texts, ""]}))
+        encoder.check(dataclasses.replace(context, all_items=table))
+        vectors = encoder.transform(table, context)
+        vectors[-1] = np.nan
+        return cls(name, "text", np.where(codes < 0, np.nan, codes), texts, vectors)
 
     def take(self, rows: np.ndarray) -> Self:
         return dataclasses.replace(self, values=self.values[rows])

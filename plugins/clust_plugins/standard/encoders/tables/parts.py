@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from clust import ColumnType, Context, InputError, Table
+from clust import ColumnType, InputError, Table
 from clust.algorithms.counts import are_counts
 from clust.threads import map_ordered
 from clust_plugins.standard.encoders.tables import meanings, wholes
@@ -90,7 +90,7 @@ def _counts(columns: list[Column], kinds: Mapping[str, str], is_auto: bool) -> l
     return [column.name for column, counts in zip(numbers, is_count, strict=True) if counts]
 
 
-def learn(rules: list[Rule], columns: Columns, is_auto: bool, context: Context) -> list[Rule]:
+def learn(rules: list[Rule], columns: Columns, is_auto: bool) -> list[Rule]:
     """From the distinct rows."""
     learned = list(rules)
 
@@ -107,14 +107,14 @@ def learn(rules: list[Rule], columns: Columns, is_auto: bool, context: Context) 
             own = [columns[member["name"]] for member in rule["members"]]
             rows = fair_sample(own, max(2000, min(100_000, _MOST_VALUES // len(own))))
             part = {column.name: column.take(rows) for column in own}
-            learned[at] = wholes.learn_whole(rule, values_of(rule, part, context))
+            learned[at] = wholes.learn_whole(rule, values_of(rule, part))
         elif not is_number(rule):
             rule.pop("log", None)
             learned[at] = rule | learn_categories(columns[rule["name"]])
     return learned
 
 
-def encode(rules: list[Rule], columns: Columns, context: Context) -> list[np.ndarray]:
+def encode(rules: list[Rule], columns: Columns) -> list[np.ndarray]:
     """Each part's coordinates, (N, width) in float32."""
 
     def numbers(block: list[int]) -> np.ndarray:
@@ -126,24 +126,17 @@ def encode(rules: list[Rule], columns: Columns, context: Context) -> list[np.nda
         found |= dict(zip(block, values[:, :, None], strict=True))
     for at, rule in enumerate(rules):
         if "form" in rule:
-            found[at] = wholes.encode_whole(rule, values_of(rule, columns, context))
+            found[at] = wholes.encode_whole(rule, values_of(rule, columns))
         elif at not in found:
             found[at] = encode_categories(columns[rule["name"]], rule)
     return [found[at] for at in range(len(rules))]
 
 
-def values_of(whole: Rule, columns: Columns, context: Context) -> np.ndarray:
+def values_of(whole: Rule, columns: Columns) -> np.ndarray:
     """(N, d) with NaN for a gap; of a text, its vector."""
-    if (first := columns[whole["members"][0]["name"]]).kind != "text":
-        return np.column_stack([columns[part["name"]].numbers(part) for part in whole["members"]])
-    assert first.levels is not None
-    present = ~np.isnan(first.values)
-    needed, at = np.unique(first.values[present].astype(np.intp), return_inverse=True)
-    texts = Table(pd.DataFrame({first.name: [*first.levels[needed], "-"]}), chosen=True)
-    vectors = context.build("encoder", "text").transform(texts, context.aside())
-    values = np.full((len(present), vectors.shape[1]), np.nan, np.float32)
-    values[present] = vectors[at]
-    return values
+    if (first := columns[whole["members"][0]["name"]]).vectors is not None:
+        return first.vectors[np.nan_to_num(first.values, nan=-1).astype(np.intp)]
+    return np.column_stack([columns[part["name"]].numbers(part) for part in whole["members"]])
 
 
 def fair_sample(columns: Sequence[Column], most: int) -> np.ndarray:

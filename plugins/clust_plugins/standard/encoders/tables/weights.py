@@ -7,7 +7,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from clust import Context, Table
+from clust import Table
 from clust.linalg import principal_axes
 from clust_plugins.standard.encoders.tables import evidence
 from clust_plugins.standard.encoders.tables.column import Rule
@@ -29,12 +29,7 @@ _MOST_ROWS, _MOST_WORK = 20_000, 5 * 10**8
 
 
 def weigh(
-    rules: list[Rule],
-    columns: Columns,
-    table: Table,
-    fixed: Collection[str],
-    is_auto: bool,
-    context: Context,
+    rules: list[Rule], columns: Columns, table: Table, fixed: Collection[str], is_auto: bool
 ) -> list[Rule]:
     """The rules with their weights. The `fixed` columns are never turned down."""
     rules = [dict(rule) for rule in rules]
@@ -42,9 +37,9 @@ def weigh(
         most = min(_MOST_ROWS, _MOST_WORK // len(rules) ** 2)
         if len(rows := fair_sample(list(columns.values()), most)) >= FEWEST_ROWS:
             sample = {name: column.take(rows) for name, column in columns.items()}
-            blocks = encode(rules, sample, context)
+            blocks = encode(rules, sample)
             is_copy = _count_once(rules, sample, blocks)
-            _turn_down(rules, sample, blocks, is_copy, fixed, context)
+            _turn_down(rules, sample, blocks, is_copy, fixed)
     for rule in rules:
         names = [rule["name"], *(member["name"] for member in members(rule))]
         if weights := [w for n in names if n in table.types and (w := table.types[n].weight)]:
@@ -77,7 +72,6 @@ def _turn_down(
     blocks: list[np.ndarray],
     is_copy: np.ndarray,
     fixed: Collection[str],
-    context: Context,
 ) -> None:
     """Groups show in a column as a valley, or as a tie to another column."""
     codes, owners, is_live = [], [], np.zeros(len(rules), bool)
@@ -85,7 +79,7 @@ def _turn_down(
         if "levels" in rule:
             bins = [evidence.common_levels(sample[rule["name"]].codes(rule["levels"]))]
         else:
-            views = _views(rule, sample, block, context)
+            views = _views(rule, sample, block)
             bins = [evidence.quantile_bins(view) for view in views]
             # Filled gaps would make a peak of their own.
             known = ~sample[members(rule)[0]["name"]].gaps(members(rule)[0])
@@ -109,10 +103,10 @@ def _turn_down(
         rules[at] |= {"weight": rules[at].get("weight", 1) * weight, "idle": True}
 
 
-def _views(rule: Rule, sample: Columns, block: np.ndarray, context: Context) -> np.ndarray:
+def _views(rule: Rule, sample: Columns, block: np.ndarray) -> np.ndarray:
     """A few numbers for each row that show what the part holds, (count, N)."""
     if rule.get("form") in ("place", "circle"):
-        return np.nan_to_num(values_of(rule, sample, context)).T
+        return np.nan_to_num(values_of(rule, sample)).T
     if block.shape[1] == 1:
         return block.T.astype(np.float64)
     return np.einsum("nd,dk->kn", block, principal_axes(block[:2000], 4))
