@@ -1,6 +1,7 @@
 """What the table encoder does beyond standardising."""
 
 import json
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from clust import Context, Pipeline
 from clust.inputs.reading import read_input
 from clust.runtime.packing import pack, unpack
 from clust_plugins.standard.encoders.table import TableEncoder
+from clust_plugins.standard.encoders.tables import evidence
 from clust_plugins.standard.encoders.tables.categories import CATEGORY_DISTANCE
 
 
@@ -192,3 +194,16 @@ def test_text_that_is_left_out_comes_with_the_way_to_use_it(rng):
     numbers = {f"x{at}": rng.normal(size=40) for at in range(12)}
     remarks = [f"parcel {at} came late" for at in range(40)]
     assert "give --columns 'my remark'" in fit(numbers | {"my remark": remarks})[1]
+
+
+def test_many_categories_are_compared_without_holding_all_their_pairs(rng, monkeypatch):
+    letters = (rng.integers(3, size=(200, 60)) + rng.integers(20, size=(200, 1))) % 20
+    table = read_input(pd.DataFrame(np.array([*"ACDEFGHIKLMNPQRSTVWY"])[letters])).items
+    at_once = TableEncoder().fit_transform(table, Context())
+    monkeypatch.setattr(evidence, "_PAIRS", 1 << 15)
+    tracemalloc.start()
+    in_strips = TableEncoder().fit_transform(table, Context())
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * at_once.shape[1] ** 2
+    np.testing.assert_array_equal(in_strips, at_once)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -16,12 +16,15 @@ ALIKE, MOST_ALIKE = (0.9, 0.97), 4
 CHANCE, LEAST_EFFECT = 2.0, 0.01
 _VALLEY = 3.8
 _BINS, _MOST_LEVELS = 5, 12
+#: The pairs that are held at a time. Categories make many: each of their values is a column.
+_PAIRS = 1 << 21
 
 
 def repeats(facts: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """How many of the rising `owners` state each column of `facts`; and which share a fact."""
-    shared, starts = _squared_correlations(facts), np.flatnonzero(np.diff(owners, prepend=-1))
-    shared = np.maximum.reduceat(shared, starts, axis=1)
+    starts = np.flatnonzero(np.diff(owners, prepend=-1))
+    strips = _squared_correlations(facts)
+    shared = np.vstack([np.maximum.reduceat(strip, starts, axis=1) for strip in strips])
     same, alike = (np.interp(shared, ends, (0, 1)) for ends in (SAME, ALIKE))
     is_two_valued = ((facts == facts.min(axis=0)) | (facts == facts.max(axis=0))).all(axis=0)
     counts = np.maximum(
@@ -30,10 +33,18 @@ def repeats(facts: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return np.maximum(counts.round(1), 1), np.maximum.reduceat(same, starts) > 0.5
 
 
-def _squared_correlations(columns: np.ndarray) -> np.ndarray:
+def _squared_correlations(columns: np.ndarray) -> Iterator[np.ndarray]:
+    """Their matrix, some rows at a time."""
     centred = columns - columns.mean(axis=0)
-    products = cross_product(centred, centred)
-    return products**2 / np.maximum(np.outer(np.diag(products), np.diag(products)), 1e-24)
+    squares = np.einsum("nd,nd->d", centred, centred, dtype=np.float64)
+    for own in _strips(len(squares), len(squares)):
+        products = cross_product(centred[:, own], centred)
+        yield products**2 / np.maximum(np.outer(squares[own], squares), 1e-24)
+
+
+def _strips(count: int, pairs_each: int) -> Iterator[slice]:
+    step = max(1, _PAIRS // pairs_each)
+    return (slice(start, start + step) for start in range(0, count, step))
 
 
 def quantile_bins(values: np.ndarray) -> np.ndarray:
@@ -61,17 +72,21 @@ def related(codes: Sequence[np.ndarray], owners: np.ndarray, is_copy: np.ndarray
     marks = np.zeros((n, sizes.sum()), np.float32)
     marks[np.arange(n)[:, None], np.transpose(codes) + starts] = 1
     totals = marks.sum(axis=0, dtype=np.float64)
-    observed, expected = cross_product(marks, marks), np.outer(totals, totals) / n
-    # The likelihood ratio, which a chance meeting of two rare values does not blow up.
-    terms = 2 * observed * np.log(np.maximum(observed, 0.5) / expected)
-    ratio = np.add.reduceat(np.add.reduceat(terms, starts), starts, axis=1).clip(0)
+    ratio = np.empty((len(codes), len(codes)))
+    for own in _strips(len(codes), sizes.max() * sizes.sum()):
+        bins = slice(first := starts[own][0], first + sizes[own].sum())
+        observed = cross_product(marks[:, bins], marks)
+        expected = np.outer(totals[bins], totals) / n
+        # The likelihood ratio, which a chance meeting of two rare values does not blow up.
+        terms = 2 * observed * np.log(np.maximum(observed, 0.5) / expected)
+        ratio[own] = np.add.reduceat(np.add.reduceat(terms, starts[own] - first), starts, 1).clip(0)
     freedom = np.maximum(np.outer(sizes - 1, sizes - 1), 1)
     # Wilson and Hilferty's normal form of chi-squared.
     deviations = (np.cbrt(ratio / freedom) - 1 + 2 / (9 * freedom)) / np.sqrt(2 / (9 * freedom))
     needed = np.sqrt(CHANCE**2 + 2 * np.log(len(codes) ** 2 / 2))
     is_related = (deviations > needed) & (ratio - freedom > 2 * LEAST_EFFECT * n)
     # A steady trend shows in fewer rows than that needs. Rare values would fake one.
-    trend = _squared_correlations(np.transpose(codes).astype(np.float32))
+    trend = np.vstack([*_squared_correlations(np.transpose(codes).astype(np.float32))])
     is_spread = n - np.maximum.reduceat(totals, starts) >= n / 10
     is_related |= (trend > max(needed**2 / n, 2 * LEAST_EFFECT)) & np.outer(is_spread, is_spread)
     return np.logical_or.reduce(is_related & (owners[:, None] != owners) & ~is_copy, axis=1)
