@@ -118,7 +118,8 @@ def map_ordered(work: Callable[[T], R], tasks: Iterable[T], *, ahead: int = 0) -
     Inside `work` the thread limit is 1, so nested calls run in place.
     """
     workers = thread_count()
-    if workers == 1:
+    # Once the main thread has ended, as in an exit handler, pools take no more work.
+    if workers == 1 or not threading.main_thread().is_alive():
         yield from map(work, tasks)
         return
 

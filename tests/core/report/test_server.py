@@ -159,3 +159,18 @@ def test_the_command_loses_no_edit_however_it_ends(run, ending, status):
         finally:
             server.send_signal(ending)
     assert (server.returncode, load(run).names_) == (status, {0: "red"})
+
+
+@pytest.mark.slow
+def test_a_script_that_never_closes_it_still_leaves_the_report_up_to_date(run):
+    script = f"""
+import clust.threads
+clust.threads.thread_count = lambda: 2
+print(clust.view({str(run)!r}, browser=False).url, flush=True)
+input()
+"""
+    pipes = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
+    with subprocess.Popen([sys.executable, "-c", script], text=True, **pipes) as server:
+        assert ask(server.stdout.readline().strip(), "edit", RENAME)[0] == 200
+        server.communicate("\n")
+    assert "Named cluster 0 red" in (run / "report.html").read_text()
