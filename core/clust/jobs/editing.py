@@ -59,12 +59,10 @@ class Editor:
     def __init__(self, folder: Path | None, run: Run | None = None) -> None:
         self.folder, self._turn = folder, threading.RLock()
         self._seen = {name: self._stamp(name) for name in (STRUCTURE, EDITS)}
-        if folder is None:
-            assert run
-            self.run = run
-            return
-        self._lock = edit_log.EditLock(folder)
-        self.run = load_model(folder) if run is None else _with_log(run, folder)
+        if folder:
+            self._lock, run = edit_log.EditLock(folder), load_model(folder)
+        assert run
+        self.run = run
 
     def preview(self, *edits: Edit) -> Change:
         run = self.run
@@ -104,10 +102,11 @@ class Editor:
             now = {name: self._stamp(name) for name in self._seen}
             if self.folder is None or now == self._seen:
                 return False
-            is_same_model = now[STRUCTURE] == self._seen[STRUCTURE]
-            self.run = (
-                _with_log(self.run, self.folder) if is_same_model else load_model(self.folder)
-            )
+            if now[STRUCTURE] == self._seen[STRUCTURE]:
+                log = edit_log.read_log(self.folder, self.run)
+                self.run = dataclasses.replace(self.run, log=log)
+            else:
+                self.run = load_model(self.folder)
             self._seen = now
             return True
 
@@ -139,10 +138,6 @@ class Editor:
             return None
         status = (self.folder / name).stat()
         return status.st_ino, status.st_size, status.st_mtime_ns
-
-
-def _with_log(run: Run, folder: Path) -> Run:
-    return dataclasses.replace(run, log=edit_log.read_log(folder, run))
 
 
 def _changed(run: Run, event: Step | Turn) -> tuple[Run, Change]:

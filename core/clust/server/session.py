@@ -15,7 +15,6 @@ from clust.corrections.edits import Edit, Merge, Move, Rename, Split
 from clust.errors import InputError, unknown_name
 from clust.escaping import printable
 from clust.io.cache_store import CachedShelf
-from clust.io.model_files import load_model
 from clust.io.run import Run
 from clust.io.source import find_input
 from clust.jobs.editing import Change, Editor
@@ -43,12 +42,13 @@ class Session:
         self, folder: Path, moved: str | None, tell: Callable[[list[Message]], None]
     ) -> None:
         self._folder, self._moved, self._tell = folder, moved, tell
-        run = self._with_input(load_model(folder), is_first=True)
-        self._editor = Editor(folder, run)
+        self._editor = Editor(folder)
+        run = self._editor.run = self._with_input(self._editor.run, is_first=True)
+        tell(self._editor.catch_up())
         self.showing = Showing(run, run.items)
         self._lock = threading.RLock()
         #: The run that pages have been given, and its number.
-        self._known, self._version = self._editor.run, 0
+        self._known, self._version = run, 0
         self._pause: threading.Timer | None = None
         #: The last move, with the run before it and the cluster that it went to.
         self._lesson: tuple[Run, Move, int] | None = None

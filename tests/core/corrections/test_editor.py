@@ -105,9 +105,9 @@ def test_a_line_cut_short_at_any_byte_loses_no_earlier_edit(folder):
     content = log.read_bytes()
     for length in range(whole, len(content), 7):
         log.write_bytes(content[:length])
-        clusters = Editor(folder, editor.run).apply(Rename(1, "next")).after
+        clusters = Editor(folder).apply(Rename(1, "next")).after
         assert clusters.names == {0: "kept", 1: "next"}
-        assert len(Editor(folder, editor.run).run.log.done) == 2
+        assert len(Editor(folder).run.log.done) == 2
 
 
 def test_two_editors_see_each_other(folder):
