@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import secrets
+import time
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
@@ -10,6 +11,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 #: Room for moving two million items at once.
 _MOST_BODY_BYTES = 16_000_000
+#: Where no browser came up, the ticket must not stay good.
+_TICKET_SECONDS = 120
 _HEADERS = {
     "Content-Security-Policy": "frame-ancestors 'none'",
     "Cross-Origin-Opener-Policy": "same-origin",
@@ -25,11 +28,12 @@ class Guard:
 
     def __init__(self, app: ASGIApp, token: str) -> None:
         self._app, self._token = app, token
-        self._ticket: str | None = None
+        self._ticket, self._ticket_ends = "", 0.0
 
     def new_ticket(self) -> str:
         """A path that leads to the page once: other users can read a browser's command line."""
         self._ticket = secrets.token_urlsafe(24)
+        self._ticket_ends = time.monotonic() + _TICKET_SECONDS
         return self._ticket
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -51,8 +55,8 @@ class Guard:
             return PlainTextResponse("This server answers only as 127.0.0.1 or localhost.", 403)
         if (writes or "origin" in headers) and headers.get("origin") != f"http://{host}":
             return PlainTextResponse("This server answers only its own page.", 403)
-        if self._ticket and _is_equal(first, self._ticket):
-            self._ticket = None
+        if time.monotonic() < self._ticket_ends and _is_equal(first, self._ticket):
+            self._ticket_ends = 0.0
             return RedirectResponse(f"/{self._token}/")
         if not _is_equal(first, self._token):
             return PlainTextResponse(_NO_TOKEN, 403)

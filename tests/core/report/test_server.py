@@ -73,6 +73,9 @@ def test_the_browser_gets_an_address_that_works_once(run, monkeypatch):
     with view(run) as served:
         assert (ticket := opened.get(timeout=60)) not in served.url
         assert [ask(ticket)[0] for _ in range(2)] == [307, 403]
+        monkeypatch.setattr("clust.server.guard._TICKET_SECONDS", 0)
+        served.open()
+        assert ask(opened.get(timeout=60))[0] == 403
 
 
 def test_a_bad_request_gets_its_cause_and_changes_nothing(run):
