@@ -98,6 +98,10 @@ class Items(ABC):
         """A JPEG of at most 256 pixels a side, for the report."""
         return None
 
+    @property
+    def has_previews(self) -> bool:
+        return type(self).preview is not Items.preview
+
     def picture(self, row: int, side: int) -> bytes | None:
         """A JPEG of at most `side` pixels a side, for ``clust view``."""
         return self.kept_preview(row)
@@ -109,7 +113,7 @@ class Items(ABC):
         return self.shelf.keep(self.preview_key(row), lambda: self.preview(row) or b"")
 
     def with_shelf(self, shelf: Shelf) -> Self:
-        if type(self).preview is Items.preview:
+        if not self.has_previews:
             return self
         other = copy.copy(self)
         other.shelf = shelf

@@ -11,7 +11,7 @@ import numpy as np
 from clust.analysis.outliers import outlier_fence
 from clust.io.run import Run
 from clust.linalg import map_rows, row_lengths
-from clust.partitions import cluster_means, compact
+from clust.partitions import cluster_means, compact, members_of
 
 MOST_CARDS = 2000
 _OUTLIERS, _GROUPS, _GROUP_SIZE = 20, 100, 6
@@ -48,7 +48,8 @@ class Highlights:
         rank = off_center / (2.0 * off_center.max() or 1) + (is_odd + 2.0 * is_copy)
         most = 4 if labels.max() >= _MANY_CLUSTERS else 8
         typical, borderline = [], []
-        for own in members(labels, np.argsort(rank, kind="stable"))[:MOST_CARDS]:
+        for members in members_of(labels)[:MOST_CARDS]:
+            own = members[np.argsort(rank[members], kind="stable")]
             own = own[: max(1, np.count_nonzero(~is_copy[own]))]
             # Even in a small cluster, the outer half is not typical.
             count = min(most, (len(own) + 1) // 2)
@@ -67,12 +68,6 @@ class Highlights:
         rest = [*self.typical[_MANY_CLUSTERS:], *self.borderline[_MANY_CLUSTERS:]]
         in_turn = (item for item in chain(*zip_longest(*rest)) if item is not None)
         return list(dict.fromkeys(chain(*lists, in_turn)))
-
-
-def members(labels: np.ndarray, order: np.ndarray) -> list[np.ndarray]:
-    """The positions in each cluster, in the given order."""
-    grouped = order[np.argsort(labels[order], kind="stable")]
-    return np.split(grouped, np.cumsum(np.bincount(labels))[:-1])
 
 
 def largest_copies(copy_of: np.ndarray) -> list[Copies]:

@@ -25,7 +25,7 @@ _SMALLER = {128: 0.38, 96: 0.26, 64: 0.16}
 
 def thumbnails(run: Run, items: Items, featured: list[int], shown: np.ndarray) -> dict[int, str]:
     """Base64 JPEGs by item: those `featured`, then the rest of `shown`."""
-    if type(items).preview is Items.preview:
+    if not items.has_previews:
         return {}
     if run.items is None:
         # Only reading, as the run may have been made without the cache.

@@ -24,7 +24,7 @@ class Showing:
         #: Tells a page whether its items are still the server's.
         self.edition = secrets.token_hex(4)
         self.frame = None if items is None else items.cells()
-        self.has_pictures = items is not None and type(items).preview is not Items.preview
+        self.has_pictures = items is not None and items.has_previews
         self.finds_meaning = finding.reads_phrases(run.model)
         self._search = None if self.frame is None else finding.CellSearch(self.frame, run.names)
 
