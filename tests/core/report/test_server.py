@@ -136,7 +136,7 @@ class Colours(Encoder):
         return np.eye(3)[[["red", "green", "blue"].index(phrase) for phrase in phrases]]
 
 
-@pytest.mark.filterwarnings("ignore:The clusters could not be named")
+@pytest.mark.filterwarnings("error::clust.ClustWarning")
 @pytest.mark.parametrize("encoder", [Colours(), ["pixels", Colours()]], ids=["alone", "a view"])
 def test_a_phrase_finds_by_meaning(encoder, tmp_path):
     folder = write_pictures(tmp_path, [f"{at}.png" for at in range(8)])

@@ -32,7 +32,7 @@ def name_pictures(
     items: Items, groups: Groups, context: Context, matcher: str
 ) -> list[str | None] | None:
     """`matcher` names the encoder to use if the run's own knows no words."""
-    if hasattr(encoder := groups.encoder, "encode_phrases"):
+    if hasattr(encoder := groups.encoder, "match_odds"):
         seen = [groups.vectors(groups.typical(group, _MEMBERS)) for group in range(len(groups))]
     elif groups.is_asked:
         encoder = context.build("encoder", matcher)
