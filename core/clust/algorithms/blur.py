@@ -3,12 +3,10 @@
 import numpy as np
 
 from clust.linalg import map_rows, spaced_rows
-from clust.vectors.distinct import distinct_rows, row_hashes, scrambled
-from clust.vectors.space import WIDTH, Space
+from clust.vectors.distinct import distinct_rows
+from clust.vectors.space import WIDTH, Space, step_noise
 
 _MOST_VALUES = 24
-#: The noise's deviation, in steps. Two neighbouring values then hardly form two peaks.
-_BLUR = 0.4
 #: Steps under this share of the widest do not break up its islands.
 _SLIGHT = 0.3
 
@@ -22,7 +20,7 @@ def blurred(space: Space) -> Space:
         steps = _column_steps(space.projection.scaled(spaced_rows(space.values)))
         if not steps.any():
             return None
-        rows = map_rows(lambda v: space.projection.scaled(v) + _noise(v, steps), space.values)
+        rows = map_rows(lambda v: space.projection.scaled(v) + step_noise(v, steps), space.values)
         return Space.fit(rows.astype(np.float32), "euclidean")
 
     return space.shared("blurred", build) or space
@@ -43,10 +41,3 @@ def _column_steps(rows: np.ndarray) -> np.ndarray:
         return steps
     islands = distinct_rows(rows[:, steps >= _SLIGHT * steps.max()]).counts
     return steps * (islands[islands >= 5].sum() > len(rows) / 4)
-
-
-def _noise(rows: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    """Bell-shaped, and decided by each row's content, so that equal rows stay equal."""
-    bits = scrambled(row_hashes(rows)[:, None] + np.arange(len(steps), dtype=np.uint64))
-    uniform = bits.view(np.uint16).reshape(*bits.shape, 4).sum(axis=2) / 2**16
-    return (uniform - 2) * (np.sqrt(3) * _BLUR * steps)

@@ -27,17 +27,8 @@ def _from_1(saved: Saved) -> None:
     ]
     if saved["encoder"]["name"] in ("dinov2", "resnet50"):
         _keep_central_crop(saved["encoder"], saved["config"]["options"])
-    # A projection also blurred columns of few values. Refiners may hold one as their state.
-    states = (state for stage in saved["refiners"] for state in stage["state"].values())
-    for state in (saved["projection"], *states):
-        if isinstance(state, dict) and state.keys() == {
-            "distance",
-            "mean",
-            "scale",
-            "axes",
-            "steps",
-        }:
-            del state["steps"]
+    if not saved["projection"]["steps"].any():
+        saved["projection"]["steps"] = None
 
 
 def _keep_central_crop(encoder: Saved, settings: Saved) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 from clust.kernels import knn_graph
 from clust.linalg import map_rows, principal_axes, row_lengths, spaced_rows, unit_rows
 from clust.threads import map_blocks, serial_blas
+from clust.vectors.distinct import row_hashes, scrambled
 from clust.vectors.memo import Sharing
 
 Distance = Literal["cosine", "euclidean"]
@@ -23,6 +24,8 @@ NEIGHBORS = 15
 #: Of the approximate graph of a large input. Fixed, so that its time grows only with the rows.
 _EFFORT = 4
 _NARROWEST_EMBEDDING = 64
+#: The deviation of `step_noise`, in steps. Two neighbouring values then hardly form two peaks.
+_BLUR = 0.4
 #: The neighbours of this many values fit in the processor's cache.
 _BLOCK_VALUES = 1 << 15
 
@@ -60,6 +63,8 @@ class Projection:
     mean: np.ndarray
     scale: float
     axes: np.ndarray
+    #: Only from a run of format 1, which blurred each column by these and must predict as it did.
+    steps: np.ndarray | None = None
 
     @classmethod
     def fit(cls, values: np.ndarray, distance: Distance) -> Projection:
@@ -81,7 +86,10 @@ class Projection:
         return rows.astype(np.float32)
 
     def _apply(self, values: np.ndarray) -> np.ndarray:
-        turned = self.scaled(values) @ self.axes
+        rows = self.scaled(values)
+        if self.steps is not None:
+            rows += step_noise(values, self.steps)
+        turned = rows @ self.axes
         return unit_rows(turned) if self.distance == "cosine" else turned
 
 
@@ -89,6 +97,13 @@ def comparable(values: np.ndarray, distance: Distance) -> np.ndarray:
     # Float64 until centred: points far from the origin would lose their differences.
     rows = values.astype(np.float64)
     return unit_rows(rows) if distance == "cosine" else rows
+
+
+def step_noise(rows: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """Bell-shaped, and decided by each row's content, so that equal rows stay equal."""
+    bits = scrambled(row_hashes(rows)[:, None] + np.arange(len(steps), dtype=np.uint64))
+    uniform = bits.view(np.uint16).reshape(*bits.shape, 4).sum(axis=2) / 2**16
+    return (uniform - 2) * (np.sqrt(3) * _BLUR * steps)
 
 
 class Space(Sharing):
@@ -146,7 +161,7 @@ class Space(Sharing):
     def full_distances(self) -> np.ndarray:
         """`distances_to` along its own graph, which already has them if it dropped nothing."""
         neighbors, distances = self.neighbors()
-        if self.vectors.shape[1] < self.values.shape[1]:
+        if self.vectors.shape[1] < self.values.shape[1] or self.projection.steps is not None:
             return self.distances_to(neighbors)
         if self.distance == "euclidean":
             return distances

@@ -57,3 +57,12 @@ def test_it_reports():
 def test_a_refiner_that_held_a_blurring_projection_still_predicts():
     labels = [int(row["cluster"]) for row in read_rows("pca-run/labels.csv")]
     assert load("pca-run").predict(pd.read_csv("table.csv").eval("a = a + 0.05")).tolist() == labels
+
+
+def test_rows_between_its_clusters_get_the_labels_that_the_release_gave():
+    """These depend on the blur of the column `kind`."""
+    table = pd.read_csv("table.csv")
+    between = table.assign(**{c: (table[c] + 0.9 * table[c][::-1].to_numpy()) / 1.9 for c in "abc"})
+    load("run").save("saved-again")
+    for run in ("run", "pca-run", "saved-again"):
+        assert "".join(map(str, load(run).predict(between))) == "000020000000111111111102222222"
