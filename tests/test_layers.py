@@ -13,7 +13,7 @@ ROOT = Path(__file__).parents[1]
 ORDER = [
     *("errors", "escaping", "threads", "workers", "linalg", "kernels", "partitions", "hierarchy"),
     *("vectors", "api", "algorithms", "analysis", "runtime", "inputs", "nn", "engine"),
-    *("corrections", "io", "report", "jobs", "server", "estimator", "comparison", "__init__"),
+    *("corrections", "io", "report", "jobs", "server", "python", "__init__"),
     *("testing", "cli", "__main__"),
 ]
 OPEN_TO_PLUGINS = ("algorithms", "errors", "kernels", "linalg", "nn", "partitions", "threads")

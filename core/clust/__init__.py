@@ -25,15 +25,15 @@ if TYPE_CHECKING:
     from clust.api.options import option
     from clust.api.search_space import Axis, Choice, Float, Int, SearchSpace
     from clust.api.truth import Truth
-    from clust.comparison import compare
     from clust.errors import ClustNote, ClustWarning, InputError, UnreadableItemError
-    from clust.estimator import Pipeline, load
     from clust.hierarchy import Branches, Hierarchy
     from clust.inputs.images.items import Images
     from clust.inputs.tables.items import Table
     from clust.inputs.tables.roles import ColumnType
     from clust.inputs.text_files import read_text
     from clust.inputs.vectors import Vectors
+    from clust.python.functions import compare, embed
+    from clust.python.pipeline import Pipeline, load
     from clust.server.serving import View, view
     from clust.vectors.memo import Sharing
     from clust.vectors.space import Projection, Space
@@ -76,6 +76,7 @@ __all__ = [
     "Vectors",
     "View",
     "compare",
+    "embed",
     "hookimpl",
     "load",
     "option",
@@ -102,8 +103,8 @@ _HOMES = (
     "inputs.tables.items",
     "inputs.images.items",
     "server.serving",
-    "estimator",
-    "comparison",
+    "python.pipeline",
+    "python.functions",
 )
 
 

@@ -1,6 +1,7 @@
 """The failures that a user can put right."""
 
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 
@@ -27,3 +28,12 @@ def unknown_name(what: str, name: str, known: Iterable[str]) -> InputError:
     hint = f" Did you mean {close[0]!r}?" if close else ""
     listing = f"Choose from: {', '.join(choices)}." if choices else "There are none."
     return InputError(f"Unknown {what} {name!r}.{hint} {listing}")
+
+
+def tell(messages: Sequence[tuple[str, str]], depth: int = 3) -> None:
+    """Show messages to a Python user: the notes as one `ClustNote`, and each warning alone."""
+    if notes := [text for severity, text in messages if severity == "note"]:
+        warnings.warn("\n".join(notes), ClustNote, stacklevel=depth)
+    for severity, text in messages:
+        if severity == "warning":
+            warnings.warn(text, ClustWarning, stacklevel=depth)

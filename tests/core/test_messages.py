@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from tests.fixtures.results import BY_PIXELS, blobs, clust, write_pictures
 
-from clust import Pipeline, load
+from clust import Pipeline, embed, load
 
 
 def shown(call):
@@ -58,3 +58,14 @@ def test_saving_leaves_the_run_as_it_was(gappy, tmp_path, monkeypatch):
     monkeypatch.setattr("clust.report.build_report", None)
     assert "report could not be built" in shown(lambda: model.save(tmp_path / "run"))[1][0]
     assert model.run_.record() == before
+
+
+def test_embed_gives_and_tells_the_same_in_both(tmp_path, capsys):
+    photos = write_pictures(tmp_path / "photos", [f"{n}.png" for n in range(4)])
+    (photos / "broken.png").write_bytes((photos / "0.png").read_bytes()[:99])
+    assert clust("embed", photos, "--encoder", "pixels", "--out", tmp_path / "x.npy") == 0
+    printed = [line.partition(": ")[2] for line in capsys.readouterr().err.splitlines()]
+    values, lines = shown(lambda: embed(photos, encoder="pixels"))
+    assert sorted(lines) == sorted(printed) != []
+    assert np.array_equal(values[:4], np.load(tmp_path / "x.npy"))
+    assert np.isnan(values[4]).all()

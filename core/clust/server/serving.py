@@ -7,14 +7,13 @@ import os
 import secrets
 import socket
 import threading
-import warnings
 import webbrowser
 from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
 from clust.api.messages import Message
-from clust.errors import ClustNote, ClustWarning, InputError
+from clust.errors import InputError, tell
 
 _LOOPBACK = "127.0.0.1"
 
@@ -102,7 +101,7 @@ def view(
         Whether to open the page.
     """
     moved = None if input is None else os.fspath(input)
-    served = View(Path(folder).expanduser(), moved, port, _warn)
+    served = View(Path(folder).expanduser(), moved, port, tell)
     if browser:
         served.open()
     return served
@@ -119,8 +118,3 @@ def _listening(port: int) -> socket.socket:
     # Connections inherit this. Without it, each small answer waits 40 ms for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
-
-
-def _warn(messages: list[Message]) -> None:
-    for severity, text in messages:
-        warnings.warn(text, ClustWarning if severity == "warning" else ClustNote, stacklevel=2)

@@ -1,4 +1,4 @@
-"""``clust compare`` for Python."""
+"""The commands that need no fitted `Pipeline`: ``embed`` and ``compare``."""
 
 from __future__ import annotations
 
@@ -8,14 +8,28 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from clust.api.messages import Message
-from clust.errors import InputError
-from clust.estimator import Pipeline, tell
-from clust.jobs import comparing
+from clust.engine.config import Config
+from clust.errors import InputError, tell
+from clust.jobs import comparing, embedding
 from clust.jobs.differences import Comparison
 from clust.jobs.job import Job
+from clust.python.parameters import config_of
+from clust.python.pipeline import Pipeline, padded
+
+
+def embed(X: Any, **parameters: Any) -> np.ndarray:
+    """The encoder's vectors for `X`, without clustering; NaN for an item that cannot be read.
+
+    `parameters` are those of `Pipeline`.
+    """
+    config, job = _prepared(parameters)
+    encoded, messages = embedding.embed(job, dataset := job.read(X, config), config)
+    tell(messages)
+    return padded(encoded.values.astype(np.float32), encoded.kept, len(dataset.names), np.nan)
 
 
 def compare(
@@ -43,13 +57,11 @@ def compare(
     **parameters
         Those of `Pipeline`, for every new run.
     """
-    model = Pipeline(**parameters)
-    shared, registry = model._setup()
+    shared, job = _prepared(parameters)
     own_seed = shared.seed if "random_state" in parameters else None
     shared = dataclasses.replace(shared, labels=labels, seed=own_seed)
     files = [Path(file).expanduser() for file in _listed(config)]
     recipes = comparing.Recipes(shared, _listed(preset), files, _listed(seed))
-    job = Job(cache=model.cache, scheduler=model.scheduler, registry=registry)
     folder = None if out is None else Path(out).expanduser()
     found = comparing.compare(job, list(map(_run_or_input, sources)), recipes, folder, overwrite)
     failures = [f"{name}: {error}" for name, error in found.errors.items()]
@@ -57,6 +69,12 @@ def compare(
         raise InputError(" ".join(failures))
     tell([*found.warnings(), *(Message("warning", text) for text in failures)])
     return found
+
+
+def _prepared(parameters: dict[str, Any]) -> tuple[Config, Job]:
+    model = Pipeline(**parameters)
+    config, registry = config_of(model.get_params(deep=False))
+    return config, Job(cache=model.cache, scheduler=model.scheduler, registry=registry)
 
 
 def _listed(given: Any) -> list[Any]:

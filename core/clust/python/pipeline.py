@@ -3,32 +3,29 @@
 from __future__ import annotations
 
 import dataclasses
-import numbers
 import os
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin, TransformerMixin, clone
-from sklearn.utils import check_random_state, estimator_html_repr
+from sklearn.utils import estimator_html_repr
 from sklearn.utils.validation import check_is_fitted
 
 from clust.api.components import Component
 from clust.api.messages import Message
 from clust.api.progress import Progress
-from clust.api.registry import Registry, installed, is_of_kind, unnumbered
-from clust.engine.config import KIND_OF, Config
-from clust.engine.sklearn_adapters import Adapter, adapt
-from clust.errors import ClustNote, ClustWarning, InputError
+from clust.engine.config import Config
+from clust.engine.sklearn_adapters import Adapter
+from clust.errors import InputError, tell
 from clust.hierarchy import Hierarchy
 from clust.inputs.dataset import Dataset, label_codes
 from clust.inputs.vectors import Vectors
 from clust.io.cluster_table import cluster_table
 from clust.io.examples import column_aside
 from clust.io.export import export_run
-from clust.io.model_files import among, load_model
+from clust.io.model_files import load_model
 from clust.io.run import Run
 from clust.io.run_folder import claim_run_folder
 from clust.io.run_tables import unread_labels
@@ -41,11 +38,10 @@ from clust.jobs.pipeline import run_pipeline
 from clust.jobs.reporting import write_report
 from clust.jobs.requests import Request
 from clust.jobs.saving import save_run
+from clust.python.parameters import config_of, parameters_of
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_PARAMETER_OF = {"k": "n_clusters", "seed": "random_state"}
 
 
 class Pipeline(ClusterMixin, TransformerMixin, BaseEstimator):
@@ -183,7 +179,7 @@ class Pipeline(ClusterMixin, TransformerMixin, BaseEstimator):
         `examples` guide the clusters: what ``--examples`` takes, a dict from items to names or
         from names to lists of items, or a name or None for each item.
         """
-        config, registry = self._setup()
+        config, registry = config_of(self.get_params(deep=False))
         job = Job(cache=self.cache, scheduler=self.scheduler, registry=registry)
         config = dataclasses.replace(config, labels=y if isinstance(y, str) else None)
         config = column_aside(config, X, examples)
@@ -211,7 +207,7 @@ class Pipeline(ClusterMixin, TransformerMixin, BaseEstimator):
     def predict(self, X: Any) -> np.ndarray:
         """The cluster of each new item. An item that was fitted gets its fitted label."""
         found, names = self._predict(X)
-        return _padded(found.labelling.cluster, found.encoded.kept, len(names), -1)
+        return padded(found.labelling.cluster, found.encoded.kept, len(names), -1)
 
     def predict_frame(self, X: Any) -> pd.DataFrame:
         """For each new item its cluster, confidence, outlier score, ``novel`` and name.
@@ -224,7 +220,7 @@ class Pipeline(ClusterMixin, TransformerMixin, BaseEstimator):
         gaps = {"cluster": -1, "confidence": np.nan, "outlier": np.nan, "novel": False}
         columns, kept = vars(found.labelling) | {"novel": found.novel}, found.encoded.kept
         frame = pd.DataFrame(
-            {key: _padded(columns[key], kept, len(names), gaps[key]) for key in gaps},
+            {key: padded(columns[key], kept, len(names), gaps[key]) for key in gaps},
             index=_index_of(X, names),
         )
         frame.insert(0, "item", list(names))
@@ -235,13 +231,13 @@ class Pipeline(ClusterMixin, TransformerMixin, BaseEstimator):
         dataset = predicting.as_fitted(*self._read_new(X))
         encoded, messages = predicting.encode_new(self._job(), self.run_, dataset, self._machine())
         tell(messages, depth=4)
-        return _padded(encoded.values.astype(np.float32), encoded.kept, len(dataset.names), np.nan)
+        return padded(encoded.values.astype(np.float32), encoded.kept, len(dataset.names), np.nan)
 
-    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
-        model, kept = self.fit(X, y).run_.model, self.run_.kept
+    def fit_transform(self, X: Any, y: Any = None, *, examples: Any = None) -> np.ndarray:
+        model, kept = self.fit(X, y, examples=examples).run_.model, self.run_.kept
         assert kept is not None
         values = model.encoded.values.astype(np.float32)[model.rows.of_item]
-        return _padded(values, kept, len(self.items_), np.nan)
+        return padded(values, kept, len(self.items_), np.nan)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         check_is_fitted(self)
@@ -269,7 +265,7 @@ class Pipeline(ClusterMixin, TransformerMixin, BaseEstimator):
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the report's map with matplotlib, and return the axes."""
-        from clust.jobs.displaying import plot
+        from clust.python.notebook import plot
 
         check_is_fitted(self)
         return plot(self.run_, ax)
@@ -333,14 +329,14 @@ class Pipeline(ClusterMixin, TransformerMixin, BaseEstimator):
         other._index = getattr(self, "_index", None)
         return other._show(run, self.items_)
 
-    def name(self, words: Iterable[str] | None = None) -> Self:
+    def name(self, words: Iterable[str] | None = None, *, input: str | None = None) -> Self:
         """Name the clusters anew, as pictures need unless `siglip` saw them; see `names_`.
 
-        `words` are your own names to choose from.
+        `words` are your own names to choose from, and `input` says where a moved input is.
         """
         check_is_fitted(self)
         words = [words] if isinstance(words, str) else words
-        run, messages = named_anew(Job(), self.run_, self._machine(), words)
+        run, messages = named_anew(self._job(), self.run_, self._machine(), words, input)
         tell(messages)
         return self._show(run, self.items_)
 
@@ -364,7 +360,7 @@ class Pipeline(ClusterMixin, TransformerMixin, BaseEstimator):
         diagram = estimator_html_repr(self)
         if not hasattr(self, "run_"):
             return diagram
-        from clust.jobs.displaying import notebook_view
+        from clust.python.notebook import notebook_view
 
         return notebook_view(self.run_) + diagram
 
@@ -408,31 +404,18 @@ class Pipeline(ClusterMixin, TransformerMixin, BaseEstimator):
     def _machine(self) -> Config:
         return Config.parse({"device": self.device, "threads": self.threads})
 
-    def _setup(self) -> tuple[Config, Registry]:
-        """The settings, with a name in place of each object, and a registry that knows them."""
-        parameters = self.get_params(deep=False)
-        if not isinstance(self.random_state, numbers.Integral):
-            parameters["random_state"] = check_random_state(self.random_state).randint(2**31)
-        objects = _name_objects(parameters)
-        keys = [field.name for field in dataclasses.fields(Config)]
-        config = Config.parse({key: parameters.get(_PARAMETER_OF.get(key, key)) for key in keys})
-        config = config.over(Config(options={name: c.given() for name, c in objects.items()}))
-        if self.preset:
-            config = config.over(Config.preset(self.preset, installed()))
-        return config, installed().including(objects)
-
     def _show(self, run: Run, names: Sequence[str]) -> Self:
         self.run_, self.items_ = run, names
         kept = np.arange(len(names)) if run.kept is None else run.kept
-        self.labels_ = _padded(run.labelling.cluster, kept, len(names), -1)
-        self.confidence_ = _padded(run.labelling.confidence, kept, len(names), np.nan)
-        self.outlier_ = _padded(run.labelling.outlier, kept, len(names), np.nan)
+        self.labels_ = padded(run.labelling.cluster, kept, len(names), -1)
+        self.confidence_ = padded(run.labelling.confidence, kept, len(names), np.nan)
+        self.outlier_ = padded(run.labelling.outlier, kept, len(names), np.nan)
         near = np.full(len(kept), -1) if run.near_copy_of is None else run.near_copy_of
         self.duplicate_of_, self.near_copy_of_ = (
-            _padded(np.where(link < 0, -1, kept[link]), kept, len(names), -1)
+            padded(np.where(link < 0, -1, kept[link]), kept, len(names), -1)
             for link in (run.duplicate_of, near)
         )
-        self.unsure_ = _padded(run.clusters.unsure, kept, len(names), False)
+        self.unsure_ = padded(run.clusters.unsure, kept, len(names), False)
         self.n_clusters_ = len(run.clusters.ids)
         self.names_ = run.clusters.names
         self.levels_ = [level.n_clusters for level in run.model.levels]
@@ -449,44 +432,6 @@ class Pipeline(ClusterMixin, TransformerMixin, BaseEstimator):
         if isinstance(run.items, Vectors):
             self.n_features_in_ = run.items.values.shape[1]
         return self
-
-
-def _name_objects(parameters: dict[str, Any]) -> dict[str, Component]:
-    """Replace each component or estimator among `parameters` by a name, and return them by it."""
-    listed = {
-        key: list(value) if isinstance(value, list | tuple) else [value]
-        for key in KIND_OF
-        if not isinstance(value := parameters[key], Mapping | None)
-    }
-    taken = [part for parts in listed.values() for part in parts if isinstance(part, str)]
-    objects: dict[str, Component] = {}
-    for key, parts in listed.items():
-        for at, part in enumerate(parts):
-            if not isinstance(part, str):
-                name, component = _as_component(key, part, parameters["n_clusters"] is not None)
-                uses = sum(unnumbered(other) == name for other in [*taken, *objects])
-                parts[at] = f"{name}#{uses + 1}" if uses else name
-                objects[parts[at]] = component
-        parameters[key] = parts if isinstance(parameters[key], list | tuple) else parts[0]
-    return objects
-
-
-def _as_component(key: str, part: Any, sets_k: bool) -> tuple[str, Component]:
-    kind, part = KIND_OF[key], part() if isinstance(part, type) else part
-    name = type(part).__name__
-    if is_of_kind(part, kind):
-        # Under its plugin's name, a saved run loads wherever the plugin is installed.
-        names = {entry.descriptor.target: entry.descriptor.name for entry in installed()}
-        if known := names.get(f"{type(part).__module__}:{type(part).__qualname__}"):
-            return known, part
-        if name in names.values():
-            raise InputError(f"An installed component is called {name}. Rename the class.")
-        return name, part
-    if adapter := adapt(kind, part, sets_k=sets_k):
-        return name, adapter
-    wanted = {"encoder": "transformer", "refiner": "transformer", "assigner": "clusterer"}
-    other = f", or a scikit-learn {wanted[kind]}" if kind in wanted else ""
-    raise InputError(f"{key} takes a name or a clust.{kind.title()}{other}; {name} is neither.")
 
 
 def load(
@@ -506,20 +451,9 @@ def load(
     """
     listed = components if isinstance(components, Sequence) else [components]
     given = [part() if isinstance(part, type) else part for part in listed]
-    run = load_model(Path(folder).expanduser(), options, given)
-    tell(unread_labels(run, Path(folder).expanduser()))
-    settings = run.model.plan.config.as_data()
-    # Where it was fitted says nothing about the machine that loads it.
-    for key in ("labels", "device", "threads"):
-        settings.pop(key, None)
-    settings["metric"] = [s.name for s in run.model.plan.metrics if not s.component.needs_labels]
-    for key, kind in KIND_OF.items():
-        if isinstance(names := settings[key], str):
-            settings[key] = among(given, kind, names) or names
-        else:
-            settings[key] = [among(given, kind, name) or name for name in names]
-    pipeline = Pipeline(**{_PARAMETER_OF.get(key, key): value for key, value in settings.items()})
-    return pipeline._show(run, run.names)
+    run = load_model(path := Path(folder).expanduser(), options, given)
+    tell(unread_labels(run, path))
+    return Pipeline(**parameters_of(run, given))._show(run, run.names)
 
 
 def _with_truth(dataset: Dataset, y: Any) -> Dataset:
@@ -538,16 +472,8 @@ def _index_of(source: Any, items: Sequence[str]) -> Any:
     return source.index if hasattr(source, "iloc") and len(source) == len(items) else None
 
 
-def _padded(values: np.ndarray, kept: np.ndarray, length: int, gap: float) -> np.ndarray:
+def padded(values: np.ndarray, kept: np.ndarray, length: int, gap: float) -> np.ndarray:
     """Keeps results aligned with the input when pictures were skipped."""
     padded = np.full((length, *values.shape[1:]), gap, values.dtype)
     padded[kept] = values
     return padded
-
-
-def tell(messages: list[Message], depth: int = 3) -> None:
-    if notes := [text for severity, text in messages if severity == "note"]:
-        warnings.warn("\n".join(notes), ClustNote, stacklevel=depth)
-    for severity, text in messages:
-        if severity == "warning":
-            warnings.warn(text, ClustWarning, stacklevel=depth)

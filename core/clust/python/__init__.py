@@ -1,0 +1,1 @@
+"""The jobs for Python, as `clust.cli` has them for the command line."""
