@@ -14,11 +14,14 @@ from clust.corrections.log import Effect, Step
 from clust.engine.model import Model
 from clust.errors import InputError
 from clust.escaping import counted
+from clust.partitions import absorb
 
 #: An id, or a name.
 Cluster = int | str
 #: Of an id that the user makes up.
 _HIGHEST_ID = 99_999
+#: Moved items that make up less of a cluster do not decide how it splits.
+_FEW = 0.2
 Outcome = tuple[str, list[Effect]]
 
 
@@ -64,12 +67,13 @@ class Split:
         rows, row_of_item = np.unique(model.rows.of_item[items], return_inverse=True)
         if len(rows) < 2:
             raise InputError(f"{_told(clusters, cluster)} cannot be split: its items are the same.")
-        side, pinned = model.split(rows)[row_of_item], clusters.pinned[items]
+        is_guest = np.bincount(row_of_item, ~clusters.relocated[items]) == 0
+        side, pinned = _sides(model, rows, is_guest)[row_of_item], clusters.pinned[items]
         kept = max((False, True), key=lambda s: (pinned[side == s].sum(), np.sum(side == s)))
         if not len(leaving := items[(side != kept) & ~pinned]):
             raise InputError(f"{_told(clusters, cluster)} cannot be split: examples hold it whole.")
         summary = (
-            f"Split {_told(clusters, cluster)}: {len(leaving):,} of {len(items):,} items form "
+            f"Split {_told(clusters, cluster)}: {len(leaving):,} of {len(items):,} items went to "
             f"cluster {clusters.next_id}"
         )
         return summary, [Effect("carry", clusters.next_id, leaving)]
@@ -188,6 +192,17 @@ class Suggest:
             for cluster, name in self.names.items()
         ]
         return f"Suggested names for {counted(len(effects), 'cluster')}", effects
+
+
+def _sides(model: Model, rows: np.ndarray, is_guest: np.ndarray) -> np.ndarray:
+    """A few rows that were moved in hang on other branches. They go with their nearest instead."""
+    side, counts = np.zeros(len(rows), np.int64), np.ones(len(rows), bool)
+    while True:
+        side[counts] = model.split(rows[counts])
+        lesser = counts & (side == (2 * side[counts].sum() < counts.sum()))
+        if not (0 < lesser.sum() < _FEW * counts.sum() and is_guest[lesser].all()):
+            return absorb(side, counts, model.reference.vectors[rows]) > 0
+        counts &= ~lesser
 
 
 def _followers(items: np.ndarray, target: int, clusters: Clusters, model: Model) -> np.ndarray:

@@ -200,3 +200,12 @@ def test_python_refuses_other_forms_plainly():
     for wrong in ({"from_": model.items_frame()}, {"move": {"best": [0, 1]}}):
         with pytest.raises(InputError, match="move"):
             model.edit(**wrong)
+
+
+def test_a_split_is_not_spent_on_a_few_items_that_were_moved_in():
+    model = Pipeline(n_clusters=5).fit(blobs([30, 25, 20, 15, 10])[0])
+    for pair, others in (([0, 1], [55, 75, 90]), ([2, 3], [0, 30, 90]), ([0, 3], [30, 55, 90])):
+        model.edit(merge=pair, move=dict.fromkeys(others, pair[0]))
+        change = model.edit(split=pair[0], preview=True)
+        model.edit(undo=True)
+        assert set(change.items) - {*others} == set(np.flatnonzero(model.labels_ == pair[1]))
