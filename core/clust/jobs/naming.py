@@ -44,10 +44,9 @@ def named(run: Run, context: Context, before: Run | None = None) -> Run:
             if None in names[: tree.n_clusters]:
                 fresh = _supplied(run, tree, context, is_asked=before is not None)
                 names = [old or new for old, new in zip(names, fresh, strict=True)]
-        except Exception as error:
-            cause = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        except InputError as error:
             outcome = "are named after the earlier ones" if before else "could not be named"
-            context.warn(f"The clusters {outcome}. {cause}")
+            context.warn(f"The clusters {outcome}. {error}")
             names = tree.known_from(before, or_nearest=True)
         levels = tree.by_level(names)
     return dataclasses.replace(run, level_names=levels, messages=context.journal.messages)
@@ -80,20 +79,20 @@ def named_anew(
 class Renew:
     """The edit that follows a merge or a split, as the suggested names no longer hold."""
 
-    #: As it was before the step.
-    run: Run
+    #: Its run is read only in the step, as another process may update it until then.
+    editor: Editor
 
     def outcome(self, clusters: Clusters, model: Model) -> Outcome:
-        before = self.run.clusters.of_item
+        before = (run := self.editor.run).clusters.of_item
         is_moved = before != clusters.of_item
         changed = np.union1d(before[is_moved], clusters.of_item[is_moved]).tolist()
         stale = [c for c in changed if c in clusters and c not in clusters.given]
         if not (stale and any(clusters.all_suggested.values())):
             return "", []
         try:
-            context = Job().context(model.plan.config, "cpu", self.run.items)
-            fresh = suggest(self.run, context, clusters)
-        except (InputError, OSError) as error:
+            context = Job().context(model.plan.config, "cpu", run.items)
+            fresh = suggest(run, context, clusters)
+        except InputError as error:
             return f"The names were not renewed: {str(error).rstrip('.')}", []
         others = [name for cluster, name in clusters.names.items() if cluster not in stale]
         names = _numbered([*others, *(fresh[cluster] for cluster in stale)])[len(others) :]
@@ -126,7 +125,8 @@ def _listed(words: Iterable[str] | None) -> list[str] | None:
 
 
 def _supplied(run: Run, tree: _Tree, context: Context, *, is_asked: bool) -> list[str | None]:
-    model, items = run.model, find_input(run).items if run.items is None else run.items
+    """Every failure is an `InputError`, so that it costs no fit, edit or update."""
+    model = run.model
     encoder, values = main_view(model.plan.encoder.component, model.encoded.values)
     groups = Groups(
         tree.members,
@@ -138,10 +138,17 @@ def _supplied(run: Run, tree: _Tree, context: Context, *, is_asked: bool) -> lis
         is_asked,
         run.name_words,
     )
-    names = items.name_groups(groups, context) or [None] * len(groups)
+    try:
+        items = find_input(run).items if run.items is None else run.items
+        given = items.name_groups(groups, context) or [None] * len(groups)
+        names = [None if name is None else tidy_name(name) or NO_NAME for name in given]
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"{type(error).__name__}: {error}") from error
     if len(names) != len(groups):
         raise InputError(f"{len(names)} names were supplied for {len(groups)} groups.")
-    return [None if name is None else tidy_name(name) or NO_NAME for name in names]
+    return names
 
 
 class _Tree:

@@ -47,7 +47,7 @@ class Request:
         if any(isinstance(edit, Merge | Split) for edit in edits) and not preview:
             from clust.jobs.naming import Renew
 
-            edits.append(Renew(editor.run))
+            edits.append(Renew(editor))
         return editor.preview(*edits) if preview else editor.apply(*edits)
 
     def _edits(self, run: Run) -> list[Edit]:

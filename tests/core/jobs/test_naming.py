@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 from sklearn.datasets import make_blobs
 
-from clust import ClustWarning, InputError, Pipeline, Vectors
+from clust import ClustWarning, InputError, Pipeline, Vectors, load
+from clust.jobs.editing import Editor
+from clust.jobs.requests import Request
 
 POINTS, _ = make_blobs(120, centers=[[0, 0], [0, 12], [60, 0], [60, 12]], random_state=0)
 
@@ -53,3 +55,20 @@ def test_vectors_have_no_names():
     assert pipeline.names_ == {}
     with pytest.raises(InputError, match="nothing to name them by"):
         pipeline.name()
+
+
+def test_a_namer_that_fails_costs_no_edit(monkeypatch):
+    pipeline = fitted(monkeypatch, by_side)
+    monkeypatch.setattr(Vectors, "name_groups", lambda *_: 1 / 0)
+    assert "not renewed: ZeroDivisionError" in pipeline.edit(merge=[0, 1]).summary
+    assert pipeline.n_clusters_ == 3
+
+
+def test_a_merge_is_named_on_the_run_as_an_update_has_left_it(monkeypatch, tmp_path):
+    monkeypatch.setattr(Vectors, "name_groups", by_side)
+    np.save(file := tmp_path / "x.npy", POINTS)
+    Pipeline(n_clusters=4).fit(file).save(folder := tmp_path / "run")
+    editor = Editor(folder)
+    np.save(file, np.vstack([POINTS, POINTS[:5] + 0.1]))
+    load(folder).update(file).save(folder, overwrite=True)
+    assert len(Request(merge=[0, 1]).put_to(editor).after.of_item) == 125
