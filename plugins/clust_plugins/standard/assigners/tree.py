@@ -13,6 +13,7 @@ from clust.algorithms.separate_groups import lone_crowds
 from clust.algorithms.working_space import denoised, working_space
 from clust.partitions import absorb
 from clust_plugins.standard.grouping.consensus import Forest
+from clust_plugins.standard.grouping.count_by_silhouette import checked_count
 
 
 class TreeCut(Assigner):
@@ -87,6 +88,9 @@ class TreeCut(Assigner):
             return forest.agreed(shapes, strays, context.min_size or 0, context.counts)
 
         hierarchy, found = forest.shared((*shapes, strays, context.min_size), agree)
+        is_open = least < most and found > 1 and reference.distance == "cosine"
+        if is_open and not forest.is_clean(hierarchy, found):
+            found = checked_count(hierarchy, found, reference, most, smallest)
         count = min(max(found, least), most, hierarchy.finest)
         if count != found and len(shapes) > 1:
             hierarchy = forest.for_count(hierarchy, shapes, count, smallest)

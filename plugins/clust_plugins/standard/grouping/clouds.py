@@ -72,7 +72,8 @@ def _ranks(rows: np.ndarray) -> np.ndarray:
 def _is_shaped(rows: np.ndarray) -> bool:
     """Whether neighbours lie closer than in shuffled columns, as uncorrelated groups do.
 
-    So do those of one cloud with heavy tails, but also after random flips about its centre.
+    So do those of one cloud with heavy tails, but also after random flips about its centre. In up
+    to three columns, symmetric shapes such as rings would pass for that.
     """
     rows, rng = spaced_rows(rows[:, : 4 * _LEADING], 600), np.random.default_rng(0)
     rows = rows[:, (np.diff(np.sort(rows, axis=0), axis=0) > 0).sum(axis=0) > 3]
@@ -80,7 +81,9 @@ def _is_shaped(rows: np.ndarray) -> bool:
         return False
     rows = (rows - np.median(rows, axis=0)) / rows.std(axis=0)
     draws = lambda: rng.permuted(rows, axis=0), lambda: rows * rng.choice([-1, 1], rows.shape)
-    return all(_is_low(_spacing, rows, draw, _SHUFFLES) for draw in draws)
+    return all(
+        _is_low(_spacing, rows, draw, _SHUFFLES) for draw in draws[: 1 + (rows.shape[1] > 3)]
+    )
 
 
 def _is_low(

@@ -104,6 +104,10 @@ class Forest(Sharing):
         rivals = np.array([self.tree(shape).tree.merges for shape in shapes])
         return Hierarchy(leaves.of_row, merges, rivals), len(clusters) - n_strays
 
+    def is_clean(self, hierarchy: Hierarchy, count: int) -> bool:
+        labels = Hierarchy(np.arange(len(self.leaves.sizes)), hierarchy.merges).cut(count)
+        return self.leaves.merit(labels)[1] < _CLEAN
+
     def for_count(
         self, agreed: Hierarchy, shapes: Sequence[Shape], count: int, least: int
     ) -> Hierarchy:
@@ -119,7 +123,7 @@ class Forest(Sharing):
                 return -np.inf, 1
             return leaves.merit(labels)
 
-        if leaves.is_thin or merit(agreed.merges)[1] < _CLEAN:
+        if leaves.is_thin or self.is_clean(agreed, count):
             return agreed
         trees = [
             leaves.grow(graph_weight, balance * factor, 0).merges
