@@ -89,8 +89,8 @@ def _labelled(settings: Settings) -> Iterator[tuple[str, pd.DataFrame, np.ndarra
             data = read_input(path, labels=column, exclude=telling)
             assert isinstance(data.items, Table)
             # The heart table grades the disease, and is scored on its presence.
-            truth = np.asarray(data.truth).clip(max=1 if "heart" in name else None)
-            yield path.stem, data.items.frame, truth
+            truth = np.asarray(data.truth)
+            yield path.stem, data.items.frame, truth.clip(max=1) if "heart" in name else truth
     for known in labelled_sets(settings):
         if known.frame is not None:
             yield known.name, known.frame, known.y

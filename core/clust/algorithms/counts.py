@@ -19,7 +19,7 @@ def are_counts(values: np.ndarray) -> bool:
 
 
 def usual_total(values: np.ndarray) -> float:
-    totals = np.nansum(values, axis=1, dtype=np.float64)
+    totals = np.asarray(np.nansum(values, axis=1, dtype=np.float64))
     return float(np.median(totals[totals > 0])) if (totals > 0).any() else 1.0
 
 

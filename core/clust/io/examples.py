@@ -116,7 +116,7 @@ def _of_folder(path: Path, dataset: Dataset, items: Files) -> Examples:
     matches = [places[mark] for mark in np.asarray(fingerprints(path, shown.items)).tolist()]
     inside = [(at, group) for own, group in zip(matches, groups, strict=True) for at in own]
     rest = np.flatnonzero([not own for own in matches] & (groups >= 0))
-    outside = Dataset(shown.items.take(rest), [shown.names[at] for at in rest])
+    outside = Dataset(shown.items.take(rest), [shown.names[at] for at in rest.tolist()])
     return Examples(
         names, _spread(inside, names, dataset), outside if len(rest) else None, groups[rest]
     )

@@ -63,7 +63,7 @@ class Request:
             refuse_index_labels(list(self.move), run.items, run.names)
             finder, by_cluster = ItemFinder(run.names, run.input_path), defaultdict(list)
             for item, cluster in self.move.items():
-                if np.ndim(cluster):
+                if np.asarray(cluster).ndim:
                     raise InputError(f"move gives each item one cluster, not {cluster!r}.")
                 by_cluster[cluster].append(str(item))
             edits += [Move(finder.find(items), to, self.teach) for to, items in by_cluster.items()]

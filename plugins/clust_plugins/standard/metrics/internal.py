@@ -44,7 +44,7 @@ class Silhouette(PopulationMetric):
         def vectors_of(rows: np.ndarray) -> np.ndarray:
             return space.projection.scaled(space.values[rows])
 
-        counts = context.rows and context.rows.counts
+        counts = context.rows.counts if context.rows else None
         return np.array([mean_silhouette(vectors_of, each, _SAMPLE, counts) for each in population])
 
 
