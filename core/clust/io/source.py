@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from clust.api.items import Files, Items
+from clust.api.items import Files, Items, LazyItems
 from clust.corrections.batches import Origin
 from clust.errors import InputError, UnreadableItemError
 from clust.escaping import counted
@@ -136,7 +136,11 @@ def _find_rows(run: Run, path: Path, is_moved: bool) -> tuple[Dataset, np.ndarra
                 np.arange(len(whole.names)), [n for n, x in enumerate(names) if x in skipped]
             )
             parts.append(_part(whole, run, kept[own]))
-    return _together(parts, np.concatenate(positions), run)
+    dataset, present = _together(parts, np.concatenate(positions), run)
+    if isinstance(dataset.items, LazyItems) and run.batches:
+        # After an update, a row's number in its file is not its name in the run.
+        dataset.items.names = [run.names[at] for at in present.tolist()]
+    return dataset, present
 
 
 def _part(dataset: Dataset, run: Run, rows: np.ndarray) -> Dataset:

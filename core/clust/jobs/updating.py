@@ -82,6 +82,13 @@ def _new_items(job: Job, run: Run, source: Any, overrides: Config) -> _NewItems:
         encoded, messages = predicting.encode_new(job, run, dataset, overrides)
         arrival = row_arrivals(run, dataset, encoded.kept, encoded.values)
         rows = np.flatnonzero(arrival.is_new)
+        is_second_file = len(rows) and len(arrival.origin.items) < len(arrival.run.names)
+        if run.input_path and is_second_file and type(dataset.items).joined is Items.joined:
+            # The run could never again be exported, or show its items.
+            raise InputError(
+                f"The {run.kind.noun}s of several files cannot be put together. Add the new ones "
+                f"to {run.input_path}, and update from that."
+            )
         return _NewItems(arrival, encoded.values[rows], encoded.items.take(rows), messages)
     files = FileArrivals(run, dataset)
     unknown, values, nearest = files.unknown, model.encoded.values[:0], files.unknown[:0]

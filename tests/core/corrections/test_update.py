@@ -6,9 +6,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 from tests.fixtures.results import blobs, clust, contents, picture, read_rows, write_pictures
 
 from clust import InputError, Pipeline, load
+from clust.api.items import Items
+from clust.inputs.vectors import Vectors
 from clust.jobs.editing import Editor
 from clust_plugins.standard.encoders.pixels import Pixels
 
@@ -236,3 +239,28 @@ def test_a_recut_does_not_file_new_kinds_in_silence(model):
     assert recut.n_clusters_ == 2
     assert recut.unsure_[180:].all()
     assert not recut.unsure_[:150].any()
+
+
+@pytest.mark.parametrize("way", ["second file", "other size", "grown at the front"])
+def test_an_array_of_pictures_is_still_exported_after_an_update(way):
+    rng = np.random.default_rng(0)
+    old = rng.integers(0, 256, (20, 40, 40), np.uint8)
+    new = rng.integers(0, 256, (4, *[48 if way == "other size" else 40] * 2), np.uint8)
+    np.save("old.npy", old)
+    assert clust("pipeline", "old.npy", "--encoder", "pixels", "-k", 2, "--out", "run") == 0
+    np.save("new.npy", np.concatenate([new, old]) if way == "grown at the front" else new)
+    assert clust("update", "run", "new.npy") == 0
+    assert clust("export", "run", "sorted") == 0
+    for number, pixels in enumerate([*old, *new]):
+        (file,) = Path("sorted").glob(f"*/{number}.png")
+        assert np.array_equal(np.asarray(Image.open(file))[..., 0], pixels)
+
+
+def test_a_kind_that_cannot_be_joined_refuses_a_second_file(monkeypatch):
+    monkeypatch.setattr(Vectors, "joined", Items.joined)
+    for name, rows in {"old": OLD, "new": NEW, "all": np.vstack([OLD, NEW])}.items():
+        np.save(name, rows)
+    model = Pipeline(n_clusters=3).fit("old.npy")
+    with pytest.raises(InputError, match=r"Add the new ones to .*old\.npy"):
+        model.update("new.npy")
+    assert model.update("all.npy").export("sorted") == len(OLD) + len(NEW)

@@ -81,6 +81,14 @@ class ImageArray(Images):
         part._rows = self._rows[rows]
         return part
 
+    def joined(self, others: Self) -> Any:
+        if (self.scale, self._pixels.shape[1:]) != (others.scale, others._pixels.shape[1:]):
+            return _listed(self, others)
+        both = copy.copy(self)
+        both._pixels = np.concatenate([part._pixels[part._rows] for part in (self, others)])
+        both._rows, both.names = np.arange(len(both._pixels)), RowNumbers(len(both._pixels))
+        return both
+
     def _8_bits(self, row: int) -> np.ndarray:
         pixels = self._pixels[self._rows[row]]
         is_8_bit = self.scale == ("uint8", 0, 255)
@@ -119,6 +127,14 @@ class ImageList(ScaledImages):
         part = super().take(rows)
         part._pictures = [self._pictures[at] for at in np.arange(len(self))[rows].tolist()]
         return part
+
+    def joined(self, others: Self) -> Any:
+        return _listed(self, others)
+
+
+def _listed(*parts: Images) -> ImageList:
+    """Their pictures as they are seen, whatever their sizes and scales."""
+    return ImageList([part.open(row) for part in parts for row in range(len(part))])
 
 
 def _scale(pixels: np.ndarray) -> Scale:
