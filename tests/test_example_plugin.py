@@ -22,4 +22,4 @@ def test_a_kind_of_input_can_be_added_from_outside(tmp_path):
         capture_output=True,
         text=True,
     )
-    assert "3 passed" in done.stdout, done.stdout
+    assert "4 passed" in done.stdout, done.stdout

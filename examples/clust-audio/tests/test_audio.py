@@ -54,11 +54,20 @@ def test_clips_are_clustered_reported_exported_and_predicted(sounds, tmp_path, c
     command("report", "run")
     assert (tmp_path / "run/report.html").read_text().count('"/9j/') == 37  # JPEGs, in base64.
     command("export", "run", "sorted")
-    assert len(list(tmp_path.glob("sorted/cluster_0/*.wav"))) == 13
+    assert len(list(tmp_path.glob("sorted/cluster_0 about * Hz/*.wav"))) == 13
 
     new = write_clips(tmp_path / "new", 1, seed=1)
     expected = [int(rows[f"{pitch}/0.wav"]["cluster"]) for pitch in PITCHES]
     assert clust.load("run").predict([new / f"{p}/0.wav" for p in PITCHES]).tolist() == expected
+
+
+def test_clusters_are_named_by_pitch_and_can_be_edited(sounds):
+    model = clust.Pipeline().fit(sounds)
+    for item, cluster in zip(model.items_, model.labels_, strict=True):
+        named, pitch = model.names_[cluster].split()[1], item.split("/")[0]
+        assert float(named) == pytest.approx(float(pitch), rel=0.1)
+    model.edit(merge=[0, 1], rename={2: "whistle"})
+    assert (model.n_clusters_, model.names_[2]) == (2, "whistle")
 
 
 def test_a_second_run_takes_its_vectors_from_the_cache(sounds, monkeypatch):
