@@ -13,13 +13,12 @@ import numpy as np
 from clust.errors import InputError, unknown_name
 
 SUFFIXES = (".npy", ".npz", ".safetensors")
-_TYPES = {"F": "<f", "I": "<i", "U": "<u"}
 
 
 def load_arrays(path: Path, labels: str | None) -> tuple[Any, np.ndarray | None]:
     """The items' array, and that of the labels if they are named."""
     if path.suffix.lower() == ".safetensors":
-        return _pick(_tensors(path), path, labels)
+        return _load_tensors(path, labels)
     try:
         stored = np.load(path, mmap_mode="r", allow_pickle=False)
         if isinstance(stored, np.ndarray):
@@ -68,22 +67,14 @@ def _is_matrix(stored: Mapping[str, Any], key: str) -> bool:
     return values.dtype.kind in "biuf" and values.ndim > 1 and values.size > len(values)
 
 
-def _tensors(path: Path) -> dict[str, np.ndarray]:
-    from safetensors import SafetensorError, deserialize
+def _load_tensors(path: Path, labels: str | None) -> tuple[Any, Any]:
+    from safetensors import SafetensorError
+
+    from clust.runtime.tensor_files import TensorFile
 
     try:
-        stored = deserialize(path.read_bytes())
+        return _pick(TensorFile(path), path, labels)
     except SafetensorError as error:
         raise InputError(f"{path.name} is cut short, damaged or not safetensors.") from error
-    tensors = {}
-    for key, tensor in stored:
-        kind, data = tensor["dtype"], tensor["data"]
-        if kind == "BF16":  # The upper half of a float32.
-            values = (np.frombuffer(data, "<u2").astype(np.uint32) << 16).view(np.float32)
-        elif kind == "BOOL" or (kind[0] in _TYPES and kind[1:] in ("8", "16", "32", "64")):
-            dtype = "?" if kind == "BOOL" else f"{_TYPES[kind[0]]}{int(kind[1:]) // 8}"
-            values = np.frombuffer(data, dtype)
-        else:
-            raise InputError(f"{path.name} holds {key!r} as {kind}. Save it as F16 or F32.")
-        tensors[key] = values.reshape(tensor["shape"])
-    return tensors
+    except TypeError as error:
+        raise InputError(f"In {path.name}, {error}. Save it as F16 or F32.") from None

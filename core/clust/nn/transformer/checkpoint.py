@@ -12,15 +12,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors import SafetensorError, safe_open
+from safetensors import SafetensorError
 
 from clust.errors import InputError
+from clust.runtime.tensor_files import TensorFile
 
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
 #: Gives one tensor by its name, as float32. The array may be a read-only view of the file.
 Reader = Callable[[str], np.ndarray]
-
-_TYPES = {"F16": "<f2", "BF16": "<u2", "F32": "<f4", "F64": "<f8"}
 
 
 @dataclass(frozen=True)
@@ -54,22 +53,16 @@ class Checkpoint:
     def reader(self, *prefixes: str) -> Reader:
         """A tensor's name may follow the model's type, as it does under a classifier, or one of
         `prefixes`."""
-        path, starts = self.folder / WEIGHTS, [*prefixes, f"{self.setting('model_type')}."]
+        starts = [*prefixes, f"{self.setting('model_type')}."]
         with self.reading(WEIGHTS):
-            safe_open(path, "numpy")  # Checks the header against the file, but can only copy.
-            file = np.asarray(np.memmap(path, mode="r"))
-            end = 8 + int.from_bytes(file[:8], "little")
-            header, data = json.loads(file[8:end].tobytes()), file[end:]
+            tensors = TensorFile(self.folder / WEIGHTS)
 
         def read(name: str) -> np.ndarray:
             with self.reading(WEIGHTS):
-                entry = header[next((s + name for s in starts if s + name in header), name)]
-                if entry["dtype"] not in _TYPES:
-                    raise ValueError(f"{name} holds {entry['dtype']}, not floating-point numbers")
-                tensor = data[slice(*entry["data_offsets"])].view(_TYPES[entry["dtype"]])
-            if entry["dtype"] == "BF16":
-                tensor = (tensor.astype(np.uint32) << 16).view(np.float32)
-            return np.require(tensor.reshape(entry["shape"]), np.float32, "A")
+                tensor = tensors[next((s + name for s in starts if s + name in tensors), name)]
+                if tensor.dtype.kind != "f":
+                    raise ValueError(f"{name} holds {tensor.dtype}, not floating-point numbers")
+            return tensor.astype(np.float32, copy=False)
 
         return read
 
