@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, ClassVar, cast
 
 import numpy as np
 
-from clust import Context, Encoder, Images, InputError, option
+from clust import Context, Encoder, Images, option
 from clust.nn.transformer import (
     Checkpoint,
     HubModel,
@@ -75,12 +75,7 @@ class PretrainedEncoder(Encoder):
         return self.usual_preparation.as_saved_in(source)
 
     def check(self, context: Context) -> None:
-        source = self.find_weights(context)
-        if not source.has_mark(vars(self).setdefault("weights_mark_", source.identity)):
-            raise InputError(
-                f"The {self.name} weights in {source.folder} are not those that "
-                f"the model was fitted with. Name them with --set {self.name}.weights=FOLDER."
-            )
+        (source := self.find_weights(context)).bind(self, self.name)
         self.preparation_ = json.loads(json.dumps(self.preparation(source)._asdict()))
 
     def cache_key(self, context: Context) -> str:

@@ -5,8 +5,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from clust import Context, Images, InputError
+from clust import Context, Images
 from clust.nn.transformer import (
+    TOKENIZER,
     Checkpoint,
     HubModel,
     Runtime,
@@ -16,8 +17,6 @@ from clust.nn.transformer import (
 )
 from clust_plugins.pretrained.preparation import PREPROCESSOR, Preparation
 from clust_plugins.pretrained.pretrained import VitEncoder
-
-_TOKENIZER = "tokenizer.json"
 
 
 class Siglip(VitEncoder):
@@ -33,7 +32,7 @@ class Siglip(VitEncoder):
     @property
     def hub_model(self) -> HubModel:
         revision = "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed"
-        files = PREPROCESSOR, _TOKENIZER
+        files = PREPROCESSOR, TOKENIZER
         return HubModel("google/siglip-base-patch16-224", revision, ("siglip",), files)
 
     def output_width(self, items: Images) -> int:
@@ -46,14 +45,8 @@ class Siglip(VitEncoder):
 
         A phrase is cut at 63 tokens. `cache_key` names all else that decides its vector.
         """
-        from tokenizers import Tokenizer
-
         source = self.find_weights(context)
-        network = _text_tower(source, self.runtime(context))
-        try:
-            tokenizer = Tokenizer.from_file(str(source.folder / _TOKENIZER))
-        except Exception as error:  # The library raises no narrower type.
-            raise InputError(f"Cannot read {source.folder / _TOKENIZER}: {error}.") from error
+        network, tokenizer = _text_tower(source, self.runtime(context)), source.tokenizer()
         # SigLIP 2 names its padding in that file. The first SigLIP pads with its end mark.
         padding = (tokenizer.padding or {}).get("pad_id", tokenizer.token_to_id("</s>"))
         tokenizer.enable_truncation(network.max_tokens)

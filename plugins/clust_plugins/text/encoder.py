@@ -12,6 +12,7 @@ import numpy as np
 from clust import Context, Encoder, InputError, Table, option
 from clust.linalg import unit_rows
 from clust.nn.transformer import (
+    TOKENIZER,
     Checkpoint,
     HubModel,
     Precision,
@@ -26,7 +27,6 @@ from clust_plugins.text.language import foreign_share
 from clust_plugins.text.markup import as_seen
 from clust_plugins.text.pieces import Cutter
 
-_TOKENIZER = "tokenizer.json"
 #: Part of the cache key: raise it whenever the same options give other vectors.
 _REVISION = 3
 #: Bounds the memory that tokens and the vectors of pieces take.
@@ -70,12 +70,8 @@ class TextEncoder(Encoder):
     max_characters: int = option(100_000, "A longer text is cut here", low=1, high=1_000_000)
 
     def check(self, context: Context) -> None:
-        source, is_fitted = self._source(context), "weights_mark_" in vars(self)
-        if not source.has_mark(vars(self).setdefault("weights_mark_", source.identity)):
-            raise InputError(
-                f"The text weights in {source.folder} are not those that the model was fitted "
-                "with. Name them with --set text.weights=FOLDER."
-            )
+        is_fitted = bool(self.learned())
+        self._source(context).bind(self, "text")
         if isinstance(items := context.all_items, Table):
             items = TextList.of_columns(items, list(items.frame))
         if isinstance(items, Texts):
@@ -162,15 +158,14 @@ class TextEncoder(Encoder):
         yield means()
 
     def _source(self, context: Context) -> Checkpoint:
-        hub = HubModel(*MODELS[self.model][:2], ("bert",), (_TOKENIZER,))
+        hub = HubModel(*MODELS[self.model][:2], ("bert",), (TOKENIZER,))
         return find_weights(hub, self.weights, "text.weights", context.progress)
 
     def _cutter(self, source: Checkpoint) -> Cutter:
         stated = source.settings("sentence_bert_config.json").get("max_seq_length")
         most = source.setting("max_position_embeddings")
-        file = source.folder / _TOKENIZER
         length = min(stated or MODELS[self.model].max_tokens, most)
-        return _cutter(file, length, file.stat().st_mtime_ns)
+        return _cutter(source, length, (source.folder / TOKENIZER).stat().st_mtime_ns)
 
 
 def _pooling(source: Checkpoint) -> Literal["first", "mean"]:
@@ -188,5 +183,5 @@ def _network(source: Checkpoint, pooling: Literal["first", "mean"], at: Runtime)
 
 
 @lru_cache(maxsize=2)
-def _cutter(file: Path, max_tokens: int, _changed: int) -> Cutter:
-    return Cutter(file, max_tokens)
+def _cutter(source: Checkpoint, max_tokens: int, _changed: int) -> Cutter:
+    return Cutter(source, max_tokens)

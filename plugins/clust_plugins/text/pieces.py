@@ -5,24 +5,17 @@ from __future__ import annotations
 import zlib
 from collections.abc import Sequence
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 
-from clust import InputError
+from clust.nn.transformer import TOKENIZER, Checkpoint
 
 
 class Cutter:
-    def __init__(self, file: Path, max_tokens: int) -> None:
-        from tokenizers import Tokenizer
-
-        try:
-            data = file.read_bytes()
-            self._tokenizer = Tokenizer.from_buffer(data)
-        except Exception as error:  # The library raises no narrower type.
-            raise InputError(f"Cannot read {file}: {error}.") from error
+    def __init__(self, source: Checkpoint, max_tokens: int) -> None:
+        self._tokenizer = source.tokenizer()
         #: Differs wherever the pieces could.
-        self.mark = f"{zlib.crc32(data):08x}/{max_tokens}"
+        self.mark = f"{zlib.crc32((source.folder / TOKENIZER).read_bytes()):08x}/{max_tokens}"
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
         self._unknown = {self._tokenizer.token_to_id(name) for name in ("[UNK]", "<unk>")}

@@ -4,13 +4,14 @@
 `gpu` runs those. Only `gpu` imports torch.
 """
 
-from clust.nn.transformer.checkpoint import Checkpoint
+from clust.nn.transformer.checkpoint import TOKENIZER, Checkpoint
 from clust.nn.transformer.hub import HubModel, find_weights
 from clust.nn.transformer.models import read_bert, read_dinov2, read_siglip, read_siglip_text
 from clust.nn.transformer.runtime import Precision, Runtime, choose_runtime
 from clust.nn.transformer.tokens import TokenNetwork
 
 __all__ = [
+    "TOKENIZER",
     "Checkpoint",
     "HubModel",
     "Precision",

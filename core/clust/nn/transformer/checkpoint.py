@@ -17,7 +17,7 @@ from safetensors import SafetensorError
 from clust.errors import InputError
 from clust.runtime.tensor_files import TensorFile
 
-CONFIG, WEIGHTS = "config.json", "model.safetensors"
+CONFIG, WEIGHTS, TOKENIZER = "config.json", "model.safetensors", "tokenizer.json"
 #: Gives one tensor by its name, as float32. The array may be a read-only view of the file.
 Reader = Callable[[str], np.ndarray]
 
@@ -66,12 +66,25 @@ class Checkpoint:
 
         return read
 
-    def has_mark(self, mark: str | int) -> bool:
-        """Whether a run was fitted with these weights. It keeps their `identity`, or in format 1
-        a checksum of their last MiB."""
-        if isinstance(mark, str):
-            return mark == self.identity
-        return mark == zlib.crc32(np.memmap(self.folder / WEIGHTS, mode="r")[-(1 << 20) :].data)
+    def tokenizer(self) -> Any:
+        from tokenizers import Tokenizer
+
+        try:
+            return Tokenizer.from_file(str(self.folder / TOKENIZER))
+        except Exception as error:  # The library raises no narrower type.
+            raise InputError(f"Cannot read {self.folder / TOKENIZER}: {error}.") from error
+
+    def bind(self, encoder: object, name: str) -> None:
+        """Have `encoder` remember these weights, or refuse them if it was fitted with others."""
+        mark = vars(encoder).setdefault("weights_mark_", self.identity)
+        if mark != (self.identity if isinstance(mark, str) else self._mark_of_format_1()):
+            raise InputError(
+                f"The {name} weights in {self.folder} are not those that the model was fitted "
+                f"with. Name them with --set {name}.weights=FOLDER."
+            )
+
+    def _mark_of_format_1(self) -> int:
+        return zlib.crc32(np.memmap(self.folder / WEIGHTS, mode="r")[-(1 << 20) :].data)
 
     def reading(self, file: str) -> AbstractContextManager[None]:
         """A context in which a fault in `file` becomes a message that names it."""
