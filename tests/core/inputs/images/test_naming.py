@@ -1,9 +1,15 @@
+import json
+import re
+from itertools import product
+from pathlib import Path
+
 import numpy as np
 import pytest
-from tests.fixtures.results import clust
+from sklearn.metrics import adjusted_rand_score
+from tests.fixtures.results import clust, read_rows
 from tests.fixtures.tiny_weights import skip_unless_served, write_dinov2, write_siglip
 
-from clust import Context, Groups, load
+from clust import Context, Groups, Pipeline, load
 from clust.inputs.images.naming import choose_names
 from clust.inputs.images.sample import write_sample
 from clust.inputs.images.vocabulary import VECTORS, Vocabulary
@@ -84,10 +90,28 @@ def test_the_shipped_vectors_are_those_of_the_words():
 
 @pytest.mark.slow
 def test_siglip_names_its_clusters_by_itself(shared_data):
-    from clust import Pipeline
-
     skip_unless_served("google/siglip-base-patch16-224")
     folders = sorted(shared_data.glob("photos/flowers/*/"))
     paths = [path for folder in folders for path in sorted(folder.iterdir())[:8]]
     found = Pipeline(encoder="siglip", n_clusters=5).fit(paths).names_.values()
     assert {name.split(",")[0] for name in found} >= {"daisy", "dandelion", "sunflower"}
+
+
+@pytest.mark.slow
+def test_the_default_groups_names_and_predicts_photos_with_the_real_weights(tmp_path, monkeypatch):
+    skip_unless_served("google/siglip-base-patch16-224")
+    monkeypatch.chdir(tmp_path)
+    write_sample("all")
+    subjects = "cat", "coffee", "rocket"
+    for folder, numbers in (("photos", range(4)), ("new", [4])):
+        Path(folder).mkdir()
+        for subject, number in product(subjects, numbers):
+            Path(f"all/{subject}/{number:02}.png").rename(f"{folder}/{subject}{number}.png")
+    assert clust("pipeline", "photos", "--out", "run") == 0
+    assert [*json.loads(Path("run/run.json").read_text())["views"]] == ["dinov2", "siglip"]
+    fitted = load("run")
+    assert adjusted_rand_score(np.arange(12) // 4, fitted.labels_) == 1
+    found = [fitted.names_[cluster] for cluster in fitted.labels_[::4]]
+    assert all(map(re.search, ("cat", "coffee|espresso", "rocket"), found)), found
+    assert clust("predict", "run", "new", "--out", "new.csv") == 0
+    assert [row["name"] for row in read_rows("new.csv")] == found
