@@ -21,12 +21,17 @@ class UnreadableItemError(Exception):
     """One item cannot be read, and is skipped. The message is the reason."""
 
 
+def listed(names: Sequence[str], most: int = 12) -> str:
+    """For a message: the first few, and how many more there are."""
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
 def unknown_name(what: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a misspelt name, with the nearest match and the valid choices."""
     choices = sorted(known)
     close = get_close_matches(name, choices, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
-    listing = f"Choose from: {', '.join(choices)}." if choices else "There are none."
+    listing = f"Choose from: {listed(choices, 60)}." if choices else "There are none."
     return InputError(f"Unknown {what} {name!r}.{hint} {listing}")
 
 

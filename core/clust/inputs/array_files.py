@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from clust.errors import InputError, unknown_name
+from clust.errors import InputError, listed, unknown_name
 
 SUFFIXES = (".npy", ".npz", ".safetensors")
 
@@ -52,7 +52,7 @@ def _pick(stored: Mapping[str, Any], path: Path, labels: str | None) -> tuple[An
     if len(keys) != 1:
         raise InputError(
             f"{path.name} needs one matrix, or its data under the key 'x'. "
-            f"Its keys: {', '.join(sorted(stored)[:20]) or 'none'}."
+            f"Its keys: {listed(sorted(stored)) or 'none'}."
         )
     if labels is not None and labels not in (others := set(stored) - set(keys)):
         raise unknown_name("labels key", labels, others)

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from clust.api.items import Files
-from clust.errors import InputError, UnreadableItemError
+from clust.errors import InputError, UnreadableItemError, listed
 from clust.inputs.dataset import Dataset, label_codes
 
 #: What marks a run folder or an export, and the only visible entry of an unfinished run.
@@ -33,9 +33,9 @@ def read_folder(root: Path, kinds: Sequence[type[Files]], labels: str | None) ->
     if others:
         suffixes = Counter(Path(name).suffix.lower() for name in sorted(others))
         counts = [f"{n} {ending or 'without an extension'}" for ending, n in suffixes.most_common()]
-        notes.append(f"Files that are not {kind.noun}s were left out: {_some(counts, 5)}.")
+        notes.append(f"Files that are not {kind.noun}s were left out: {listed(counts, 5)}.")
     if listing.runs:
-        notes.append(f"Run folders were left out: {_some(sorted(listing.runs), 3)}.")
+        notes.append(f"Run folders were left out: {listed(sorted(listing.runs), 3)}.")
     if not names:
         wanted = " or ".join(f"{kind.noun}s ({', '.join(kind.suffixes)})" for kind in kinds)
         found = [f"{item}: {reason}." for item, reason in skipped[:1]] + notes
@@ -114,10 +114,6 @@ def _accompanies(name: str, stems: set[str]) -> bool:
     """As ``rose.txt``, ``rose.jpg.txt`` and ``rose_licence.md`` do ``rose.jpg``, in any folder."""
     file = name.rpartition("/")[2].casefold()
     return any(file[:at] in stems for at, mark in enumerate(file) if mark in "._- ")
-
-
-def _some(entries: list[str], most: int) -> str:
-    return ", ".join(entries[:most]) + f" and {len(entries) - most} more" * (len(entries) > most)
 
 
 def folder_labels(names: list[str], labels: str | None) -> tuple[np.ndarray | None, list[str]]:

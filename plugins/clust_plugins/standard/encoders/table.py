@@ -9,16 +9,11 @@ import numpy as np
 import pandas as pd
 
 from clust import Context, Encoder, InputError, Table, Vectors, option
+from clust.errors import listed
 from clust.linalg import principal_axes
 from clust_plugins.standard.encoders.tables import notes
 from clust_plugins.standard.encoders.tables.choosing import choose
-from clust_plugins.standard.encoders.tables.column import (
-    Column,
-    Rule,
-    distinct_rows,
-    listed,
-    rounded,
-)
+from clust_plugins.standard.encoders.tables.column import Column, Rule, distinct_rows, rounded
 from clust_plugins.standard.encoders.tables.parts import encode, learn, members, plan_parts
 from clust_plugins.standard.encoders.tables.weights import weigh
 

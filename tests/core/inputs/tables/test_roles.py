@@ -118,3 +118,8 @@ def test_a_column_does_not_stand_in_for_a_missing_one_of_like_name():
     assert (model.predict(frame[["T", "t"]]) == model.labels_).all()
     with pytest.raises(InputError, match="lacks columns that the model uses: t"):
         model.predict(frame[["T"]])
+
+
+def test_a_misspelt_column_of_a_wide_table_gets_a_short_message():
+    with pytest.raises(InputError, match=r"Did you mean 'gene999'.* and 940 more\.$"):
+        read_input(pd.DataFrame(np.zeros((2, 1000))).add_prefix("gene"), exclude=["gen999"])

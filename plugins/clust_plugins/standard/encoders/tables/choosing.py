@@ -10,8 +10,9 @@ from collections.abc import Collection
 import numpy as np
 
 from clust import Context, InputError
+from clust.errors import listed
 from clust_plugins.standard.encoders.tables.categories import MAX_CATEGORIES
-from clust_plugins.standard.encoders.tables.column import Column, distinct_rows, listed
+from clust_plugins.standard.encoders.tables.column import Column, distinct_rows
 
 #: Values that come this often on average are categories, however many there are.
 _REPEATS = 10

@@ -18,7 +18,6 @@ Rule = dict[str, Any]
 _HUGE = 1e150
 #: The output is rounded to this step, which hides the last bits that a change of units leaves.
 _STEP = 2.0**-20
-_NAMES_SHOWN = 12
 
 
 @dataclasses.dataclass(frozen=True)
@@ -114,11 +113,6 @@ def distinct_rows(columns: list[Column]) -> list[Column]:
             return columns
     first = ~pd.Index(hashes).duplicated()
     return [column.take(first) for column in columns]
-
-
-def listed(names: list[str]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(names[:_NAMES_SHOWN]) + more
 
 
 def rounded(values: np.ndarray) -> np.ndarray:

@@ -7,7 +7,8 @@ from collections import defaultdict
 import numpy as np
 
 from clust import Context
-from clust_plugins.standard.encoders.tables.column import Rule, listed
+from clust.errors import listed
+from clust_plugins.standard.encoders.tables.column import Rule
 from clust_plugins.standard.encoders.tables.parts import Columns, members
 
 _FORMS = {
