@@ -16,7 +16,11 @@ def clust_encoders() -> list[Descriptor]:
         _part("counts", "Counts by their row's total, on a log scale", "encoders.counts:Counts"),
         _part("none", "Takes the rows of an array as they are", "passthrough:NoEncoder"),
         _part("pixels", "The pixels of shrunken pictures", "encoders.pixels:Pixels"),
-        _part("table", "Scales numbers, dates and categories alike", "encoders.table:TableEncoder"),
+        _part(
+            "table",
+            "Scales numbers, dates and categories alike",
+            "encoders.tables.encoder:TableEncoder",
+        ),
     ]
 
 

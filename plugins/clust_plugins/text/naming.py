@@ -9,7 +9,7 @@ import numpy as np
 from clust import Context, Groups
 from clust.linalg import unit_rows
 from clust.threads import serial_blas
-from clust_plugins.text.counts import TEXTS, Counts
+from clust_plugins.text.candidates import TEXTS, Counts
 from clust_plugins.text.phrases import STOP_WORDS, stems
 
 _MOST_PHRASES, _LONGEST_NAME = 3, 60

@@ -14,7 +14,7 @@ from clust.runtime.checkpoints import Checkpoints
 from clust.vectors import space
 from clust_plugins.gatbat.gat import Gat
 from clust_plugins.pretrained.pretrained import PretrainedEncoder
-from clust_plugins.standard.encoders.table import TableEncoder
+from clust_plugins.standard.encoders.tables.encoder import TableEncoder
 
 SHORT = "--set", "bat.population=4", "--set", "bat.generations=1"
 

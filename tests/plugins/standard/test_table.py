@@ -12,8 +12,8 @@ from tests.fixtures.results import said
 
 from clust import Context, InputError, Table, Vectors
 from clust.inputs.reading import read_input
-from clust_plugins.standard.encoders.table import TableEncoder
 from clust_plugins.standard.encoders.tables.categories import CATEGORY_DISTANCE
+from clust_plugins.standard.encoders.tables.encoder import TableEncoder
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(200, 3)) * [1, 50, 0.01] + [0, 1000, 5]

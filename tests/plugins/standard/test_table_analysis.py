@@ -14,9 +14,9 @@ from tests.fixtures.results import said
 from clust import Context, Pipeline
 from clust.inputs.reading import read_input
 from clust.runtime.packing import pack, unpack
-from clust_plugins.standard.encoders.table import TableEncoder
 from clust_plugins.standard.encoders.tables import evidence
 from clust_plugins.standard.encoders.tables.categories import CATEGORY_DISTANCE
+from clust_plugins.standard.encoders.tables.encoder import TableEncoder
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from PIL import ExifTags, Image
 from PIL.ImageFile import ImageFile
 
 from clust.errors import UnreadableItemError
-from clust.inputs.images.samples import Origin, Samples, Scales, check_size, finish
+from clust.inputs.images.stored_samples import Origin, Samples, Scales, check_size, finish
 
 if TYPE_CHECKING:
     from clust.inputs.images.tiff import Page

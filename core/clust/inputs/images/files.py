@@ -18,9 +18,9 @@ from clust.errors import UnreadableItemError
 from clust.inputs.images import decoding
 from clust.inputs.images.decoding import SIGNATURE_BYTES
 from clust.inputs.images.items import PREVIEW_SIDE, small_jpeg
-from clust.inputs.images.samples import Samples
+from clust.inputs.images.scaled_items import ScaledImages
 from clust.inputs.images.scales import Extent
-from clust.inputs.images.scaling import ScaledImages
+from clust.inputs.images.stored_samples import Samples
 from clust.threads import map_ordered
 
 if TYPE_CHECKING:

@@ -14,10 +14,10 @@ from clust.errors import InputError
 from clust.inputs.dataset import RowNumbers
 from clust.inputs.images.decoding import deep_samples, from_memory
 from clust.inputs.images.items import Images
-from clust.inputs.images.samples import Origin, finish, samples_digest
+from clust.inputs.images.scaled_items import ScaledImages
 from clust.inputs.images.scales import Extent, Scale
-from clust.inputs.images.scaling import ScaledImages
 from clust.inputs.images.scenes import LEAST_PIXELS
+from clust.inputs.images.stored_samples import Origin, finish, samples_digest
 from clust.linalg import spaced_rows
 from clust.vectors.copies import Lookalikes
 

@@ -1,1 +1,1 @@
-"""The parts of the `table` encoder."""
+"""The `table` encoder and its parts."""

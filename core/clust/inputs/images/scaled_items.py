@@ -11,8 +11,8 @@ import numpy as np
 
 from clust.errors import UnreadableItemError
 from clust.inputs.images.items import Images
-from clust.inputs.images.samples import Scales
 from clust.inputs.images.scales import Extent, Scale
+from clust.inputs.images.stored_samples import Scales
 
 
 class ScaledImages(Images):
