@@ -88,6 +88,7 @@ def test_a_run_of_format_1_keeps_the_central_crop_and_knows_its_weights(tmp_path
     mark = zlib.crc32((tmp_path / "model.safetensors").read_bytes()[-(1 << 20) :])
     options = {"weights": str(tmp_path), "precision": "fast", "size": "small"}
     saved["encoder"] = {"name": "dinov2", "options": options, "state": {"weights_mark_": mark}}
+    saved["projection"]["steps"] = np.zeros(1)
     step = migrated(saved)["encoder"]
     encoder = Dinov2(**step["options"]).restore(step["state"])
     encoder.check(Context())
