@@ -69,3 +69,20 @@ def test_embed_gives_and_tells_the_same_in_both(tmp_path, capsys):
     assert sorted(lines) == sorted(printed) != []
     assert np.array_equal(values[:4], np.load(tmp_path / "x.npy"))
     assert np.isnan(values[4]).all()
+
+
+def test_pictures_get_the_hint_at_names_and_the_columns_of_predict_in_both(tmp_path, capsys):
+    photos = write_pictures(tmp_path / "photos", [f"{n}.png" for n in range(8)])
+    (photos / "0-broken.png").write_bytes((photos / "0.png").read_bytes()[:99])
+    (photos / "copy.png").write_bytes((photos / "3.png").read_bytes())
+    assert clust("pipeline", photos, "--encoder", "pixels", "--out", tmp_path / "run") == 0
+    model, lines = shown(lambda: Pipeline(encoder="pixels").fit(photos))
+    for said in (capsys.readouterr().out, " ".join(lines)):
+        assert "Name the clusters with" in said
+
+    assert clust("predict", tmp_path / "run", photos, "--out", tmp_path / "new.csv") == 0
+    written = pd.read_csv(tmp_path / "new.csv", index_col="item")
+    frame = shown(lambda: model.predict_frame(photos))[0].set_index("item")
+    assert [*frame] == [*written, "name"]
+    for table in (frame, written):
+        assert table["duplicate_of"].dropna().to_dict() == {"copy.png": "3.png"}

@@ -28,7 +28,7 @@ def show_run(run: Run, folder: Path, as_json: bool) -> None:
     typer.echo(f"{counted(record['n_clusters'], 'cluster')} in {items}\n")
     width = max(60, shutil.get_terminal_size().columns) - 12
     notes = [text for level, text in told if level == "note"]
-    if run.kind.takes_words and not run.level_names:
+    if run.awaits_names:
         notes.append(f"Name the clusters with: clust name {shlex.quote(str(folder))}")
     for title, text in _lines(record, notes, folder):
         pieces = textwrap.wrap(

@@ -90,6 +90,11 @@ class Run:
     def kind(self) -> type[Items]:
         return installed().input_kind(self.input_kind) if self.items is None else type(self.items)
 
+    @property
+    def awaits_names(self) -> bool:
+        """Whether its clusters get names only on request."""
+        return self.kind.takes_words and not self.level_names
+
     def told(self) -> list[Message]:
         """All that the command line, Python and the report tell the user."""
         model, found = self.model, []

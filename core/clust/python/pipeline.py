@@ -187,7 +187,7 @@ class Pipeline(ClusterMixin, TransformerMixin, BaseEstimator):
         if y is not None and not isinstance(y, str):
             dataset = _with_truth(dataset, y)
         run = run_pipeline(job, dataset, config, None, self.options or (), examples)
-        tell(run.told())
+        tell(_told(run))
         self._index = _index_of(X, dataset.names)
         return self._show(run, dataset.names)
 
@@ -210,7 +210,7 @@ class Pipeline(ClusterMixin, TransformerMixin, BaseEstimator):
         return padded(found.labelling.cluster, found.encoded.kept, len(names), -1)
 
     def predict_frame(self, X: Any) -> pd.DataFrame:
-        """For each new item its cluster, confidence, outlier score, ``novel`` and name.
+        """For each new item, the columns that ``clust predict`` writes.
 
         A data frame's index is kept.
         """
@@ -224,6 +224,12 @@ class Pipeline(ClusterMixin, TransformerMixin, BaseEstimator):
             index=_index_of(X, names),
         )
         frame.insert(0, "item", list(names))
+        copies = predicting.duplicates(self.run_, found.encoded, self._machine())
+        originals = np.array([*found.encoded.names, None], object)
+        for key, of in zip(("duplicate_of", "near_copy_of"), copies, strict=True):
+            if of is not None:
+                column = originals[padded(of, kept, len(names), -1)]
+                frame.insert(frame.shape[1] - 1, key, column)
         return frame.assign(name=[self.names_.get(cluster, "") for cluster in frame["cluster"]])
 
     def transform(self, X: Any) -> np.ndarray:
@@ -325,7 +331,7 @@ class Pipeline(ClusterMixin, TransformerMixin, BaseEstimator):
         count = Config.parse({"k": (n_clusters, n_clusters)}).k
         assert count
         run = recutting.recut(Job(), self.run_, count[0], self._machine())
-        tell(run.told())
+        tell(_told(run))
         other._index = getattr(self, "_index", None)
         return other._show(run, self.items_)
 
@@ -465,6 +471,10 @@ def _with_truth(dataset: Dataset, y: Any) -> Dataset:
     missing = pd.isna(values)
     truth, names = label_codes(values.astype(str) if values.dtype == object else values, missing)
     return dataclasses.replace(dataset, truth=truth, class_names=names)
+
+
+def _told(run: Run) -> list[Message]:
+    return run.told() + [Message("note", "Name the clusters with: name()")] * run.awaits_names
 
 
 def _index_of(source: Any, items: Sequence[str]) -> Any:
