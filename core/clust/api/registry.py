@@ -86,7 +86,7 @@ class Registry:
             self.faults.append(f"The input kind {point.value} is left out: {point.name} is taken.")
 
     def input_kind(self, name: str) -> "type[Items]":
-        from clust.api.items import Items
+        from clust.api.items import Files, Items
 
         if name not in self._inputs:
             raise InputError(f"No installed plugin reads {name!r}. Install the one that does.")
@@ -94,6 +94,12 @@ class Registry:
             kind = self._inputs[name].load()
             if not (isinstance(kind, type) and issubclass(kind, Items) and kind.kind == name):
                 raise InputError(f"it must subclass clust.Items, with kind = {name!r}.")
+            if issubclass(kind, Files):
+                if lacking := sorted(kind.__abstractmethods__):
+                    raise InputError(f"it must define {', '.join(lacking)}.")
+                suffixes = getattr(kind, "suffixes", None)
+                if not suffixes or not all(s[1:] and s == f".{s[1:].lower()}" for s in suffixes):
+                    raise InputError('it needs suffixes in lower case, as in (".wav",).')
         return kind
 
     def input_kinds(self) -> "list[type[Items]]":

@@ -21,6 +21,9 @@ def faults_of(plugin: str) -> list[str]:
 def loads(plugin: str) -> None:
     """Remove that cause. After a change to pyproject.toml, install the plugin again."""
     require(not (faults := faults_of(plugin)), " ".join(faults))
+    for point in metadata.entry_points(group="clust", name=plugin):
+        for kind in point.dist.entry_points.select(group="clust.inputs") if point.dist else ():
+            installed().input_kind(kind.name)
 
 
 def imports_nothing_heavy(plugin: str) -> None:

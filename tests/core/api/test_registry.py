@@ -2,7 +2,7 @@ import json
 
 import pytest
 from tests.fixtures.plugins import announcing, install  # noqa: F401
-from tests.fixtures.results import clust
+from tests.fixtures.results import clust, write_pictures
 
 from clust import InputError
 from clust.api.registry import installed, missing_requirements
@@ -81,3 +81,21 @@ def test_what_a_plugin_prints_stays_out_of_the_results(install, capsys):
     install("a", "print('hello')\n" + announcing("mine"))
     assert clust("plugins", "list", "--json") == 0
     assert "mine" in [row["name"] for row in json.loads(capsys.readouterr().out)["components"]]
+
+
+@pytest.mark.parametrize(
+    ("members", "fault"),
+    [
+        ("open = print", "needs suffixes"),
+        ("open, suffixes = print, '.wav'", "needs suffixes"),
+        ("open, suffixes = print, ('.WAV',)", "needs suffixes"),
+        ("suffixes = ('.wav',)", "must define open"),
+    ],
+)
+def test_a_faulty_kind_is_named_and_stops_no_other(install, capsys, tmp_path, members, fault):
+    kind = f"import clust\nclass Mine(clust.Files):\n    kind = 'a'\n    {members}\n"
+    install("a", announcing("mine") + kind, inputs="Mine")
+    photos = write_pictures(tmp_path / "photos", ["a.png", "b.png"])
+    assert clust("embed", photos, "--encoder", "pixels", "--out", tmp_path / "x.npy") == 0
+    assert clust("plugins", "check", "a") == 1
+    assert fault in capsys.readouterr().out
