@@ -22,6 +22,10 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _MOST_FOUND = 300
+#: As people type what Unicode does not take apart.
+_TYPED = str.maketrans(
+    dict(zip("ØŁĐÐĦÆŒÞ\u2018\u2019", [*"OLDDH", "AE", "OE", "TH", *"''"], strict=True))
+)
 
 
 def nearest_items(model: Model, item: int) -> list[int]:
@@ -68,7 +72,7 @@ def folded(text: str) -> str:
     """Without case, accents and ligatures. `folded` in report/scripts/find.js does the same."""
     if text.isascii():
         return text.upper()
-    return _marks().sub("", unicodedata.normalize("NFKD", text).lower().upper())
+    return _marks().sub("", unicodedata.normalize("NFKD", text).lower().upper()).translate(_TYPED)
 
 
 @cache

@@ -9,6 +9,7 @@ from tests.fixtures.results import MARKUP, ODD_NAMES, blobs
 
 from clust import Pipeline
 from clust.escaping import printable
+from clust.server.finding import folded
 
 expect = pytest.importorskip("playwright.sync_api", reason="needs playwright").expect
 
@@ -194,3 +195,9 @@ def test_one_item_has_a_page(visit, tmp_path):
     press(page, "b")
     page.locator("#grid .cursor").click()
     expect(page.locator("#viewer-place")).to_have_text("1 of 1")
+
+
+def test_page_and_server_find_letters_as_people_type_them(visit, photos):
+    text = "Søren Łukasz Đặng œuvre Straße O\u2019Brien"
+    assert visit(photos).evaluate("(text) => folded(text)", text) == folded(text)
+    assert folded(text) == "SOREN LUKASZ DANG OEUVRE STRASSE O'BRIEN"

@@ -1,8 +1,14 @@
 // Finding items by name, by cell and by meaning.
 
+/** As people type what Unicode does not take apart. */
+const TYPED = { Ø: "O", Ł: "L", Đ: "D", Ð: "D", Ħ: "H", Æ: "AE", Œ: "OE", Þ: "TH", "‘": "'", "’": "'" };
+
 /** Without case, accents and ligatures. `folded` in server/finding.py does the same. */
-const folded = (text) =>
-  (/^[ -~]*$/.test(text) ? text : text.normalize("NFKD").toLowerCase().toUpperCase().replace(/\p{Mn}/gu, "")).toUpperCase();
+function folded(text) {
+  if (/^[ -~]*$/.test(text)) return text.toUpperCase();
+  const bare = text.normalize("NFKD").toLowerCase().toUpperCase().replace(/\p{Mn}/gu, "");
+  return bare.replace(/[Æ-Œ‘’]/g, (sign) => TYPED[sign] ?? sign);
+}
 
 let foldedNames;
 
