@@ -51,7 +51,7 @@ def _left_unsure(batches: Sequence[Batch], labels: np.ndarray) -> list[Batch]:
     is_novel = np.zeros(len(labels), bool)
     for batch in batches:
         is_novel[batch.novel] = True
-    is_foreign = (2 * np.bincount(labels, is_novel) <= np.bincount(labels))[labels]
+    is_foreign = (np.bincount(labels, is_novel) < 0.9 * np.bincount(labels))[labels]
     unsure = (batch.novel[is_foreign[batch.novel]] for batch in batches)
     return [
         Batch(batch.origin, items, np.full(len(items), -1), [])

@@ -234,8 +234,9 @@ def test_lone_strays_stay_out_of_a_proposed_cluster(seed):
 
 
 def test_a_recut_does_not_file_new_kinds_in_silence(model):
+    more_than_were_there = np.vstack([NEW, blobs([0, 0, 0, 120], seed=4)[0]])
     with pytest.warns(UserWarning, match="starts from the fit"):
-        recut = model.update(NEW).recut(2)
+        recut = model.update(more_than_were_there).recut(2)
     assert recut.n_clusters_ == 2
     assert recut.unsure_[180:].all()
     assert not recut.unsure_[:150].any()
