@@ -14,6 +14,8 @@ _MOST_ROWS = 20_000
 _DOUBT = 0.05
 #: One without an example stays anyway if less than this share of its edges leave it.
 _SEPARATE = 0.05
+#: Under this share of edges that leave, a cluster is distinct enough for a lone example.
+_BLURRED = 0.2
 #: The rows that hold a fitted cluster in place.
 _ANCHORS = 8
 #: The log odds for a row to keep to its fitted cluster, where all of those stay.
@@ -65,24 +67,33 @@ def _chances_untaught(
     them.
     """
     rows, sizes = np.flatnonzero(taught >= 0), np.bincount(fitted)
-    graph = fuzzy_graph(space).tocoo()
+    graph, clusters = fuzzy_graph(space).tocoo(), fitted[rows]
     crossing = graph.data * (fitted[graph.row] != fitted[graph.col])
-    outward, degrees = np.bincount(graph.row, crossing, len(fitted)), graph.sum(axis=1) + 1e-12
-    leaks, clusters = np.bincount(fitted, outward) / np.bincount(fitted, degrees), fitted[rows]
+    degrees = graph.sum(axis=1) + 1e-12
+    leaks = np.bincount(fitted[graph.row], crossing, len(sizes)) / np.bincount(fitted, degrees)
+    # A stray comes from its own group, so only its edges to that group's other clusters count.
+    counts = np.zeros((taught.max() + 1, len(sizes)), int)
+    np.add.at(counts, (taught[rows], clusters), 1)
+    homeward = crossing * (counts[taught[graph.row], fitted[graph.col]] > 0)
+    pull = np.bincount(graph.row, homeward, len(fitted))[rows] / degrees[rows]
 
     ranks = np.argsort(np.lexsort((confidence, fitted))) - (np.cumsum(sizes) - sizes)[fitted]
     # Misplaced rows gather among the least confident of their cluster.
-    strays = _misplaced(leaks[clusters] + outward[rows] / degrees[rows])
-    strays = np.minimum(strays * 4 * np.exp(-4 * ranks[rows] / sizes[clusters]), 0.9)
-    held = np.zeros((taught.max() + 1, len(sizes)))
+    strays = _misplaced(leaks[clusters] + pull) * 4 * np.exp(-4 * ranks[rows] / sizes[clusters])
+    strays = np.minimum(strays, 0.9)
+    held = np.zeros(counts.shape)
     np.add.at(held, (taught[rows], clusters), 1 - strays / 2)
-    found, homes = np.bincount(clusters, minlength=len(sizes)), np.unique(held.argmax(axis=1))
+    found, homes = counts.sum(axis=0), np.unique(held.argmax(axis=1))
     expected = np.minimum(sizes * found[homes].sum() / sizes[homes].sum(), 4)
     missing = expected * (1 - _misplaced(2 * leaks))
     ratios = np.exp(np.bincount(clusters, np.log(strays), len(sizes)) + missing)
     ratios[held.argmax(axis=1)[2 * held.max(axis=1) > held.sum(axis=1)]] = 0
     # A group may have several looks, and two examples of one are no accident.
     ratios[((held > 1) & (3 * held > held.max(axis=1, keepdims=True))).any(axis=0)] = 0
+    # Nor is a lone one, if half of the group's are alone, or it shows several looks by few each.
+    is_varied = 2 * (counts == 1).sum(axis=1) >= counts.sum(axis=1)
+    is_varied |= ((counts > 1).sum(axis=1) > 1) & (counts.max(axis=1) <= 3)
+    ratios[counts[is_varied].any(axis=0) & (leaks < _BLURRED)] = 0
     prior = 0.5
     for _ in range(20):
         chances = prior * ratios / (prior * ratios + 1 - prior)

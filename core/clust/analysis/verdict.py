@@ -44,7 +44,7 @@ class Appraisal:
 
 
 def in_words(verdict: Verdict | None, stability: float) -> str:
-    """Empty for a run of format 1."""
+    """Empty for a guided run, or one of format 1."""
     if verdict is None or verdict == "none" or math.isnan(stability):
         return _WORDS.get(verdict or "", "")
     return f"{_WORDS[verdict]} Another run on like data would agree to about {stability:.2f} of 1."

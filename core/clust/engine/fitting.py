@@ -108,10 +108,10 @@ def fitted_context(context: Context, plan: Plan, rows: DistinctRows, encoded: Fe
 def relabelled(
     model: Model, labels: np.ndarray, context: Context, classes: np.ndarray | None
 ) -> Model:
-    """`model` with a partition that came from elsewhere, and no other levels."""
+    """`model` with a partition that came from the user, so with no verdict or other levels."""
     plan, rows = model.plan, model.rows
     scope = scoring_scope(model, plan, context, classes)
-    return built_model(plan, model.settings, rows, Outcome(labels), scope, [])
+    return built_model(plan, model.settings, rows, Outcome(labels), scope, [], appraised=False)
 
 
 def scoring_scope(model: Model, plan: Plan, context: Context, classes: np.ndarray | None) -> Scope:
@@ -129,6 +129,7 @@ def built_model(
     outcome: Outcome,
     scope: Scope,
     levels: list[np.ndarray] | None = None,
+    appraised: bool = True,
 ) -> Model:
     """From a partition of all rows. It and the other `levels` are scored on those in `scope`.
 
@@ -170,12 +171,12 @@ def built_model(
         labels=labels,
         score=score,
         cluster_of_label=cluster_of_label,
-        confidence=sure * appraisal.trust[labels],
+        confidence=sure * appraisal.trust[labels] if appraised else sure,
         outlier=discount_copies(outlier, rows.counts),
         crowding=crowding,
         levels=[level.by_size(rows.counts) for level in map(Level, levels, scores)],
         hierarchy=hierarchy,
-        appraisal=appraisal,
+        appraisal=appraisal if appraised else None,
     )
 
 

@@ -101,7 +101,7 @@ class Pipeline(ClusterMixin, TransformerMixin, BaseEstimator):
     names_ : dict
         The name of each cluster that has one, by its id.
     verdict_ : {"clear", "weak", "none"}
-        Whether the items have groups at all.
+        Whether the items have groups at all. None if examples guided the fit.
     stability_ : float
         From 0 to 1: the ARI to expect between this result and another on like data.
     clusters_ : data frame
@@ -256,8 +256,8 @@ class Pipeline(ClusterMixin, TransformerMixin, BaseEstimator):
 
         check_is_fitted(self)
         run, names = self.run_, np.array([*self.items_, None], object)
-        columns = {"item": names[:-1], "cluster": self.labels_}
-        columns["name"] = pd.Series(self.labels_).map(self.names_).fillna("").to_numpy()
+        columns: dict[str, Any] = {"item": names[:-1], "cluster": self.labels_}
+        columns["name"] = [self.names_.get(cluster, "") for cluster in self.labels_.tolist()]
         columns |= {"confidence": self.confidence_, "outlier": self.outlier_}
         columns["duplicate_of"] = names[self.duplicate_of_]
         if run.near_copy_of is not None:

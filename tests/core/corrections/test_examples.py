@@ -10,6 +10,9 @@ from tests.fixtures.results import blobs, clust, picture, read_rows, write_pictu
 
 from clust import ClustNote, ClustWarning, InputError, Pipeline, load
 from clust.algorithms import guidance
+from clust.corrections.clusters import Guided
+from clust.jobs.guiding import guided
+from clust.jobs.job import Job
 
 POINTS, TRUTH = blobs([50, 40, 30, 20], width=8)
 #: The first two blobs are one group, and the last has no example.
@@ -34,18 +37,30 @@ def test_examples_join_clusters_and_the_others_are_still_found(model):
         model.messages_
     )
     model.save("run")
-    assert json.loads(Path("run/run.json").read_text())["guided"] is True
+    record = json.loads(Path("run/run.json").read_text())
+    assert (record["guided"], record["verdict"], record["stability"]) == (True, None, None)
+    assert np.median(model.confidence_) > 0.9
     frame = load("run").predict_frame(blobs([2, 2, 2, 2], width=8, seed=1)[0])
     assert frame["name"].tolist() == ["pets"] * 4 + ["birds"] * 2 + [""] * 2
 
 
-def test_two_examples_of_each_look_gather_a_varied_group(shared_data):
+def test_examples_of_each_look_gather_a_varied_group(shared_data):
     with np.load(shared_data / "embeddings/cifar10_small.npz") as file:
         vectors, truth = file["x"][:1500], file["y"][:1500]
-    rng, kinds = np.random.default_rng(2), (0, 1, 8, 9)
-    examples = np.concatenate([rng.choice(np.flatnonzero(truth == k), 2, False) for k in kinds])
-    names = Pipeline().fit(vectors, examples={"vehicles": examples}).items_frame()["name"]
-    assert np.mean((names == "vehicles") == np.isin(truth, kinds)) > 0.97
+    fit, vehicles, rng = Pipeline().fit(vectors).run_.model, (0, 1, 8, 9), np.random.default_rng(0)
+    context = Job().context(fit.plan.config, None, None)
+
+    def comes_whole(each):
+        rows = np.concatenate(
+            [rng.choice(np.flatnonzero(truth == k), each, False) for k in vehicles]
+        )
+        model, (group,) = guided(fit, [Guided("vehicles", -1, rows, rows)], context, None)
+        is_taken = model.labelling().cluster == group.cluster
+        return np.mean(is_taken == np.isin(truth, vehicles)) > 0.97
+
+    # The examples are random, so the fit may have misplaced all those of one look.
+    for each in (1, 2):
+        assert sum(comes_whole(each) for _ in range(10)) >= 8
 
 
 def test_examples_part_what_the_fit_joins():
