@@ -81,7 +81,7 @@ class Sweac(SweacOptions):
         )
         objective.settle(torch_generator(context.seed, self.epochs))
         if self.head_walk:
-            train_on_walks(objective.head, *objective.whole_images(), self, context)
+            train_on_walks(objective.head, *objective.whole_images(), self.head_walk, context)
         self.weights_, self.head_ = to_arrays(objective.backbone), to_arrays(objective.head)
 
     def trained_network(self) -> nn.Module:

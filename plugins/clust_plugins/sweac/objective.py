@@ -105,17 +105,16 @@ class Swapping(Objective):
         size = min(self.options.batch_size, len(order))
         batches = order.split(size)[: min(_SETTLING_BATCHES, len(order) // size)]
         images = (as_images(self.pixels[rows]) for rows in batches)
-        torch.optim.swa_utils.update_bn(images, nn.Sequential(self.backbone, self.head))
+        # It leaves the layers in the mode of the module that it is given.
+        torch.optim.swa_utils.update_bn(images, nn.Sequential(self.backbone, self.head).eval())
 
     @torch.no_grad()
     def whole_images(self) -> tuple[Tensor, Tensor]:
-        """For the head's images as they are: h, and the prototypes' probabilities."""
+        """For the head's images as they are: h, and the nearest prototype."""
         pixels = self.pixels[: self.options.head_items]
         features = in_batches(lambda batch: self.backbone(as_images(batch)), pixels)
-        scores = (
-            functional.normalize(self.projector(features)) @ functional.normalize(self.prototypes).T
-        )
-        return features, (scores / self.options.temperature).softmax(dim=1)
+        scores = self.projector(features) @ functional.normalize(self.prototypes).T
+        return features, scores.argmax(dim=1)
 
     def _head_loss(self, features: Tensor, shares: Tensor) -> Tensor:
         with self.autocast:

@@ -119,14 +119,27 @@ def test_what_cannot_work_is_refused(arguments, options, message):
         Pipeline(preset="sweac", n_clusters=3, options={"sweac": options}, **arguments).fit(X)
 
 
+def test_the_small_presets_head_learns_from_the_vectors_that_it_will_be_given(monkeypatch):
+    given = []
+
+    def spy(head, features, *rest):
+        given.append(features)
+        train_on_walks(head, features, *rest)
+
+    monkeypatch.setattr("clust_plugins.sweac.encoder.train_on_walks", spy)
+    options = {"sweac": {"epochs": 1, "side": 16, "head_width": 16}}
+    model = Pipeline(preset="sweac-small", n_clusters=3, options=options).fit(X).run_.model
+    np.testing.assert_allclose(given[0], model.encoded.values[model.rows.of_item], atol=1e-4)
+
+
 def test_walks_let_the_head_join_prototypes_that_no_view_confuses():
     angles, ring = np.tile(np.arange(120) * np.pi / 60, 2), np.repeat([0, 1], 120)
     points = np.column_stack([np.cos(angles), np.sin(angles), 0.4 * ring, np.full(240, 3)])
-    features, own_prototype = torch.tensor(points).float(), torch.eye(40)[np.arange(240) // 6]
+    features, own_prototype = torch.tensor(points).float(), torch.arange(240) // 6
 
     def agreement(steps):
         head = seeded(lambda: cluster_head(4, 32, 2))
-        train_on_walks(head, features, own_prototype, Sweac(head_walk=steps), Context())
+        train_on_walks(head, features, own_prototype, steps, Context(requested_clusters=2))
         return adjusted_rand_score(ring, head(features).argmax(dim=1))
 
     assert agreement(0) < 0.5 < 0.99 < agreement(200)
