@@ -166,7 +166,7 @@ class _Listing:
         entries = [e for e in entries if e.name[0] != "." and e.name.lower() not in _CLUTTER]
         is_unfinished = folder.endswith(".partial") and all(e.name == WORKSPACE for e in entries)
         if folder and (is_unfinished or is_record(self._root / folder / RECORD)):
-            self.runs.append(folder)
+            self.runs += [folder] * bool(entries)  # An empty one is this very run's.
             return
         for entry in entries:
             self._add(entry, f"{folder}/{entry.name}" if folder else entry.name)

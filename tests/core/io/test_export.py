@@ -141,3 +141,8 @@ def test_formulas_are_disarmed(cell):
 @pytest.mark.parametrize("cell", ["-1.5", "+3", "-1,5", "-2e-3", "-12 %", "-", "a=b", ""])
 def test_numbers_and_plain_text_are_left_alone(cell):
     assert text_cell(cell) == cell
+
+
+def test_a_run_inside_its_input_does_not_mention_itself(photos, capsys):
+    assert clust("pipeline", photos, *BY_PIXELS, "--out", photos / "run") == 0
+    assert "partial" not in capsys.readouterr().out
