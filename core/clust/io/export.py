@@ -97,7 +97,7 @@ def _export_each(
         key, cluster = export.keys[at], int(clusters.of_item[at])
         folder = UNSURE if clusters.unsure[at] else folders[cluster]
         found, name = export.found.get(key), items.export_name(row)
-        if found and at in dragged:
+        if found and (at in dragged or _is_set_aside(export, key, cluster, folder)):
             files[at] = found.file
         elif found and not found.is_ours and folder_of(found.file) != folder:
             changed.append(found.file)
@@ -151,6 +151,13 @@ def _dragged(run: Run, export: ExportFolder, folders: dict[int, str]) -> set[int
             if not is_overruled and (clusters.unsure[at] or effect.cluster != now):
                 dragged.add(at)
     return dragged
+
+
+def _is_set_aside(export: ExportFolder, key: str, cluster: int, folder: str) -> bool:
+    """Whether the user took it to a place that is no cluster, and has not edited it since."""
+    line, place = export.written[key], folder_of(export.found[key].file)
+    is_moved = place not in (folder, folder_of(line.file))
+    return is_moved and place in ("", UNSURE) and line.cluster == cluster
 
 
 def _advice(export: ExportFolder) -> str:

@@ -167,3 +167,15 @@ def test_a_folder_stays_where_and_as_the_user_has_it(folder, name):
         assert clust("export", "run", "out") == 0
     assert load("run").run_.clusters.given.get(0) == name
     assert files() == {f"{'cluster_1' if n in (3, 5) else folder}/{n}.png" for n in range(7)}
+
+
+def test_a_copy_that_was_set_aside_stays_there_until_it_is_moved_in_the_run(model):
+    Path("out/cluster_0/0.png").rename("out/0.png")
+    os.renames("out/cluster_0/2.png", "out/unsure/2.png")
+    for _ in range(2):
+        assert not model.edit(from_="out").moves
+        model.export("out")
+    assert files() == FIRST - {"cluster_0/0.png", "cluster_0/2.png"} | {"unsure/2.png"}
+    model.edit(move={"0.png": 1})
+    model.export("out")
+    assert "cluster_1/0.png" in files()
