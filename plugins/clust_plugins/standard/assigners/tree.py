@@ -106,7 +106,8 @@ class TreeCut(Assigner):
 def _forest(features: Features, context: Context, most_clusters: int) -> Forest:
     reference, count = working_space(context.reference), leaf_count(len(features), most_clusters)
     alone = () if context.counts is None else lone_crowds(reference, context.counts)
-    if np.may_share_memory(features.values, context.reference.values):
+    encoded = context.reference.values
+    if features.values.shape == encoded.shape and np.may_share_memory(features.values, encoded):
         return Forest.of(reference, count, alone)
 
     def plant() -> Forest:
