@@ -48,3 +48,5 @@ def test_bad_input_is_refused():
         agglomerate(gaps, links, np.zeros(3), Linkage(1))
     with pytest.raises(InputError, match="neighbors"):
         coarsen(gaps, np.full((3, 1), 3), 1)
+    with pytest.raises(InputError, match="NaN"):
+        coarsen(gaps * np.nan, np.zeros((3, 1), int), 1)

@@ -48,6 +48,7 @@ def coarsen(
     x, neighbors = floats("x", x, 2), integers("neighbors", neighbors, 2)
     require_shape("neighbors", neighbors, (len(x), neighbors.shape[1]), "x")
     require_range("neighbors", neighbors, len(x))
+    require_finite("x", x)
     return KERNEL.run("coarsen", backend, x, neighbors, count=max(count, 1))[0]
 
 
