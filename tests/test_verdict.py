@@ -120,6 +120,13 @@ def test_levels_nest_are_saved_and_keep_their_scores(tmp_path):
     assert table["size"].tolist() == np.bincount(model.labels_).tolist()
 
 
+def test_too_many_clusters_to_arrange_get_no_levels_and_no_stability():
+    x = np.random.default_rng(0).random((3001, 3))
+    model = Pipeline(refiner=[], assigner="kmeans", n_clusters=len(x)).fit(x)
+    assert math.isnan(model.stability_)
+    assert not model.run_.model.levels
+
+
 def test_a_new_row_is_labelled_at_the_rate_of_the_first_release():
     weights = fuzzy_weights(np.sqrt([[1.0, 2, 6]]), fixed_rate=True)
     assert weights[0] == pytest.approx(np.exp([0, -1, -5]))

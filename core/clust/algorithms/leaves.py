@@ -15,6 +15,8 @@ from clust.vectors.space import Space
 
 #: Leaves are compared all against all.
 MOST_LEAVES = 6000
+#: Past this many clusters, `hierarchy_around` joins them one after another, in no telling order.
+MOST_ARRANGED = MOST_LEAVES // 2
 #: Rows join a leaf along this many edges each.
 _EDGES = 8
 
@@ -60,8 +62,7 @@ def hierarchy_around(labels: np.ndarray, space: Space) -> Hierarchy:
     """One that has these labels, which nothing here chose, as a level."""
     labels, rows, neighbors = compact(labels), np.arange(len(labels)), space.neighbors()[0]
     n_clusters = int(labels.max()) + 1
-    if n_clusters > MOST_LEAVES // 2 or len(labels) == 1:
-        # Too many to compare: they join one after another.
+    if n_clusters > MOST_ARRANGED or len(labels) == 1:
         later = np.arange(1, n_clusters)
         return Hierarchy(labels, np.c_[np.where(later > 1, later + n_clusters - 2, 0), later])
     inside = np.where(labels[neighbors] == labels[:, None], neighbors, rows[:, None])

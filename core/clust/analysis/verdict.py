@@ -56,7 +56,8 @@ def appraise(
     """`labels` are a level of `hierarchy`. `is_cloud` says that the data has no groups at all."""
     n_clusters = int(labels.max()) + 1
     if n_clusters == 1 or splits is None:
-        return Appraisal("none" if is_cloud else "weak", 1.0, np.ones(n_clusters))
+        stability = 1.0 if n_clusters == 1 else math.nan
+        return Appraisal("none" if is_cloud else "weak", stability, np.full(n_clusters, stability))
     own = np.zeros(len(hierarchy.leaf_sizes), np.int64)
     own[hierarchy.leaf_of_row] = labels
     # The edges of one or two rows have to leave.

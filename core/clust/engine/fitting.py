@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from clust.algorithms.leaves import MOST_LEAVES, hierarchy_around
+from clust.algorithms.leaves import MOST_ARRANGED, MOST_LEAVES, hierarchy_around
 from clust.algorithms.levels import Level, Splits
 from clust.algorithms.working_space import working_space
 from clust.analysis.confidence import confidence
@@ -139,7 +139,9 @@ def built_model(
     cluster_of_label = size_ranks(outcome.labels, rows.counts)
     labels = cluster_of_label[outcome.labels]
     hierarchy = outcome.hierarchy or hierarchy_around(labels, working_space(encoded.space))
-    splits = Splits(hierarchy, encoded.space) if 1 < hierarchy.finest <= 2 * MOST_LEAVES else None
+    is_arranged = outcome.hierarchy or labels.max() < MOST_ARRANGED
+    has_splits = is_arranged and 1 < hierarchy.finest <= 2 * MOST_LEAVES
+    splits = Splits(hierarchy, encoded.space) if has_splits else None
     if levels is None:
         counts = (
             splits.other_levels(int(labels.max()) + 1, usual_most(len(labels))) if splits else []
