@@ -95,11 +95,18 @@ def test_one_more_row_or_another_seed_changes_little():
         assert ari(first, labels[:1790]) > 0.95
 
 
+def test_one_more_row_does_not_change_the_distance():
+    x = load_digits().data
+    models = (Pipeline().fit(x[:n]) for n in range(1000, 1003))
+    assert {model.run_.record()["distance"] for model in models} == {"euclidean"}
+
+
+@pytest.mark.parametrize("copies", [8, 300])
 @pytest.mark.parametrize("width", [2, 32])
-def test_copies_of_a_far_row_leave_the_other_groups_alone(width):
+def test_copies_of_a_far_row_leave_the_other_groups_alone(width, copies):
     x, truth = blobs([150] * 4, width, spread=15 if width == 2 else 2)
-    labels = Pipeline().fit_predict(np.vstack([x, np.full((300, width), 500)]))
-    assert ari(np.r_[truth, [4] * 300], labels) == 1
+    labels = Pipeline().fit_predict(np.vstack([x, np.full((copies, width), 500)]))
+    assert ari(np.r_[truth, [4] * copies], labels) == 1
 
 
 def test_levels_nest_are_saved_and_keep_their_scores(tmp_path):

@@ -13,6 +13,8 @@ NEAREST_FEW, _MOST_LEAK = 7, 0.05
 #: A smaller group needs a leap in distance. Chance makes large ones only among the very nearest.
 _LEAP = 3
 _LEAPS = (_LEAP ** np.arange(1, NEAREST_FEW + 1) ** -0.5).astype(np.float32)
+#: A far-off row with fewer than this many times the usual copies is an outlier, not a group.
+_FEWEST_COPIES = 5
 #: In fewer dimensions, rows often lie close by chance.
 _NARROWEST = 16
 #: Bursts matter once they hold this share of the rows beyond one each.
@@ -32,12 +34,14 @@ def in_tiny_group(space: Space) -> np.ndarray:
 
 
 def lone_crowds(space: Space, counts: np.ndarray) -> tuple[int, ...]:
-    """The rows that lie beyond all others, with enough copies to fill a neighbourhood."""
-    if counts.max() <= NEIGHBORS:
+    """The rows that lie beyond all others and have many copies. Fewer must lie farther off."""
+    if counts.max() < _FEWEST_COPIES:
         return ()
     neighbors, distances = space.neighbors()
-    is_lone = distances[:, 0] > _LEAP / 2 * distances[neighbors[:, 0], -1]
-    return tuple(np.flatnonzero(is_lone & (counts > NEIGHBORS * np.median(counts))).tolist())
+    copies = counts / np.median(counts)
+    leaps = np.where(copies > NEIGHBORS, _LEAP / 2, _LEAP)
+    is_lone = distances[:, 0] > leaps * distances[neighbors[:, 0], -1]
+    return tuple(np.flatnonzero(is_lone & (copies >= _FEWEST_COPIES)).tolist())
 
 
 def set_apart(space: Space) -> tuple[np.ndarray, np.ndarray]:

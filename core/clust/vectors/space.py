@@ -51,7 +51,7 @@ def choose_distance(values: np.ndarray) -> Distance:
         leading = positions[:, -max(1, min(16, len(rows) // 8)) :]
         explained = np.sum((lengths @ leading) ** 2)
     is_spread = variances[-1] < 0.4 * variances.sum()
-    is_mute = is_even or explained < 0.8 * np.sum(lengths**2)
+    is_mute = is_even or explained < 0.65 * np.sum(lengths**2)
     return "cosine" if is_spread and is_mute else "euclidean"
 
 
