@@ -31,6 +31,15 @@ def test_a_cloud_has_no_groups(x):
     assert math.isnan(model.scores_["structure"])
 
 
+@pytest.mark.parametrize("n_groups", [1, 2])
+def test_the_steps_of_a_skewed_count_are_not_groups(n_groups):
+    rng, truth = np.random.default_rng(0), np.arange(800) % n_groups
+    frame = pd.DataFrame({"days": rng.exponential(90, 800).round()})
+    frame["orders"] = np.ceil(rng.lognormal(0.5 + 4 * truth, 1 - 0.4 * truth))
+    frame["spend"] = rng.lognormal(6 + 5 * truth)
+    assert ari(truth, Pipeline().fit_predict(frame)) > 0.95
+
+
 def test_clusters_that_only_divide_a_cloud_are_doubted():
     model = Pipeline(n_clusters=5).fit(np.random.default_rng(0).random((600, 6)))
     assert model.verdict_ == "none"

@@ -101,7 +101,7 @@ def comparable(values: np.ndarray, distance: Distance) -> np.ndarray:
 
 def step_noise(rows: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """Bell-shaped, and decided by each row's content, so that equal rows stay equal."""
-    bits = scrambled(row_hashes(rows)[:, None] + np.arange(len(steps), dtype=np.uint64))
+    bits = scrambled(row_hashes(rows)[:, None] + np.arange(steps.shape[-1], dtype=np.uint64))
     uniform = bits.view(np.uint16).reshape(*bits.shape, 4).sum(axis=2) / 2**16
     return (uniform - 2) * (np.sqrt(3) * _BLUR * steps)
 
