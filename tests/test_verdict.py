@@ -53,6 +53,12 @@ def test_plain_groups_are_clear_and_stable():
     assert np.median(model.confidence_) > 0.95
 
 
+@pytest.mark.parametrize("count", [9, 40])
+def test_cuts_through_plain_groups_are_weak(count):
+    x = blobs([300] * 4, 2, spread=15)[0]
+    assert Pipeline(n_clusters=count).fit(x).verdict_ == "weak"
+
+
 def test_the_clusters_that_touch_are_the_unstable_ones():
     x = np.random.default_rng(0).normal(size=(900, 6))
     x[:, 0] += np.repeat([0, 2.5, 40], 300)

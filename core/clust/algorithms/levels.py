@@ -64,14 +64,15 @@ class Splits:
         leaving = self._links.sum(axis=1, where=of_leaves[:, None] != of_leaves)
         return np.bincount(of_leaves, leaving) / (np.bincount(of_leaves, self._volumes) + 1e-30)
 
-    def porosity(self, n_clusters: int) -> float:
+    def porosity(self, n_clusters: int, past: int = 0) -> float:
         """How many edges cross that level's borders, beside the cuts through its clusters that
-        would come next: near 0 for separate groups, and about 1 in a cloud."""
+        would come next: near 0 for separate groups, and about 1 in a cloud. Only the borders
+        `past` so many first splits count."""
         if n_clusters > len(self._cut):
             return 0.0
         borders, within = (
             (self._cut[part].sum() + 1e-9) / (self._by_chance[part].sum() + 1e-6)
-            for part in (slice(n_clusters - 1), slice(n_clusters - 1, 3 * n_clusters))
+            for part in (slice(past, n_clusters - 1), slice(n_clusters - 1, 3 * n_clusters))
         )
         return float(borders / max(within, 1e-3))
 

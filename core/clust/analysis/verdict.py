@@ -66,7 +66,9 @@ def appraise(
     of_clusters = np.clip(1 - loss, 0, 1)
     pairs = np.bincount(labels) ** 2.0
     stability = float(np.sum(pairs * of_clusters) / pairs.sum())
-    is_clear = splits.porosity(n_clusters) < _CLEAR_POROSITY and stability > _CLEAR_STABILITY
+    # Clean borders at the top must not hide later ones that cut through groups.
+    porosity = max(splits.porosity(n_clusters, past) for past in (0, (n_clusters - 1) // 2))
+    is_clear = porosity < _CLEAR_POROSITY and stability > _CLEAR_STABILITY
     return Appraisal(
         "none" if is_cloud else "clear" if is_clear else "weak", stability, of_clusters
     )
