@@ -13,6 +13,7 @@ from tests.fixtures.results import blobs
 import clust
 from clust import Pipeline
 from clust.algorithms.graph import fuzzy_weights
+from clust_bench.fitting.folds import held_out
 
 
 def clouds():
@@ -152,3 +153,9 @@ def test_too_many_clusters_to_arrange_get_no_levels_and_no_stability():
 def test_a_new_row_is_labelled_at_the_rate_of_the_first_release():
     weights = fuzzy_weights(np.sqrt([[1.0, 2, 6]]), fixed_rate=True)
     assert weights[0] == pytest.approx(np.exp([0, -1, -5]))
+
+
+def test_a_few_large_classes_of_embeddings_stay_whole(shared_data):
+    stored = np.load(shared_data / "corpus" / "text" / "agnews.npz")
+    with held_out("agnews"):
+        assert ari(stored["y"], Pipeline().fit_predict(stored["x"])) > 0.5

@@ -50,7 +50,7 @@ class LabelledSet:
     def for_peers(self) -> np.ndarray:
         """Standardised columns of a table, and unit rows of embeddings."""
         if self.frame is not None:
-            return scale(self.frame.to_numpy(float))
+            return np.ascontiguousarray(scale(self.frame.to_numpy(float)))
         return normalize(self.x) if self.is_embedding else self.x
 
     def part(self, name: str, rows: np.ndarray) -> "LabelledSet":

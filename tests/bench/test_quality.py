@@ -11,8 +11,8 @@ def test_a_listed_set_is_scored_by_a_network_that_never_saw_it():
     shipped, seen = network.shipped(), []
     for name in ("sipu_a1", "sipu_a3", "sipu_aggregation", "unlisted"):
         with held_out(name):
-            seen.append(network.shipped()[0].tobytes())
-    assert seen[0] == seen[1] != seen[2] != seen[3] == shipped[0].tobytes()
+            seen.append(network.shipped().layers[0].tobytes())
+    assert seen[0] == seen[1] != seen[2] != seen[3] == shipped.layers[0].tobytes()
     assert network.shipped() is shipped
 
 

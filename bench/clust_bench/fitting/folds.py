@@ -10,7 +10,7 @@ import numpy as np
 from clust_bench.fitting.sources import SOURCE_OF
 from clust_plugins.standard.grouping import network
 
-#: Each layer of the folds' networks, stacked.
+#: Each array of the folds' weights, stacked.
 FOLDS = Path(__file__).with_name("folds.npz")
 N_FOLDS = 5
 
@@ -23,9 +23,10 @@ def sources_in(fold: int) -> set[int]:
 @contextmanager
 def held_out(name: str) -> Iterator[None]:
     """Within it, `clust` has never seen the source of the set of this name."""
-    layers = network.shipped()
+    weights = network.shipped()
     if name in SOURCE_OF:
         with np.load(FOLDS) as file:
-            layers = [stack[SOURCE_OF[name] % N_FOLDS] for stack in file.values()]
-    with patch.object(network, "shipped", lambda: layers):
+            arrays = [stack[SOURCE_OF[name] % N_FOLDS] for stack in file.values()]
+        weights = network.Weights.of(arrays)
+    with patch.object(network, "shipped", lambda: weights):
         yield

@@ -1,16 +1,19 @@
-"""Fits the network to the merges of some examples."""
+"""Fits the network to the merges of some examples, and the weights of whole cuts."""
 
 from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
+from scipy.optimize import minimize
 from sklearn.linear_model import LogisticRegression
 
+from clust.partitions import cluster_means
 from clust_bench.fitting.examples import Example
 from clust_plugins.standard.grouping.merge_measures import KIND_OF_MEASURE
 from clust_plugins.standard.grouping.network import Layers, activations
 
 _HIDDEN, _BATCH, _RATE, _DECAY = (64, 32), 256, 0.01, 0.1
+_CUT_DECAY = 2.5e-4
 #: So many merges are drawn for each unit of weight.
 _DENSITY = 80
 #: Real sets are few, and the network would learn each by heart. So their measures get more noise,
@@ -50,6 +53,22 @@ class Merges:
         first[:-1] *= scale[:, None]
         first[-1] -= mean @ first[:-1]
         return [first, *others]
+
+
+def fitted_cut_weights(examples: Sequence[Example], unseen: set[int]) -> np.ndarray:
+    """Those whose softmax over each problem's cuts has the highest ARI to expect."""
+    seen = [(each, each.cuts) for each in examples if each.cuts and not each.sources & unseen]
+    measures, aris = (np.concatenate([cuts[at] for _, cuts in seen]) for at in (0, 1))
+    owners = np.repeat(np.arange(len(seen)), [len(cuts[0]) for _, cuts in seen])
+    centred = measures - cluster_means(measures, owners)[owners]
+    scale, shares = centred.std(axis=0), [each.weight for each, _ in seen]
+
+    def loss(weights: np.ndarray) -> float:
+        odds = np.exp((centred / scale @ weights).clip(-300, 300))
+        expected = np.bincount(owners, odds * aris) / np.bincount(owners, odds)
+        return float(_CUT_DECAY * weights @ weights - np.average(expected**0.5, weights=shares))
+
+    return np.asarray(minimize(loss, np.zeros(len(scale))).x / scale, np.float32)
 
 
 def _descend(

@@ -14,7 +14,7 @@ from clust.threads import serial_blas
 from clust_bench.fitting.examples import Example, examples_of
 from clust_bench.fitting.folds import FOLDS, N_FOLDS, sources_in
 from clust_bench.fitting.sources import derived_problems, real_problems
-from clust_bench.fitting.training import Merges
+from clust_bench.fitting.training import Merges, fitted_cut_weights
 from clust_bench.measure import Measurement, Settings
 from clust_plugins.standard.grouping.merge_measures import KINDS
 from clust_plugins.standard.grouping.network import WEIGHTS, Layers, chances
@@ -34,9 +34,13 @@ def run(settings: Settings) -> Iterator[Measurement]:
         for example in examples_of(problem, np.random.default_rng(at))
     ]
     merges, folds = Merges(examples), list(map(sources_in, range(N_FOLDS)))
+
+    def arrays(unseen: set[int]) -> list[np.ndarray]:
+        return [*merges.fitted(unseen), fitted_cut_weights(examples, unseen)]
+
     with serial_blas:
-        np.savez(settings.out / WEIGHTS.name, *merges.fitted(set()))
-        of_folds = zip(*map(merges.fitted, folds), strict=True)
+        np.savez(settings.out / WEIGHTS.name, *arrays(set()))
+        of_folds = zip(*map(arrays, folds), strict=True)
         np.savez(settings.out / FOLDS.name, *map(np.stack, of_folds))
         for kind in ("", *KINDS):
             networks = [merges.fitted(unseen, kind, _BRIEF_STEPS) for unseen in folds]

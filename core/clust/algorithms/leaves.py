@@ -17,8 +17,15 @@ from clust.vectors.space import Space
 MOST_LEAVES = 6000
 #: Past this many clusters, `hierarchy_around` joins them one after another, in no telling order.
 MOST_ARRANGED = MOST_LEAVES // 2
+_MOST_CLUSTERS = 1000
 #: Rows join a leaf along this many edges each.
 _EDGES = 8
+
+
+def usual_most(distinct: int) -> int:
+    """The most clusters to look for, unless the user says."""
+    room = max(distinct // 6, min(distinct // 3, 12), 2)
+    return min(round(3.5 * math.sqrt(distinct)), room, _MOST_CLUSTERS)
 
 
 def leaf_count(n_rows: int, n_clusters: int = 1) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from clust.algorithms.leaves import MOST_ARRANGED, MOST_LEAVES, hierarchy_around
+from clust.algorithms.leaves import MOST_ARRANGED, MOST_LEAVES, hierarchy_around, usual_most
 from clust.algorithms.levels import Level, Splits
 from clust.algorithms.working_space import working_space
 from clust.analysis.confidence import confidence
@@ -20,7 +20,6 @@ from clust.api.truth import Truth
 from clust.engine.memory_needs import check_memory
 from clust.engine.model import Model
 from clust.engine.plan import Plan
-from clust.engine.search.loop import usual_most
 from clust.engine.search.rounds import find_bursts, narrowed, search_in_scope
 from clust.engine.search.sample import Scope
 from clust.engine.search.trials import Trial

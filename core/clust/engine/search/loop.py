@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from clust.algorithms.leaves import usual_most
 from clust.api.context import Context
 from clust.api.search_space import Int, SearchSpace
 from clust.engine.plan import Plan
@@ -17,7 +18,6 @@ from clust.engine.stages import K
 from clust.errors import InputError
 
 _SCANS, _FINALISTS = 2, 3
-_MOST_CLUSTERS = 1000
 #: Counts that differ by less than this factor give much the same partition.
 _LADDER_STEP = 1.15
 
@@ -31,11 +31,6 @@ def cluster_bounds(plan: Plan, counts: np.ndarray, expected: int = 1) -> tuple[i
 
 def most_clusters(plan: Plan, distinct: int) -> int:
     return _range(plan, distinct)[1]
-
-
-def usual_most(distinct: int) -> int:
-    room = max(distinct // 6, min(distinct // 3, 12), 2)
-    return min(round(3.5 * math.sqrt(distinct)), room, _MOST_CLUSTERS)
 
 
 def _range(plan: Plan, distinct: int, expected: int = 1) -> tuple[int, int]:

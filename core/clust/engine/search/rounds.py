@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from clust.algorithms.leaves import usual_most
 from clust.algorithms.separate_groups import Bursts
 from clust.engine.plan import Plan
 from clust.engine.search.candidates import Evaluator
-from clust.engine.search.loop import Search, cluster_bounds, most_clusters, usual_most
+from clust.engine.search.loop import Search, cluster_bounds, most_clusters
 from clust.engine.search.sample import Scope, sample_size
 from clust.engine.search.trials import Trial, TrialLog
 from clust.engine.stages import StageRunner

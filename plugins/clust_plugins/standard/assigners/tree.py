@@ -5,15 +5,24 @@ from typing import Self
 
 import numpy as np
 
-from clust import Assigner, Assignment, Choice, Context, Features, Hierarchy, InputError, option
-from clust.algorithms.leaves import MOST_LEAVES, leaf_count
+from clust import (
+    Assigner,
+    Assignment,
+    Choice,
+    Context,
+    Features,
+    Hierarchy,
+    InputError,
+    Space,
+    option,
+)
+from clust.algorithms.leaves import MOST_LEAVES, leaf_count, usual_most
 from clust.algorithms.polish import polished
 from clust.algorithms.repeats import repeated_rows
 from clust.algorithms.separate_groups import lone_crowds
 from clust.algorithms.working_space import denoised, working_space
 from clust.partitions import absorb
 from clust_plugins.standard.grouping.consensus import Forest
-from clust_plugins.standard.grouping.count_by_silhouette import checked_count
 
 
 class TreeCut(Assigner):
@@ -50,6 +59,10 @@ class TreeCut(Assigner):
                 f"tree makes at most {MOST_LEAVES:,} clusters. For more, run the pipeline with "
                 "--assigner kmeans."
             )
+
+    def memory(self, n_rows: int, width: int, n_clusters: int) -> int:
+        """Its tables of leaves against leaves."""
+        return 64 * leaf_count(n_rows, n_clusters) ** 2
 
     def quick(self) -> Self:
         return self.replace(settle=0)
@@ -88,12 +101,14 @@ class TreeCut(Assigner):
             return forest.agreed(shapes, strays, context.min_size or 0, context.counts)
 
         hierarchy, found = forest.shared((*shapes, strays, context.min_size), agree)
-        is_open = least < most and found > 1 and reference.distance == "cosine"
-        if is_open and not forest.is_clean(hierarchy, found):
-            found = checked_count(hierarchy, found, reference, most, smallest)
         count = min(max(found, least), most, hierarchy.finest)
         if count != found and len(shapes) > 1:
             hierarchy = forest.for_count(hierarchy, shapes, count, smallest)
+        elif least <= 2 <= count < most and reference.distance == "cosine":
+            top = min(most, usual_most(len(features)))
+            tree, count = forest.checked(hierarchy, count, shapes, top, reference)
+            if tree is not hierarchy:
+                hierarchy, count = _without_strays(tree, count, smallest, reference)
         cut = hierarchy.cut(count)
         # Where the noise is white, the discriminant's model holds.
         trust = 1 if denoised(context.reference) else 0.25
@@ -101,6 +116,16 @@ class TreeCut(Assigner):
         return Assignment(
             labels, hierarchy=hierarchy.following(cut, labels, reference.neighbors()[0])
         )
+
+
+def _without_strays(
+    hierarchy: Hierarchy, count: int, smallest: int, space: Space
+) -> tuple[Hierarchy, int]:
+    cut = hierarchy.cut(count)
+    if (is_kept := np.bincount(cut) >= smallest).sum() < 2:
+        return hierarchy, count
+    labels = absorb(cut, is_kept[cut], space.vectors)
+    return hierarchy.following(cut, labels, space.neighbors()[0]), int(is_kept.sum())
 
 
 def _forest(features: Features, context: Context, most_clusters: int) -> Forest:

@@ -1,6 +1,7 @@
 """Decides whether the data has no groups: one Gaussian, or columns that ignore each other."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -81,9 +82,10 @@ def _is_shaped(rows: np.ndarray) -> bool:
         return False
     rows = (rows - np.median(rows, axis=0)) / rows.std(axis=0)
     draws = lambda: rng.permuted(rows, axis=0), lambda: rows * rng.choice([-1, 1], rows.shape)
-    return all(
-        _is_low(_spacing, rows, draw, _SHUFFLES) for draw in draws[: 1 + (rows.shape[1] > 3)]
-    )
+    draws_made = draws[: 1 + (rows.shape[1] > 3)]
+    # Thin shapes show among the very nearest, and groups farther out.
+    spacings = partial(_spacing, most=2), _spacing
+    return any(all(_is_low(s, rows, draw, _SHUFFLES) for draw in draws_made) for s in spacings)
 
 
 def _is_low(
@@ -177,7 +179,7 @@ def _left_by_split(rows: np.ndarray) -> float:
     return float(np.log(max(1 - explained.max(), 1e-9)))
 
 
-def _spacing(rows: np.ndarray) -> float:
-    k = min(max(len(rows) // 8, 3), len(rows) // 3, 10)
+def _spacing(rows: np.ndarray, most: int = 10) -> float:
+    k = min(max(len(rows) // 8, 3), len(rows) // 3, most)
     distances = knn_graph(rows, k, metric="euclidean")[1]
     return float(np.log(distances[:, -1] + 1e-9).mean())

@@ -11,6 +11,7 @@ from clust import Branches, Hierarchy, Sharing, Space
 from clust.kernels import Linkage, agglomerate
 from clust_plugins.standard.grouping.leaf_sums import LeafSums
 from clust_plugins.standard.grouping.rated_tree import RatedTree
+from clust_plugins.standard.grouping.whole_cuts import best_cut
 
 #: A branch under this share of the typical cluster needs less affinity to join another.
 _STRAY = 0.15
@@ -105,8 +106,18 @@ class Forest(Sharing):
         return Hierarchy(leaves.of_row, merges, rivals), len(clusters) - n_strays
 
     def is_clean(self, hierarchy: Hierarchy, count: int) -> bool:
-        labels = Hierarchy(np.arange(len(self.leaves.sizes)), hierarchy.merges).cut(count)
-        return self.leaves.merit(labels)[1] < _CLEAN
+        return self.leaves.modularity(_of_leaves(hierarchy.merges, count))[1] < _CLEAN
+
+    def checked(
+        self, agreed: Hierarchy, count: int, shapes: Sequence[Shape], most: int, space: Space
+    ) -> tuple[Hierarchy, int]:
+        """The same, or one of the trees with a count, if a cut across it is more likely."""
+        trees, rated = [self.tree(s).tree for s in shapes], _of_leaves(agreed.merges, count)
+        if self.is_clean(agreed, count) or not (
+            best := best_cut(rated, trees, most, self.leaves, space)
+        ):
+            return agreed, count
+        return replace(agreed, merges=best[0].merges), best[1]
 
     def for_count(
         self, agreed: Hierarchy, shapes: Sequence[Shape], count: int, least: int
@@ -115,13 +126,13 @@ class Forest(Sharing):
 
         Only the first can follow thin shapes, and only it keeps rare groups for their own sake.
         """
-        leaves, rows = self.leaves, np.arange(len(self.leaves.sizes))
+        leaves = self.leaves
 
-        def merit(merges: np.ndarray) -> tuple[float, float]:
-            labels = Hierarchy(rows, merges).cut(count)
+        def merit(merges: np.ndarray) -> float:
+            labels = _of_leaves(merges, count)
             if merges is not agreed.merges and np.bincount(labels, leaves.sizes).min() < least:
-                return -np.inf, 1
-            return leaves.merit(labels)
+                return -np.inf
+            return leaves.modularity(labels)[0] + leaves.explained(labels)
 
         if leaves.is_thin or self.is_clean(agreed, count):
             return agreed
@@ -131,6 +142,10 @@ class Forest(Sharing):
             for factor in (0.7, 1, 1.4)
         ]
         return replace(agreed, merges=max([agreed.merges, *trees], key=merit))
+
+
+def _of_leaves(merges: np.ndarray, count: int) -> np.ndarray:
+    return Hierarchy(np.arange(len(merges) + 1), merges).cut(count)
 
 
 def _clusters(

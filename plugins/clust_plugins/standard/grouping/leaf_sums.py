@@ -51,15 +51,17 @@ class LeafSums:
             agglomerate(self.gaps, self.links, self.sizes, linkage, lengths=self._lengths)
         )
 
-    def merit(self, labels: np.ndarray) -> tuple[float, float]:
-        """Of these labels: modularity plus explained variance, and the share of edges cut."""
-        is_same, total = labels[:, None] == labels, self.links.sum(dtype=float)
-        cut = 1 - self.links.sum(where=is_same, dtype=float) / total
-        volumes = np.bincount(labels, self.totals[:, 1]) / total
-        scatter = np.einsum("ij,j->i", self.gaps, self.sizes) @ self.sizes / self.sizes.sum()
-        own = np.einsum("ij,j->i", self.gaps * is_same, self.sizes) * self.sizes
-        left = np.sum(own / np.bincount(labels, self.sizes)[labels]) / (scatter + 1e-30)
-        return 2 - cut - volumes @ volumes - left, cut
+    def modularity(self, labels: np.ndarray) -> tuple[float, float]:
+        """Of these labels for the leaves; then the share of the edges' weight that they cut."""
+        volumes, total = np.bincount(labels, self.totals[:, 1]), self.totals[:, 1].sum()
+        cut = 2 * self.crossing[0][labels[self.ends[0]] != labels[self.ends[1]]].sum() / total
+        return 1 - cut - np.square(volumes / total).sum(), cut
+
+    def explained(self, labels: np.ndarray) -> float:
+        """The share of the variance between leaves that these labels explain."""
+        scatter = np.einsum("ij,i,j->", self.gaps, self.sizes, self.sizes) / self.sizes.sum()
+        own = np.einsum("ij,j->i", self.gaps * (labels[:, None] == labels), self.sizes) * self.sizes
+        return float(1 - np.sum(own / np.bincount(labels, self.sizes)[labels]) / (scatter + 1e-30))
 
     def _add_graph(self, space: Space) -> None:
         neighbors, weights = edge_weights(space)

@@ -2,6 +2,7 @@
 
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,10 +14,20 @@ WEIGHTS = Path(__file__).with_name("weights.npz")
 Layers = list[np.ndarray]
 
 
+class Weights(NamedTuple):
+    layers: Layers
+    #: Of the measures of a whole cut.
+    of_cuts: np.ndarray
+
+    @classmethod
+    def of(cls, arrays: list[np.ndarray]) -> "Weights":
+        return cls(arrays[:-1], arrays[-1])
+
+
 @cache
-def shipped() -> Layers:
+def shipped() -> Weights:
     with np.load(WEIGHTS) as file:
-        return list(file.values())
+        return Weights.of(list(file.values()))
 
 
 def activations(layers: Layers, measures: np.ndarray) -> list[np.ndarray]:

@@ -45,7 +45,7 @@ class RatedTree:
     @classmethod
     def of(cls, leaves: LeafSums, tree: Branches) -> RatedTree:
         measures = MergeMeasures(leaves, tree)
-        sizes, chances = measures.sizes, network.chances(network.shipped(), measures.table())
+        sizes, chances = measures.sizes, network.chances(network.shipped().layers, measures.table())
         together = togetherness(tree, sizes[tree.merges].prod(axis=1), chances)
         depth = np.log(sizes[-1] / sizes[tree.n_leaves :]) / np.log(sizes[-1])
         return cls(tree, measures.meetings, together, depth)
