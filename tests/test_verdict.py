@@ -23,6 +23,8 @@ def clouds():
     yield rng.lognormal(size=(1000, 1))
     yield pd.DataFrame(rng.permuted(load_wine().data, axis=0)).add_prefix("c")
     yield pd.DataFrame({"spend": rng.lognormal(size=700), "town": rng.choice(list("abc"), 700)})
+    town = rng.choice(["Bern", "Graz", "Lyon", None], 400, p=[0.4, 0.3, 0.25, 0.05])
+    yield pd.DataFrame(rng.normal(size=(400, 3))).add_prefix("c").assign(town=town)
 
 
 @pytest.mark.parametrize("x", list(clouds()))
@@ -80,6 +82,13 @@ def test_one_column_can_hold_groups(seed):
     truth = np.repeat(range(4), [500, 300, 150, 50])
     x = 2.3 * truth + np.random.default_rng(seed).normal(0, 0.4, 1000)
     assert ari(truth, Pipeline().fit_predict(x[:, None])) > 0.95
+
+
+@pytest.mark.parametrize("width", [3, 11, 27])
+def test_two_groups_along_one_of_many_columns_are_found(width):
+    x, truth = np.random.default_rng(1).normal(size=(600, width)), np.repeat([0, 1], 300)
+    x[:, 0] += 5 * truth
+    assert ari(truth, Pipeline().fit_predict(x)) > 0.9
 
 
 def test_groups_in_uncorrelated_columns_are_found():

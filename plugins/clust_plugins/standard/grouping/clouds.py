@@ -19,6 +19,8 @@ _FEW, _LEADING = 60, 16
 _SIMULATIONS, _SHUFFLES = 24, 8
 #: Of two independent columns one may hold the groups. Among more, it must show a gap.
 _POROUS_IN_PLANE, _POROUS = 0.3, 0.1
+#: Peaks this many deviations apart have a gap, unless so few values are only the steps of a scale.
+_PEAKS_APART, _FEWEST_VALUES = 4.5, 25
 
 
 def is_one_cloud(space: Space, porosity: Callable[[], float]) -> bool:
@@ -35,7 +37,18 @@ def is_one_cloud(space: Space, porosity: Callable[[], float]) -> bool:
     # Along a long line, chance leaves gaps that few edges cross.
     if space.values.shape[1] == 1 and len(space) > 2 * _FEW:
         return True
-    return porosity() > (_POROUS_IN_PLANE if is_flat else _POROUS)
+    widest = space.values[:, spaced_rows(space.values).std(axis=0).argmax()]
+    return porosity() > (_POROUS_IN_PLANE if is_flat or _has_gap(widest) else _POROUS)
+
+
+def _has_gap(column: np.ndarray) -> bool:
+    """Whether it has a valley, and the two sides of its best split lie far apart."""
+    values = np.sort(spaced_rows(column).astype(float))
+    if len(np.unique(values)) < _FEWEST_VALUES or not _has_valley(values):
+        return False
+    low, high = np.split(values, [_explained_by_splits(values - values.mean()).argmax() + 1])
+    within = (len(low) * low.var() + len(high) * high.var()) / len(values)
+    return bool(high.mean() - low.mean() > _PEAKS_APART * np.sqrt(within))
 
 
 def _has_valley(column: np.ndarray) -> bool:
@@ -60,14 +73,7 @@ def _are_independent(values: np.ndarray) -> bool:
     rows = spaced_rows(values, 2000)
     # Most inputs fail on their first few columns.
     parts = rows[:, :_LEADING], spaced_rows(rows.T, 1000).T
-    return all(_are_uncorrelated(_ranks(part)) for part in parts) and not _is_shaped(rows)
-
-
-def _ranks(rows: np.ndarray) -> np.ndarray:
-    """From 0 to 16, for each column that varies."""
-    steps = np.sort(rows, axis=0)[len(rows) * np.arange(16) // 16]
-    ranks: np.ndarray = np.array([rows > step for step in steps]).sum(axis=0).astype(np.float32)
-    return ranks[:, ranks.any(axis=0)]
+    return all(map(_are_uncorrelated, parts)) and not _is_shaped(rows)
 
 
 def _is_shaped(rows: np.ndarray) -> bool:
@@ -98,12 +104,19 @@ def _is_low(
     return bool(statistic(rows) < np.mean(chance) - 4.5 * np.std(chance, ddof=1))
 
 
-def _are_uncorrelated(ranks: np.ndarray) -> bool:
-    standard, count = (ranks - ranks.mean(axis=0)) / ranks.std(axis=0), len(ranks)
+def _are_uncorrelated(rows: np.ndarray) -> bool:
+    """By their ranks, from 0 to 16."""
+    ordered, count = np.sort(rows, axis=0), len(rows)
+    ranks = np.sum([rows > step for step in ordered[count * np.arange(16) // 16]], 0, np.float32)
+    # The columns of one category are never high together, which says nothing of groups.
+    # Its blanks make a third value, between the two.
+    is_flag = (np.diff(ordered, axis=0) > 0).sum(axis=0) < 3
+    is_high, varies = np.where(is_flag, rows == ordered[-1], ranks > 0), ranks.any(axis=0)
+    ranks, highs = ranks[:, varies], is_high[:, varies].astype(np.float32)
+    standard = (ranks - ranks.mean(axis=0)) / ranks.std(axis=0)
     with serial_blas:
         scores = np.square(standard.T @ standard) / count
-        # The columns of one category are never high together, which says nothing of groups.
-        is_pair = np.triu(ranks.T @ ranks > 0, 1)
+        is_pair = np.triu(highs.T @ highs > 0, 1)
     if not (pairs := np.count_nonzero(is_pair)):
         return True
     highest, mean = scores[is_pair].max(), scores[is_pair].mean()
@@ -174,9 +187,14 @@ def _is_lumpy(frame: np.ndarray) -> bool:
 
 def _left_by_split(rows: np.ndarray) -> float:
     """The log share of the first column's variance that its best split leaves."""
-    values, below = np.sort(rows[:, 0]), np.arange(1, len(rows))
-    explained = np.cumsum(values)[:-1] ** 2 / (below * below[::-1])
-    return float(np.log(max(1 - explained.max(), 1e-9)))
+    return float(np.log(max(1 - _explained_by_splits(np.sort(rows[:, 0])).max(), 1e-9)))
+
+
+def _explained_by_splits(values: np.ndarray) -> np.ndarray:
+    """For centred values in order, the variance between the two sides of each split."""
+    below = np.arange(1, len(values))
+    explained: np.ndarray = np.cumsum(values)[:-1] ** 2 / (below * below[::-1])
+    return explained
 
 
 def _spacing(rows: np.ndarray, most: int = 10) -> float:
