@@ -62,4 +62,6 @@ def _clouds(rng: np.random.Generator, quick: bool) -> Iterator[np.ndarray]:
         yield rng.random(shape)
         yield rng.lognormal(size=shape)
         yield rng.standard_t(3, shape)
+        yield rng.random(shape) @ rng.normal(size=(shape[1], shape[1]))
+        yield np.exp(0.5 * (rng.normal(size=shape) + rng.normal(size=(shape[0], 1))))
         yield rng.normal(size=shape) / np.sqrt(rng.chisquare(3, (shape[0], 1)))
