@@ -2,13 +2,19 @@
 
 import dataclasses
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import make_blobs
 from tests.fixtures.shapes import noisy_shapes
-from tests.fixtures.tiny_weights import save_checkpoint, write_dinov2
+from tests.fixtures.tiny_weights import (
+    save_checkpoint,
+    skip_unless_served,
+    write_dinov2,
+    write_siglip,
+)
 
 import clust
 from clust import Context, Features, InputError, Pipeline
@@ -16,15 +22,18 @@ from clust.api.registry import installed
 from clust.engine.config import Config
 from clust.engine.plan import make_plan
 from clust.threads import limit_threads
+from clust_plugins.text.encoder import MODELS
 
 pytestmark = pytest.mark.filterwarnings("ignore::clust.ClustWarning")
 
 K, FITTED = 3, 36
 POINTS = make_blobs(FITTED + 6, 5, centers=K, random_state=0)[0]
+MESSAGES = pd.read_csv(Path(__file__).parents[1] / "fixtures/messages.csv")["message"]
 INPUTS = {
     "vectors": POINTS,
     "table": pd.DataFrame(POINTS, columns=list("abcde")),
     "images": noisy_shapes(FITTED + 6)[0],
+    "text": MESSAGES.tolist(),
 }
 #: Any component with one of these options gets this value, or the least that it takes.
 SHORT = {"epochs": 3, "warmup_epochs": 1, "max_iter": 5, "restarts": 1}
@@ -77,6 +86,7 @@ def weights(tmp_path_factory):
     folder = tmp_path_factory.mktemp("weights")
     return {
         "dinov2": {"weights": str(write_dinov2(folder / "dinov2", width=12, depth=1, heads=1))},
+        "siglip": {"weights": str(write_siglip(folder / "siglip", width=12, depth=1, heads=1))},
         "resnet50": {"weights": str(write_resnet(folder / "resnet50"))},
     }
 
@@ -106,6 +116,8 @@ def test_a_pairing_runs_saves_and_predicts(encoder, refiner, assigner, weights, 
         with pytest.raises(InputError, match=r"trains none\. Use --assigner"):
             make_plan(Config.parse(stages), kind, installed(), has_labels=False)
         return
+    if encoder == "text":
+        skip_unless_served(MODELS["english"].repository)
     data = INPUTS[kind]
     model = Pipeline(**stages, optimizer="none", n_clusters=K, options=options, threads=1)
     model.fit(data[:FITTED])
