@@ -70,7 +70,13 @@ def run(settings: Settings) -> Iterator[Measurement]:
             yield from _contest(case, [ours, *peers], paces)
             yield from isolated(_by_stage, case)
             yield from _commands(case, settings.threads)
-        for data in () if settings.quick else stored_vectors(settings, least=WHOLE + 1):
+        for data in () if settings.quick else stored_vectors(settings, least=10_000):
+            np.save(file, data.x[:5000])
+            yield from _contest(
+                _Case(f"5,000 of {data.name}", file, data.y[:5000]), [ours, *peers], {}
+            )
+            if len(data.y) <= WHOLE:
+                continue
             np.save(file, data.x)
             whole = Contender("clust, with no sample", pipeline(sample="all"))
             yield from _contest(_Case(data.name, file, data.y), [ours, whole, *peers], {})
