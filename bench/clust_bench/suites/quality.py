@@ -16,7 +16,7 @@ def run(settings: Settings) -> Iterator[Measurement]:
     # Compiling these alone takes longer than a quick run.
     compiled = [
         Contender("PLSCAN", clusterers.plscan, True, ["fast_hdbscan"]),
-        Contender("EVoC", clusterers.evoc, True, ["evoc"]),
+        Contender("EVoC", clusterers.evoc, True, ["evoc"], lambda data: data.is_embedding),
         Contender("UMAP + HDBSCAN", clusterers.umap_hdbscan, True, ["umap"]),
     ]
     told = [
