@@ -22,7 +22,9 @@ from clust.partitions import cluster_means, membership, neighbor_graph
 #: What an edge keeps if only one of its items counts the other as a neighbour.
 _ONE_WAY = 0.01
 _WIDTH, _COLD_EPOCHS, _WARM_EPOCHS = 16, 100, 33
-_LEAVES, _BALANCE, _MIN_SIZE, _VOTES = 400, 2.0, 5, 2
+_LEAVES, _MIN_SIZE, _VOTES = 400, 5, 2
+#: No one favour to even sizes suits every set, so modularity chooses among these and k-means.
+_BALANCES = (2.0, 1.5, 1.0)
 
 
 def mutual_graph(neighbors: np.ndarray) -> sparse.csr_array:
@@ -55,30 +57,34 @@ class Chains:
         """Labels, and the layout that they were cut from, which starts from the `previous` one."""
         epochs = _COLD_EPOCHS if previous is None else _WARM_EPOCHS
         positions = layout(self.graph, self._vectors, _WIDTH, rng, epochs=epochs, start=previous)
-        return _tree_cut(positions, self.graph, self._n_clusters, self._min_size, rng), positions
+        cuts = _tree_cuts(positions, self.graph, self._n_clusters, self._min_size, rng)
+        return self._best([*cuts, kmeans(positions, self._n_clusters, rng)[0]]), positions
 
     def better(self, labels: np.ndarray, earlier: np.ndarray | None) -> np.ndarray:
-        """Neighbours vote on the borders of both, and the one of higher modularity stays."""
-        candidates = [labels] if earlier is None else [labels, earlier]
+        return self._best([labels] if earlier is None else [labels, earlier])
+
+    def _best(self, candidates: list[np.ndarray]) -> np.ndarray:
+        """Neighbours vote on the borders of each, and the one of highest modularity stays."""
         for _ in range(_VOTES):
             candidates = [_voted(each, self._voters, self._min_size) for each in candidates]
         return max(candidates, key=partial(modularity, self.graph))
 
 
-def _tree_cut(
+def _tree_cuts(
     positions: np.ndarray,
     graph: sparse.csr_array,
     n_clusters: int,
     min_size: int,
     rng: np.random.Generator,
-) -> np.ndarray:
+) -> list[np.ndarray]:
     leaves = np.arange(len(positions), dtype=np.int32)
     if (count := max(_LEAVES, 2 * n_clusters)) < len(positions):
         leaves = kmeans(positions, count, rng, max_iter=3, seed_trials=3)[0]
     members, gaps = membership(leaves), squared_gaps(cluster_means(positions, leaves))
     links = (members.T @ (graph @ members)).toarray()
-    linkage = Linkage(graph=1, balance=_BALANCE, least=min_size)
-    return Hierarchy(leaves, agglomerate(gaps, links, np.bincount(leaves), linkage)).cut(n_clusters)
+    linkages = [Linkage(graph=1, balance=balance, least=min_size) for balance in _BALANCES]
+    trees = [agglomerate(gaps, links, np.bincount(leaves), linkage) for linkage in linkages]
+    return [Hierarchy(leaves, merges).cut(n_clusters) for merges in trees]
 
 
 def _voted(labels: np.ndarray, voters: sparse.csr_array, min_size: int) -> np.ndarray:

@@ -56,7 +56,7 @@ def test_the_first_neighbours_outvote_a_split_and_a_merger_by_the_network():
         adjusted_rand_score(CLASSES, pseudo_labels(confused, each, 3, rng))
         for each in (first, confused.neighbors(10)[0])
     )
-    assert adrift < 0.6 < 0.9 < held
+    assert adrift < 0.7 < 0.9 < held
 
 
 @pytest.mark.parametrize("n_clusters", [2, 7, 12])

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from sklearn.datasets import load_digits, make_blobs
@@ -25,25 +27,25 @@ def test_a_handful_of_rows_passes_through(name):
     assert output.shape == (4, 2)
 
 
-def by_stages(vectors, refiner="layout", rounds=3):
+def by_stages(vectors, seed, refiner="layout", rounds=3):
     options, refined = Drse(refresh="stages", refiner=refiner), None
+    features, context = Features(vectors, "euclidean"), Context(requested_clusters=10, seed=seed)
     for _ in range(rounds):
-        labels, refined = refresh.pseudo_labels(
-            Features(vectors, "euclidean"), refined, options, Context(requested_clusters=10)
-        )
+        labels, refined = refresh.pseudo_labels(features, refined, options, context)
     return labels
 
 
-def by_chains(vectors):
+def by_chains(vectors, seed):
     space = Features(vectors, "euclidean").space
     graph = chains.Chains(space, space.neighbors(10)[0], 10)
-    return graph.better(graph.cut(None, Context().rng())[0], None)
+    return graph.better(graph.cut(None, Context(seed=seed).rng())[0], None)
 
 
-def lead_over_umap_learn(ours, vectors, classes):
-    """In ARI, against one of the paper's refreshes."""
-    theirs = by_stages(vectors, "umap", rounds=1)
-    return adjusted_rand_score(classes, ours(vectors)) - adjusted_rand_score(classes, theirs)
+def lead_over_umap_learn(ours, vectors, classes, seeds=1):
+    """In mean ARI, against one of the paper's refreshes."""
+    score = partial(adjusted_rand_score, classes)
+    theirs = [score(by_stages(vectors, seed, "umap", rounds=1)) for seed in range(seeds)]
+    return np.mean([score(ours(vectors, seed)) for seed in range(seeds)]) - np.mean(theirs)
 
 
 @pytest.mark.slow
@@ -58,4 +60,5 @@ def test_the_refresh_labels_latent_vectors_as_well_as_umap_learn(ours, shared_da
 @pytest.mark.slow
 @pytest.mark.parametrize("ours", [by_chains, by_stages])
 def test_the_refresh_labels_raw_digits_as_well_as_umap_learn(ours):
-    assert lead_over_umap_learn(ours, *load_digits(return_X_y=True)) > -0.05
+    # umap-learn gives .83 or .90, by the seed and the processor.
+    assert lead_over_umap_learn(ours, *load_digits(return_X_y=True), seeds=6) > -0.05
