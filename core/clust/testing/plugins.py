@@ -47,9 +47,9 @@ def has_valid_presets(plugin: str) -> None:
                 checked_options(registry.named(name), name, options)
             for key, kind in KIND_OF.items():
                 named = getattr(config, key) or ()
-                names = named.values() if isinstance(named, dict) else named
-                for name in [names] if isinstance(names, str) else names:
-                    registry.entry(kind, name)
+                for names in named.values() if isinstance(named, dict) else [named]:
+                    for name in [names] if isinstance(names, str) else names:
+                        registry.entry(kind, name)
 
 
 RULES: list[Rule] = [loads, imports_nothing_heavy, has_valid_presets]

@@ -107,7 +107,8 @@ def _is_low(
 def _are_uncorrelated(rows: np.ndarray) -> bool:
     """By their ranks, from 0 to 16."""
     ordered, count = np.sort(rows, axis=0), len(rows)
-    ranks = np.sum([rows > step for step in ordered[count * np.arange(16) // 16]], 0, np.float32)
+    steps = ordered[count * np.arange(16) // 16]
+    ranks = np.array([rows > step for step in steps]).sum(axis=0, dtype=np.float32)
     # The columns of one category are never high together, which says nothing of groups.
     # Its blanks make a third value, between the two.
     is_flag = (np.diff(ordered, axis=0) > 0).sum(axis=0) < 3
