@@ -14,7 +14,6 @@ from clust.api.progress import Progress
 from clust.api.registry import Registry, installed
 from clust.api.shelf import ROOM, Shelf
 from clust.engine.config import Config
-from clust.engine.memory_needs import check_memory
 from clust.engine.plan import EncoderPlan, Plan, make_plan
 from clust.engine.stages import identity
 from clust.errors import InputError
@@ -74,6 +73,8 @@ class Job:
 
     def checked_plan(self, dataset: Dataset, config: Config) -> tuple[Plan, Context]:
         """Raises `InputError` for all that can be known before the work starts."""
+        from clust.engine.memory_needs import check_memory  # Loads SciPy, which `embed` can spare.
+
         with self.watch.stage("plan"), limit_threads(config.threads):
             plan, context = self.plan(dataset, config)
             plan.check(context)
