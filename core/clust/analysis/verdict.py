@@ -47,7 +47,8 @@ def in_words(verdict: Verdict | None, stability: float) -> str:
     """Empty for a guided run, or one of format 1."""
     if verdict is None or verdict == "none" or math.isnan(stability):
         return _WORDS.get(verdict or "", "")
-    return f"{_WORDS[verdict]} Another run on like data would agree to about {stability:.2f} of 1."
+    again = "Even so, another" if verdict == "weak" and stability > 0.8 else "Another"
+    return f"{_WORDS[verdict]} {again} run on like data would agree to about {stability:.2f} of 1."
 
 
 def appraise(

@@ -294,6 +294,8 @@ class Pipeline(ClusterMixin, TransformerMixin, BaseEstimator):
         Returns the change, with its ``summary`` and its ``moves``; with `preview`, it is not made.
         """
         check_is_fitted(self)
+        if not all(each is None or hasattr(each, "keys") for each in (move, rename)):
+            raise InputError("Give move as {item: cluster}, and rename as {cluster: name}.")
         moves, names = {} if move is None else dict(move), {} if rename is None else dict(rename)
         request = Request(from_, merge, split, moves, names, teach, undo, redo)
         if (change := request.put_to(editor := Editor(None, self.run_), preview)) is None:

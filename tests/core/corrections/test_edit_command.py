@@ -197,7 +197,12 @@ def test_python_refuses_other_forms_plainly():
     (model := load("run")).edit(rename={0: "first"})
     model.edit(rename={0: None})
     assert not model.names_
-    for wrong in ({"from_": model.items_frame()}, {"move": {"best": [0, 1]}}):
+    for wrong in (
+        {"from_": model.items_frame()},
+        {"move": {"best": [0, 1]}},
+        {"move": [0, 1]},
+        {"rename": "x"},
+    ):
         with pytest.raises(InputError, match="move"):
             model.edit(**wrong)
 
