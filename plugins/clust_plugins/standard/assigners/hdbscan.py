@@ -145,7 +145,8 @@ def _spanning_tree(space: Space, min_samples: int) -> sparse.coo_array:
     starts, ends, lengths = np.arange(count).repeat(k), neighbors.ravel(), distances.ravel()
     while True:
         reach = np.maximum(lengths, np.maximum(cores[starts], cores[ends]), dtype=np.float64)
-        tree = minimum_spanning_tree(sparse.csr_array((reach, (starts, ends)), (count, count)))
+        edges = starts.astype(np.int32), ends.astype(np.int32)  # Older SciPy takes no int64.
+        tree = minimum_spanning_tree(sparse.csr_array((reach, edges), (count, count)))
         n_pieces, pieces = connected_components(tree, directed=False)
         tree = tree.tocoo()
         if n_pieces == 1:

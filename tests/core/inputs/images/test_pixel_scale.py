@@ -1,6 +1,7 @@
 import imagecodecs
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 from tests.fixtures.results import picture
 
@@ -39,8 +40,9 @@ def subject(seed):
 
 def write(folder, arrays, suffix=".tif"):
     folder.mkdir(exist_ok=True)
+    save = tifffile.imwrite if suffix == ".tif" else imagecodecs.imwrite
     for at, array in enumerate(arrays):
-        imagecodecs.imwrite(folder / f"{at:02}{suffix}", array)
+        save(folder / f"{at:02}{suffix}", array)
     return folder
 
 
