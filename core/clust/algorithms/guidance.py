@@ -1,6 +1,7 @@
 """Clusters from a few examples, beside those of a fit that no example describes."""
 
 import numpy as np
+from scipy import sparse
 
 from clust.algorithms.graph import fuzzy_graph
 from clust.algorithms.spreading import spread
@@ -40,7 +41,12 @@ def guided_labels(
     if taught.min() >= 0:
         return taught
     n_groups = int(taught.max()) + 1
-    chances = _chances_untaught(space, taught, fitted, confidence)
+    graph = fuzzy_graph(space).tocoo()
+    crossing = graph.data * (fitted[graph.row] != fitted[graph.col])
+    leaks = np.bincount(fitted[graph.row], crossing) / np.bincount(
+        fitted, graph.sum(axis=1) + 1e-12
+    )
+    chances = _chances_untaught(graph, leaks, taught, fitted, confidence)
     least, most = bounds or (min(2, len(chances)), len(taught))
     count = np.clip(np.sum(chances > _DOUBT), least - n_groups, most - n_groups)
     ranked = np.argsort(-chances, kind="stable")
@@ -51,14 +57,18 @@ def guided_labels(
             members = np.flatnonzero((fitted == cluster) & (taught < 0))
             surest = members[np.argsort(-confidence[members], kind="stable")]
             anchors[spaced_rows(surest[: -(-len(surest) // 2)], _ANCHORS)] = group
-        labels = _followed(space, anchors, fitted, _LOYALTY * len(staying) / len(chances))
+        labels = _followed(space, anchors, fitted, leaks, len(staying) / len(chances))
         if (is_large := np.bincount(labels, counts)[n_groups:] >= min_size).all():
             return labels
         staying = staying[is_large]
 
 
 def _chances_untaught(
-    space: Space, taught: np.ndarray, fitted: np.ndarray, confidence: np.ndarray
+    graph: sparse.coo_array,
+    leaks: np.ndarray,
+    taught: np.ndarray,
+    fitted: np.ndarray,
+    confidence: np.ndarray,
 ) -> np.ndarray:
     """For each fitted cluster, the chance that it is none of the user's groups.
 
@@ -67,10 +77,9 @@ def _chances_untaught(
     them.
     """
     rows, sizes = np.flatnonzero(taught >= 0), np.bincount(fitted)
-    graph, clusters = fuzzy_graph(space).tocoo(), fitted[rows]
+    clusters = fitted[rows]
     crossing = graph.data * (fitted[graph.row] != fitted[graph.col])
     degrees = graph.sum(axis=1) + 1e-12
-    leaks = np.bincount(fitted[graph.row], crossing, len(sizes)) / np.bincount(fitted, degrees)
     # A stray comes from its own group, so only its edges to that group's other clusters count.
     counts = np.zeros((taught.max() + 1, len(sizes)), int)
     np.add.at(counts, (taught[rows], clusters), 1)
@@ -106,7 +115,10 @@ def _misplaced(leaks: np.ndarray) -> np.ndarray:
     return np.clip(3 * leaks**1.5, 1e-5, 0.9)
 
 
-def _followed(space: Space, anchors: np.ndarray, fitted: np.ndarray, loyalty: float) -> np.ndarray:
+def _followed(
+    space: Space, anchors: np.ndarray, fitted: np.ndarray, leaks: np.ndarray, staying: float
+) -> np.ndarray:
+    """`staying` is the share of the fitted clusters that stay."""
     is_known, n_groups = anchors >= 0, int(anchors.max()) + 1
     if n_groups == 1 or is_known.all():
         return np.maximum(anchors, 0)
@@ -116,7 +128,12 @@ def _followed(space: Space, anchors: np.ndarray, fitted: np.ndarray, loyalty: fl
     is_seen[np.unique(anchors, return_index=True)[1]] = True
     odds, labels = np.zeros((fitted.max() + 1, n_groups), np.float32), anchors.copy()
     np.add.at(odds, (fitted[is_known], anchors[is_known]), 1)
-    odds = loyalty * np.sqrt(odds / np.maximum(odds.max(axis=1, keepdims=True), 1))
+    # A separate cluster whose examples agree has a shape that no linear guess should cut.
+    is_agreed = (odds > 0).sum(axis=1) == 1
+    loyalty = _LOYALTY * np.maximum(staying, is_agreed * (1 - leaks / _SEPARATE))
+    odds = loyalty[:, None].astype(np.float32) * np.sqrt(
+        odds / np.maximum(odds.max(axis=1, keepdims=True), 1)
+    )
     seen = space if is_seen.all() else space.part(np.flatnonzero(is_seen))
     labels[is_seen] = spread(seen, anchors[is_seen], odds[fitted[is_seen]])
     return absorb(labels, is_seen | is_known, space.vectors)

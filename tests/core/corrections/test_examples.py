@@ -1,10 +1,12 @@
 import json
 import shutil
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import make_circles, make_moons
 from sklearn.metrics import adjusted_rand_score
 from tests.fixtures.results import blobs, clust, picture, read_rows, write_pictures
 
@@ -61,6 +63,13 @@ def test_examples_of_each_look_gather_a_varied_group(shared_data):
     # The examples are random, so the fit may have misplaced all those of one look.
     for each in (1, 2):
         assert sum(comes_whole(each) for _ in range(10)) >= 8
+
+
+@pytest.mark.parametrize("make", [make_moons, partial(make_circles, factor=0.4)])
+def test_examples_that_agree_with_separate_shapes_leave_them_whole(make):
+    points, truth = make(600, noise=0.04, random_state=0)
+    examples = {f"shape {k}": np.flatnonzero(truth == k)[:3] for k in (0, 1)}
+    assert adjusted_rand_score(truth, Pipeline().fit_predict(points, examples=examples)) == 1
 
 
 def test_examples_part_what_the_fit_joins():
