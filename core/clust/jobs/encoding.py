@@ -20,6 +20,7 @@ from clust.errors import InputError
 from clust.inputs.dataset import Dataset
 from clust.io.cache import encode_cached
 from clust.io.cache_store import cache_folder
+from clust.nn.fallback import cpu_if_gpu_fails
 from clust.runtime.checkpoints import Checkpoints, code_marks
 from clust.workers import current_workers
 
@@ -72,6 +73,8 @@ def encode(
     return Encoded(views.join(outputs), kept, items, names, skipped, journal)
 
 
+# Around the cache, which keeps each device's vectors apart.
+@cpu_if_gpu_fails
 def _output(
     encoder: Encoder, items: Items, context: Context, *, fit: bool, cache: bool
 ) -> tuple[np.ndarray, dict[int, str]]:

@@ -23,6 +23,7 @@ from clust.io.run import Run
 from clust.io.source import find_input
 from clust.jobs.editing import Editor
 from clust.jobs.job import Job
+from clust.nn.fallback import cpu_if_gpu_fails
 from clust.partitions import members_of
 from clust.threads import limit_threads
 
@@ -140,7 +141,7 @@ def _supplied(run: Run, tree: _Tree, context: Context, *, is_asked: bool) -> lis
     )
     try:
         items = find_input(run).items if run.items is None else run.items
-        given = items.name_groups(groups, context) or [None] * len(groups)
+        given = cpu_if_gpu_fails(items.name_groups)(groups, context) or [None] * len(groups)
         names = [None if name is None else tidy_name(name) or NO_NAME for name in given]
     except InputError:
         raise

@@ -13,7 +13,6 @@ from clust.api.options import option
 from clust.errors import InputError
 from clust.inputs.images.items import Images
 from clust.nn.augment import as_images
-from clust.nn.fallback import cpu_if_gpu_fails
 from clust.nn.pixels import is_grey, read_pixels, to_grey
 from clust.nn.precision import exact_convolutions
 from clust.nn.state import in_batches
@@ -54,7 +53,6 @@ class TrainedImageEncoder(Encoder):
     def with_head(self) -> Self:
         return self
 
-    @cpu_if_gpu_fails
     def fit_transform(self, items: Images, context: Context) -> np.ndarray:
         if context.n_clusters < 2:
             raise InputError(f"{self.name} trains for at least 2 clusters. Raise -k.")
@@ -69,7 +67,6 @@ class TrainedImageEncoder(Encoder):
             self.train(pixels, context)
         return self._embed(pixels, context)
 
-    @cpu_if_gpu_fails
     def transform(self, items: Images, context: Context) -> np.ndarray:
         height, width, channels = self.shape_
         pixels = read_pixels(items, (height, width))

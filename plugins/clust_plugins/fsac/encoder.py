@@ -6,7 +6,6 @@ import numpy as np
 import torch
 
 from clust import Context, Images, InputError, Table, Vectors
-from clust.nn.fallback import cpu_if_gpu_fails
 from clust.nn.seeding import seeded
 from clust.nn.state import from_arrays, in_batches, to_arrays
 from clust.nn.training import Recipe, train
@@ -32,7 +31,6 @@ class Fsac(FsacOptions):
     def for_testing(self) -> Self:
         return self.replace(epochs=3, warmup_epochs=1)
 
-    @cpu_if_gpu_fails
     def fit_transform(self, items: Table | Vectors | Images, context: Context) -> np.ndarray:
         self.is_images_ = isinstance(items, Images)
         reader = self._reader(context)
@@ -63,7 +61,6 @@ class Fsac(FsacOptions):
         self.weights_ = to_arrays(network)
         return _embed(network, distinct, context)[of_item]
 
-    @cpu_if_gpu_fails
     def transform(self, items: Table | Vectors | Images, context: Context) -> np.ndarray:
         if isinstance(items, Images) != self.is_images_:
             fitted = "images" if self.is_images_ else "a table or an array of vectors"

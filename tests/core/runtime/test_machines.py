@@ -6,18 +6,21 @@ import os
 import runpy
 import subprocess
 import sys
+import warnings
 import weakref
 from pathlib import Path
 
 import filelock
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from tests.fixtures.results import blobs, clust, said
 from tests.fixtures.shapes import noisy_shapes
+from tests.fixtures.tiny_weights import tiny_dinov2  # noqa: F401
+from tests.plugins.text.conftest import minilm  # noqa: F401
 
 from clust import ClustWarning, Context, Features, InputError, Pipeline, Refiner, threads
-from clust.inputs.images.in_memory import ImageArray
 from clust.kernels import device, dispatch
 from clust.runtime import locks
 
@@ -54,34 +57,63 @@ def test_a_faulty_kernel_is_told_once_and_the_groups_stand(monkeypatch):
     assert model.run_.backends["knn_graph"] == "reference"
 
 
-@pytest.mark.skipif(torch.cuda.is_available(), reason="stands in for a GPU")
-@pytest.mark.parametrize(
-    ("kind", "name"),
-    [
-        *[("encoder", name) for name in ("drse", "sweac", "fsac")],
-        *[("refiner", name) for name in ("gat", "transformer")],
-        *[("assigner", name) for name in ("dec", "prcut")],
-    ],
-)
-def test_a_full_gpu_leaves_a_training_to_the_cpu(monkeypatch, kind, name):
+@pytest.fixture
+def full_gpu(monkeypatch):
+    """It passes its check, and is then filled by others."""
+
     def full():
         raise RuntimeError("CUDA error: out of memory\nCompile with TORCH_USE_CUDA_DSA")
 
+    if torch.cuda.is_available():
+        pytest.skip("stands in for a GPU")
+    with_gpu(monkeypatch, None)
+    monkeypatch.setattr(torch.cuda, "_lazy_init", full)
+    return "The GPU failed (CUDA error: out of memory), so its work went to the CPU."
+
+
+@pytest.mark.parametrize("name", ["drse", "sweac", "fsac", "dinov2"])
+def test_a_full_gpu_leaves_an_encoder_to_the_cpu(full_gpu, tiny_dinov2, name):  # noqa: F811
+    def fit(device):
+        encoder = Context().build("encoder", name)
+        encoder = (
+            encoder.replace(weights=tiny_dinov2) if name == "dinov2" else encoder.for_testing()
+        )
+        model = Pipeline(encoder=encoder, n_clusters=3, device=device, threads=1)
+        with warnings.catch_warnings(record=True, action="always") as told:
+            model.fit(pictures)
+        return model, [str(each.message) for each in told]
+
+    pictures = noisy_shapes(24)[0]
+    model, told = fit("auto")
+    assert told.count(full_gpu) == 1
+    np.testing.assert_array_equal(model.confidence_, fit("cpu")[0].confidence_)
+    with pytest.warns(ClustWarning, match="went to the CPU"):
+        np.testing.assert_array_equal(model.predict(pictures), model.labels_)
+
+
+def test_a_full_gpu_costs_no_names(full_gpu, minilm):  # noqa: F811
+    texts = pd.read_csv(Path(__file__).parents[2] / "fixtures/messages.csv")["message"]
+    with pytest.warns(ClustWarning, match="went to the CPU") as told:
+        names = Pipeline().fit(texts).names_
+    assert len(told) == 1
+    assert names == Pipeline(device="cpu").fit(texts).names_
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"),
+    [("refiner", "gat"), ("refiner", "transformer"), ("assigner", "dec"), ("assigner", "prcut")],
+)
+def test_a_full_gpu_leaves_a_training_to_the_cpu(full_gpu, kind, name):
     def fit(context):
-        stage = context.build(kind, name).for_testing()
-        if kind == "encoder":
-            return stage.fit_transform(ImageArray(noisy_shapes(24)[0]), context)
-        stage = stage.replace(epochs=1)
+        stage = context.build(kind, name).for_testing().replace(epochs=1)
         if kind == "refiner":
             return (stage.with_head() or stage).fit_transform(Features(X), context)
         return stage.fit_predict(Features(X), context).labels
 
-    monkeypatch.setattr(torch.cuda, "_lazy_init", full)
     context = Context(device="cuda", requested_clusters=3)
     with threads.limit_threads(1):
         np.testing.assert_array_equal(fit(context), fit(Context(requested_clusters=3)))
-    told = "The GPU failed (CUDA error: out of memory), so its work went to the CPU."
-    assert told in said(context, "warning")
+    assert full_gpu in said(context, "warning")
 
 
 def test_a_failed_candidate_lets_go_of_its_memory():

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 import torch
 
-from clust import InputError
 from clust_plugins.pretrained.batches import run_in_batches
 
 
@@ -38,11 +37,6 @@ def test_a_card_that_others_have_filled_is_met_in_the_same_way(text):
     assert encode(300, 50, RuntimeError(text)) == ([*range(0, 600, 2)], {32})
 
 
-def test_another_failure_of_the_gpu_gets_a_message():
-    with pytest.raises(InputError, match=r"CUDNN_STATUS_NOT_INITIALIZED.*--device cpu"):
-        encode(300, 50, RuntimeError("cuDNN error: CUDNN_STATUS_NOT_INITIALIZED"))
-
-
 def test_a_fault_of_another_kind_is_not_hidden():
     with pytest.raises(RuntimeError, match="shapes"):
         encode(300, 50, RuntimeError("shapes differ"))
@@ -54,8 +48,8 @@ def test_pieces_are_gathered_across_batches():
     assert np.concatenate([*vectors])[:, 0].tolist() == [picture.mean() for picture in pictures]
 
 
-def test_a_model_that_cannot_take_one_picture_gets_a_message():
-    with pytest.raises(InputError, match="--device cpu"):
+def test_a_model_that_cannot_take_one_picture_is_not_tried_for_ever():
+    with pytest.raises(torch.OutOfMemoryError):
         encode(300, fits=0)
 
 

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from clust.nn.transformer.gpu_memory import needing_gpu_memory
 from clust.nn.transformer.layers import Layers
 from clust.nn.transformer.runtime import Runtime
 
@@ -17,8 +16,7 @@ COMPILE_AFTER = 500_000
 
 
 def put(array: np.ndarray, runtime: Runtime) -> Tensor:
-    with needing_gpu_memory():
-        return torch.tensor(array, device=runtime.device, dtype=getattr(torch, runtime.arithmetic))
+    return torch.tensor(array, device=runtime.device, dtype=getattr(torch, runtime.arithmetic))
 
 
 def _add_and_norm(x: Tensor, update: Tensor, epsilon: float) -> tuple[Tensor, Tensor]:
