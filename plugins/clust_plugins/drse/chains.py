@@ -57,8 +57,14 @@ class Chains:
         """Labels, and the layout that they were cut from, which starts from the `previous` one."""
         epochs = _COLD_EPOCHS if previous is None else _WARM_EPOCHS
         positions = layout(self.graph, self._vectors, _WIDTH, rng, epochs=epochs, start=previous)
-        cuts = _tree_cuts(positions, self.graph, self._n_clusters, self._min_size, rng)
+        cuts = self._tree_cuts(positions, rng)
         return self._best([*cuts, kmeans(positions, self._n_clusters, rng)[0]]), positions
+
+    def recut(
+        self, labels: np.ndarray, positions: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """The best of an assigner's `labels` for these positions, and the trees' cuts of them."""
+        return self._best([labels, *self._tree_cuts(positions, rng)])
 
     def better(self, labels: np.ndarray, earlier: np.ndarray | None) -> np.ndarray:
         return self._best([labels] if earlier is None else [labels, earlier])
@@ -69,26 +75,21 @@ class Chains:
             candidates = [_voted(each, self._voters, self._min_size) for each in candidates]
         return max(candidates, key=partial(modularity, self.graph))
 
-
-def _tree_cuts(
-    positions: np.ndarray,
-    graph: sparse.csr_array,
-    n_clusters: int,
-    min_size: int,
-    rng: np.random.Generator,
-) -> list[np.ndarray]:
-    leaves = np.arange(len(positions), dtype=np.int32)
-    if (count := max(_LEAVES, 2 * n_clusters)) < len(positions):
-        leaves = kmeans(positions, count, rng, max_iter=3, seed_trials=3)[0]
-    members, gaps = membership(leaves), squared_gaps(cluster_means(positions, leaves))
-    links = (members.T @ (graph @ members)).toarray()
-    linkages = [Linkage(graph=1, balance=balance, least=min_size) for balance in _BALANCES]
-    trees = [agglomerate(gaps, links, np.bincount(leaves), linkage) for linkage in linkages]
-    return [Hierarchy(leaves, merges).cut(n_clusters) for merges in trees]
+    def _tree_cuts(self, positions: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+        """k-means with many centres, which merge along the graph and so follow long clusters."""
+        leaves = np.arange(len(positions), dtype=np.int32)
+        if (count := max(_LEAVES, 2 * self._n_clusters)) < len(positions):
+            leaves = kmeans(positions, count, rng, max_iter=3, seed_trials=3)[0]
+        members, gaps = membership(leaves), squared_gaps(cluster_means(positions, leaves))
+        links = (members.T @ (self.graph @ members)).toarray()
+        linkages = [Linkage(graph=1, balance=each, least=self._min_size) for each in _BALANCES]
+        trees = [agglomerate(gaps, links, np.bincount(leaves), linkage) for linkage in linkages]
+        return [Hierarchy(leaves, merges).cut(self._n_clusters) for merges in trees]
 
 
 def _voted(labels: np.ndarray, voters: sparse.csr_array, min_size: int) -> np.ndarray:
-    support = sparse.csr_array(voters @ membership(labels))
+    # SciPy's sparse argmax loops over the rows in Python.
+    support = (voters @ membership(labels)).toarray()
     return keeping_sizes(labels, support.argmax(axis=1).astype(labels.dtype), min_size)
 
 

@@ -17,6 +17,9 @@ from clust_plugins.drse.network import Autoencoder
 from clust_plugins.drse.options import DrseOptions
 from clust_plugins.drse.refresh import PseudoLabels
 
+#: Steep, because the squared error is a hundredth of the other losses.
+_RAMP_POWER = 4
+
 
 class Reconstruction(Objective):
     """L_r: the squared error in rebuilding a transformed image."""
@@ -79,7 +82,10 @@ class Clustering(Reconstruction):
             latent, self.pseudo.labels[rows], self.centers, rate=options.center_rate
         )
         agreement = student.divergence(self.target[rows], log_q)
-        return reconstruction + options.head_weight * agreement + options.center_weight * pull
+        clustering = options.head_weight * agreement + options.center_weight * pull
+        # At full weight from the start, the network would learn the first labels and nothing else.
+        ramp = 1 if options.pretrain_epochs else ((step.epoch + 1) / self.epochs) ** _RAMP_POWER
+        return reconstruction + ramp * clustering
 
     def refresh(self, epoch: int) -> Tensor:
         """Renew the pseudo-labels, centres and targets; returns the clean images' vectors."""

@@ -22,7 +22,7 @@ class DrseOptions(TrainedImageEncoder):
     refiner: str = option("layout", "The first stage, to 2 dimensions; the paper has umap")
     assigner: str = option("kmeans", "The second stage")
     mutual: bool = option(
-        False, "stages: lay out the graph of chains, and keep earlier labels that cut it better"
+        False, "stages: lay out the graph of chains, and keep any of its cuts that is better"
     )
     n_neighbors: int = option(10, "Neighbours of each item in a refresh", low=2, high=200)
     warm_start: bool = option(True, "Let a refresh start from its last layout")

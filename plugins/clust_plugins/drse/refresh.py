@@ -20,6 +20,7 @@ from clust_plugins.drse.options import DrseOptions
 _WIDTH, _RESTARTS = 2, 20
 #: Pictures are compared at no more than this side.
 _COMPARED_SIDE = 32
+_HELD_SHARE = 0.1
 
 
 class PseudoLabels(nn.Module):
@@ -39,6 +40,8 @@ class PseudoLabels(nn.Module):
     ) -> None:
         super().__init__()
         self.pixels, self.options, self.context, count = pixels, options, context, len(pixels)
+        # A network that has barely trained would only undo the labels that the pixels gave.
+        self._held_epochs = 0 if options.pretrain_epochs else _HELD_SHARE * options.epochs
         self.register_buffer("labels", torch.full((count,), -1))
         self.register_buffer("changed", torch.tensor(1.0))
         self.register_buffer("first_neighbors", torch.full((count, options.n_neighbors), -1))
@@ -54,6 +57,8 @@ class PseudoLabels(nn.Module):
         if self.options.refresh == "stages" and not self.options.mutual:
             features = Features(latent, "euclidean")
             labels, refined = pseudo_labels(features, previous, self.options, context)
+        elif earlier is not None and epoch < self._held_epochs:
+            return earlier
         else:
             labels, refined = self._by_chains(latent, earlier, previous, context)
         if earlier is not None:
@@ -83,6 +88,7 @@ class PseudoLabels(nn.Module):
             labels, refined = chains.cut(previous, context.rng())
         else:
             labels, refined = pseudo_labels(features, previous, self.options, context, chains.graph)
+            labels = chains.recut(labels, refined, context.rng())
         return chains.better(labels, earlier), refined
 
 

@@ -4,6 +4,7 @@ from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 
 from clust import Features
+from clust.algorithms.kmeans import kmeans
 from clust_plugins.drse.chains import Chains, modularity, mutual_graph
 
 CLASSES = np.repeat(np.arange(3), 72)
@@ -65,3 +66,13 @@ def test_every_cluster_is_used_even_among_copies(n_clusters):
     space = space_of(np.repeat(rng.normal(size=(12, 4)), [9, *[1] * 11], axis=0))
     labels = pseudo_labels(space, space.neighbors(10)[0], n_clusters, rng)
     assert set(labels) == set(range(n_clusters))
+
+
+def test_long_clusters_that_k_means_cuts_across_are_cut_anew():
+    rng = np.random.default_rng(0)
+    plane = np.float32(np.column_stack([np.arange(216) % 72 / 2, 3 * CLASSES]))
+    plane += rng.normal(0, 0.05, plane.shape).astype("f4")
+    space, across = space_of(plane), kmeans(plane, 3, rng, restarts=20)[0]
+    along = Chains(space, space.neighbors(10)[0], 3).recut(across, plane, rng)
+    assert adjusted_rand_score(CLASSES, across) < 0.2
+    assert adjusted_rand_score(CLASSES, along) == 1

@@ -19,7 +19,7 @@ from clust.threads import limit_threads
 from clust_plugins.drse.encoder import Drse
 from clust_plugins.drse.network import Autoencoder
 from clust_plugins.drse.objectives import Clustering, Reconstruction
-from clust_plugins.drse.refresh import renumbered
+from clust_plugins.drse.refresh import PseudoLabels, renumbered
 from clust_plugins.drse.student import fitted_centers, probabilities
 
 X, Y = noisy_shapes(60)
@@ -202,6 +202,31 @@ def test_without_pretraining_the_pixels_give_the_first_labels(shared_data):
     )
     encoder.fit_transform(ImageArray(coil["x"]), Context(requested_clusters=20))
     assert adjusted_rand_score(coil["y"], encoder.pseudo_labels_) > 0.95
+
+
+def test_without_pretraining_the_first_labels_outlast_the_first_epochs():
+    options = Drse(**Config.preset("drse", Context().registry).options["drse"])
+    pseudo = PseudoLabels(torch.from_numpy(X[..., None]), 3, options, Context(requested_clusters=3))
+    noise = np.random.default_rng(0).normal(size=(len(X), 3)).astype("f4")
+    first = pseudo.renew(noise, 0)
+    np.testing.assert_array_equal(pseudo.renew(noise, 29), first)
+    assert pseudo.changed == 1
+    pseudo.renew(noise, 30)
+    assert pseudo.changed < 1
+
+
+@pytest.mark.parametrize(("epoch", "share"), [(4, 1 / 16), (9, 1)])
+def test_without_pretraining_the_clustering_losses_come_in_slowly(epoch, share):
+    parts = seeded(lambda: Autoencoder(16, 16, 1, 3)), torch.from_numpy(X[..., None])
+    options = Drse(epochs=10, augment=False, precision="float32", center_rate=0)
+    objective = Clustering(*parts, options, Context(requested_clusters=3))
+    objective.refresh(0)
+    rows, step = torch.arange(20), Step(epoch, 0, torch_generator(0))
+    rebuilding, full = objective.rebuild(rows, step)[1], objective.loss(rows, step)
+    objective.options = options.replace(pretrain_epochs=0)
+    torch.testing.assert_close(
+        objective.loss(rows, step), torch.lerp(rebuilding, full, float(share))
+    )
 
 
 @pytest.mark.slow
