@@ -52,7 +52,8 @@ class Bat(Optimizer):
             pulse[moves] = top_pulse[moves] * (1 - np.exp(-_PULSE_GROWTH * generation))
             top = tried_scores.max()
             stalled = 0 if top > best_score + _LEAST_GAIN else stalled + 1
-            if top > best_score:
+            # Scores of partitions have wide plateaus, which only ties can cross.
+            if top >= best_score:
                 best, best_score = tried[tried_scores.argmax()].copy(), top
             if stalled >= self.patience:
                 break

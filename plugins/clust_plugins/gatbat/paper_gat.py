@@ -11,7 +11,7 @@ from clust.linalg import map_rows, unit_rows
 from clust_plugins.gatbat.options import GatOptions
 
 _AXES: dict[str, Axis] = {
-    "n_neighbors": Int(5, 50),
+    "n_neighbors": Int(5, 50, log=True),
     "hidden": Int(16, 768, log=True),
     "heads": Int(1, 8),
     "temperature": Float(0.05, 1.0),

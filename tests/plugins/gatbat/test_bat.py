@@ -47,3 +47,9 @@ def test_bats_fly_towards_the_best():
 def test_they_stop_when_nothing_improves_even_if_all_fail():
     for score in (1.0, -np.inf):
         assert len(flight("bat", 0, score, generations=30, patience=3)[0]) == 4
+
+
+def test_the_best_point_wanders_on_a_plateau():
+    points = flight("bat", 0, 1.0, population=8, generations=30, patience=99)[0]
+    # The first best point is the centre, and a local step is under 0.1 an axis.
+    assert np.abs(points[-5:] - 0.5).mean() > 0.2
