@@ -25,6 +25,8 @@ _WIDTH, _COLD_EPOCHS, _WARM_EPOCHS = 16, 100, 33
 _LEAVES, _MIN_SIZE, _VOTES = 400, 5, 2
 #: No one favour to even sizes suits every set, so modularity chooses among these and k-means.
 _BALANCES = (2.0, 1.5, 1.0)
+#: Once few edges are cut, modularity's pull to even sizes outweighs them. Here it pulls less.
+_CAUTIOUS_RESOLUTION = 0.25
 
 
 def mutual_graph(neighbors: np.ndarray) -> sparse.csr_array:
@@ -66,14 +68,31 @@ class Chains:
         """The best of an assigner's `labels` for these positions, and the trees' cuts of them."""
         return self._best([labels, *self._tree_cuts(positions, rng)])
 
-    def better(self, labels: np.ndarray, earlier: np.ndarray | None) -> np.ndarray:
-        return self._best([labels] if earlier is None else [labels, earlier])
+    def better(
+        self, labels: np.ndarray, earlier: np.ndarray | None, *, cautious: bool
+    ) -> np.ndarray:
+        """If `cautious`, more even sizes alone do not make up for cutting many more edges."""
+        new = self._mended(labels)
+        if earlier is None:
+            return new
+        old = self._mended(earlier)
+        wins = all(
+            modularity(self.graph, new, resolution) >= modularity(self.graph, old, resolution)
+            for resolution in ((1, _CAUTIOUS_RESOLUTION) if cautious else (1,))
+        )
+        return new if wins else old
 
     def _best(self, candidates: list[np.ndarray]) -> np.ndarray:
-        """Neighbours vote on the borders of each, and the one of highest modularity stays."""
+        return max(map(self._mended, candidates), key=partial(modularity, self.graph))
+
+    def _mended(self, labels: np.ndarray) -> np.ndarray:
+        """The labels after neighbours have voted on the borders."""
         for _ in range(_VOTES):
-            candidates = [_voted(each, self._voters, self._min_size) for each in candidates]
-        return max(candidates, key=partial(modularity, self.graph))
+            # SciPy's sparse argmax loops over the rows in Python.
+            support = (self._voters @ membership(labels)).toarray()
+            voted = support.argmax(axis=1).astype(labels.dtype)
+            labels = keeping_sizes(labels, voted, self._min_size)
+        return labels
 
     def _tree_cuts(self, positions: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
         """k-means with many centres, which merge along the graph and so follow long clusters."""
@@ -87,14 +106,8 @@ class Chains:
         return [Hierarchy(leaves, merges).cut(self._n_clusters) for merges in trees]
 
 
-def _voted(labels: np.ndarray, voters: sparse.csr_array, min_size: int) -> np.ndarray:
-    # SciPy's sparse argmax loops over the rows in Python.
-    support = (voters @ membership(labels)).toarray()
-    return keeping_sizes(labels, support.argmax(axis=1).astype(labels.dtype), min_size)
-
-
-def modularity(graph: sparse.csr_array, labels: np.ndarray) -> float:
-    """The share of the weight inside clusters, less the share that chance would put there."""
+def modularity(graph: sparse.csr_array, labels: np.ndarray, resolution: float = 1) -> float:
+    """The share of the weight inside clusters, less `resolution` times what chance puts there."""
     members = membership(labels)
     shares = members.T @ (graph @ members) / graph.sum()
-    return float(shares.trace() - np.square(shares.sum(axis=1)).sum())
+    return float(shares.trace() - resolution * np.square(shares.sum(axis=1)).sum())

@@ -86,10 +86,11 @@ class PseudoLabels(nn.Module):
         chains = Chains(features.space, self.first_neighbors.numpy(force=True), context.n_clusters)
         if self.options.refresh == "chains":
             labels, refined = chains.cut(previous, context.rng())
-        else:
-            labels, refined = pseudo_labels(features, previous, self.options, context, chains.graph)
-            labels = chains.recut(labels, refined, context.rng())
-        return chains.better(labels, earlier), refined
+            return chains.better(labels, earlier, cautious=False), refined
+        labels, refined = pseudo_labels(features, previous, self.options, context, chains.graph)
+        labels = chains.recut(labels, refined, context.rng())
+        # A plane can lay a part of one cluster beside another, and its cuts then join them.
+        return chains.better(labels, earlier, cautious=True), refined
 
 
 def pseudo_labels(

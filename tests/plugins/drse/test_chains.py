@@ -12,7 +12,7 @@ CLASSES = np.repeat(np.arange(3), 72)
 
 def pseudo_labels(space, first, n_clusters, rng):
     chains = Chains(space, first, n_clusters)
-    return chains.better(chains.cut(None, rng)[0], None)
+    return chains.better(chains.cut(None, rng)[0], None, cautious=False)
 
 
 def rings():
@@ -76,3 +76,15 @@ def test_long_clusters_that_k_means_cuts_across_are_cut_anew():
     along = Chains(space, space.neighbors(10)[0], 3).recut(across, plane, rng)
     assert adjusted_rand_score(CLASSES, across) < 0.2
     assert adjusted_rand_score(CLASSES, along) == 1
+
+
+def test_more_even_sizes_alone_do_not_replace_a_clean_cut_with_caution():
+    # Two clouds of 235 and 185, far apart. The rival gives an end of the larger to the smaller.
+    rng = np.random.default_rng(0)
+    along = np.r_[np.linspace(0, 50, 235), np.linspace(80, 120, 185)]
+    space = space_of(np.column_stack([along, rng.normal(0, 0.1, 420)]))
+    chains = Chains(space, space.neighbors(10)[0], 2)
+    clean, even = ((np.arange(420) >= border).astype(np.int32) for border in (235, 210))
+    bold, cautious = (chains.better(even, clean, cautious=each) for each in (False, True))
+    assert adjusted_rand_score(bold, clean) < 0.9
+    np.testing.assert_array_equal(cautious, clean)

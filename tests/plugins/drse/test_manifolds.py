@@ -38,7 +38,7 @@ def by_stages(vectors, seed, refiner="layout", rounds=3):
 def by_chains(vectors, seed):
     space = Features(vectors, "euclidean").space
     graph = chains.Chains(space, space.neighbors(10)[0], 10)
-    return graph.better(graph.cut(None, Context(seed=seed).rng())[0], None)
+    return graph.better(graph.cut(None, Context(seed=seed).rng())[0], None, cautious=False)
 
 
 def lead_over_umap_learn(ours, vectors, classes, seeds=1):

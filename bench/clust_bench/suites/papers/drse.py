@@ -16,11 +16,14 @@ _SETS = {
         {"drse": (0.975, 0.936, 0.947), "drse+": (0.977, 0.940, 0.950)},
     ),
 }
-#: The options, and the paper's ACC on COIL-20.
-_ABLATIONS: dict[str, tuple[dict[str, object], float]] = {
-    "without SE": ({"augment": False}, 0.902),
-    "t-SNE": ({"refiner": "tsne", "mutual": False}, 0.856),
-    "without RL": ({"refiner": "none", "mutual": False, "center_weight": 0}, 0.702),
+#: The options, and the paper's ACC on each set where we run them. t-SNE is too slow for USPS.
+_ABLATIONS: dict[str, tuple[dict[str, object], dict[str, float]]] = {
+    "without SE": ({"augment": False}, {"COIL-20": 0.902, "USPS": 0.972}),
+    "t-SNE": ({"refiner": "tsne", "mutual": False}, {"COIL-20": 0.856}),
+    "without RL": (
+        {"refiner": "none", "mutual": False, "center_weight": 0},
+        {"COIL-20": 0.702, "USPS": 0.846},
+    ),
 }
 
 
@@ -31,9 +34,10 @@ def run(settings: Settings) -> Iterator[Measurement]:
         for preset, (acc, nmi, ari) in presets.items():
             yield published(case, f"paper, {preset}", tuned=False, ACC=acc, NMI=nmi, ARI=ari)
             runs[preset] = {"preset": preset}
-        for label, (options, acc) in _ABLATIONS.items() if name == "COIL-20" else ():
-            yield published(case, f"paper, {label}", tuned=False, ACC=acc)
-            runs[label] = {"preset": "drse+", "options": {"drse": options}}
+        for label, (options, accs) in _ABLATIONS.items():
+            if name in accs:
+                yield published(case, f"paper, {label}", tuned=False, ACC=accs[name])
+                runs[label] = {"preset": "drse+", "options": {"drse": options}}
         if not (data := load(settings, file)):
             yield absent(case, file)
             continue

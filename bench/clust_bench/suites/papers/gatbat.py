@@ -10,7 +10,7 @@ from clust_bench.suites.papers import _optimizers
 from clust_bench.suites.papers._figures import absent, fitted, load, published
 
 _TABLE = {"encoder": "table", "refiner": ["transformer", "gat"], "optimizer": "bat+de"}
-#: 24 trainings each, where the preset allows 248 or more.
+#: 24 trainings, where the preset allows 248 or more.
 _SHORT = {"bat": {"generations": 2}, "bat+de": {"generations": 1, "de_generations": 1}}
 _CIFAR_ROWS = 2000
 
@@ -18,7 +18,7 @@ _CIFAR_ROWS = 2000
 _SETS: dict[str, tuple[tuple[int, float, float], dict[str, Any]]] = {
     "Iris": ((2, 0.7337, 0.5681), _TABLE),
     "Wine": ((4, 0.9471, 0.9651), _TABLE),
-    "Digits": ((12, 0.8479, 0.7996), _TABLE | {"options": _SHORT}),
+    "Digits": ((12, 0.8479, 0.7996), _TABLE),
     "CIFAR-10": ((11, 0.9122, 0.8648), {"options": _SHORT}),
     # The preset stops at the root of the item count, 19, which is too few for this sample.
     "Pets": ((35, 0.9234, 0.8016), {"n_clusters": (2, 50)}),
