@@ -134,6 +134,18 @@ def test_a_run_with_estimators_repeats_recuts_saves_and_predicts(tmp_path):
         load(tmp_path / "run").recut(6)
 
 
+def test_an_encoder_that_learns_one_k_is_recut_to_its_levels_only(tmp_path):
+    within = {"columns": {"scaling": "within"}}
+    Pipeline(encoder="columns", options=within, n_clusters=4).fit(POINTS).save(tmp_path / "run")
+    model = load(tmp_path / "run")
+    assert model.levels_
+    for count in model.levels_:
+        labels = model.hierarchy_.cut(count)
+        assert adjusted_rand_score(labels, model.recut(count).predict(POINTS)) == 1
+    with pytest.raises(InputError, match="again with -k 57"):
+        model.recut(57)
+
+
 def test_a_transformer_encodes_a_table(tmp_path):
     words = np.array(["cats purr", "shares fall", "dough rises", "rain pours"])
     frame = pd.DataFrame({"text": [f"{text} x{at}" for at, text in enumerate(words[TRUTH])]})

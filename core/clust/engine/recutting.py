@@ -25,10 +25,11 @@ def recut_model(
     """The same run at another K: a level that it has, else the winning stages run for that K."""
     if n_clusters == model.n_clusters:
         return model
-    if model.plan.encoder.component.needs_n_clusters:
+    levels = {level.n_clusters: level.labels for level in model.levels}
+    if model.plan.encoder.component.needs_n_clusters and n_clusters not in levels:
         raise InputError(
-            f"The encoder {model.plan.encoder.name} was trained for {model.n_clusters} clusters. "
-            f"Run the pipeline again with -k {n_clusters}."
+            f"The encoder {model.plan.encoder.name} was trained for one K, and the run has no "
+            f"level of {n_clusters} clusters. Run the pipeline again with -k {n_clusters}."
         )
     config = dataclasses.replace(model.plan.config, k=(n_clusters, n_clusters))
     plan = dataclasses.replace(model.plan, config=config)
@@ -36,7 +37,6 @@ def recut_model(
     plan.check_size(len(model.rows.of_item), len(model.labels))
     with watch.stage("graph"):
         scope = scoring_scope(model, plan, context, classes)
-    levels = {level.n_clusters: level.labels for level in model.levels}
     levels[model.n_clusters] = model.labels
     refiners, refined = ((), None) if plan.refiners_need_k else (model.refiners, model.refined)
     hierarchy = model.hierarchy
