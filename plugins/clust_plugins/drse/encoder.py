@@ -61,6 +61,8 @@ class Drse(DrseOptions):
                 f"drse needs more images than its {self.n_neighbors} neighbours, not "
                 f"{len(pixels)}. Use --encoder pixels, or lower drse.n_neighbors."
             )
+        if self.tol and not self.pretrain_epochs:
+            context.note("drse.tol has no effect without pre-training: all epochs are run.")
         network = self._untrained(self.latent_dim or context.n_clusters, context.seed)
         parts = network.to(context.device), torch.from_numpy(pixels).to(context.device), self
         pretraining, clustering = Reconstruction(*parts), Clustering(*parts, context)
@@ -111,6 +113,6 @@ class Drse(DrseOptions):
         if spread < _COLLAPSED_SPREAD or not sizes.all():
             context.warn(
                 f"drse has collapsed: {np.count_nonzero(sizes)} of {len(sizes)} clusters are in "
-                f"use, at a spread of {spread:.2g}. Raise drse.pretrain_epochs, or lower "
-                "drse.center_weight."
+                f"use, at a spread of {spread:.2g}. Raise drse.pretrain_epochs to 60 or more, or "
+                "lower drse.center_weight."
             )

@@ -72,7 +72,8 @@ class Clustering(Reconstruction):
             self.refresh(step.epoch)
 
     def is_finished(self) -> bool:
-        return bool(self.pseudo.changed < self.options.tol)
+        # While the losses are being brought in, labels that stand have not been learnt yet.
+        return bool(self.options.pretrain_epochs and self.pseudo.changed < self.options.tol)
 
     def loss(self, rows: Tensor, step: Step) -> Tensor:
         options = self.options

@@ -102,7 +102,13 @@ def test_turning_and_scaling_the_refiners_output_changes_nothing(fit):
 
 
 def test_training_stops_once_the_labels_stand(fit):
-    assert len(fit(epochs=30, tol=0.001)[0].losses_) < 10
+    assert len(fit(pretrain_epochs=1, epochs=30, tol=0.001)[0].losses_) < 11
+
+
+def test_training_does_not_stop_while_the_losses_are_brought_in(fit):
+    encoder, context = fit(epochs=12, tol=0.5)
+    assert len(encoder.losses_) == 12
+    assert any("tol has no effect" in text for _, text in context.journal.messages)
 
 
 @pytest.mark.parametrize(

@@ -38,6 +38,9 @@ def run(settings: Settings) -> Iterator[Measurement]:
             if name in accs:
                 yield published(case, f"paper, {label}", tuned=False, ACC=accs[name])
                 runs[label] = {"preset": "drse+", "options": {"drse": options}}
+        if name == "COIL-20":
+            # Two ablations also lose `mutual`, so this is what they are to be compared with.
+            runs["without mutual"] = {"preset": "drse+", "options": {"drse": {"mutual": False}}}
         if not (data := load(settings, file)):
             yield absent(case, file)
             continue
