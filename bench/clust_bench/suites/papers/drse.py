@@ -1,4 +1,4 @@
-"""DRSE beside its paper's figures. In full it takes hours on one core."""
+"""DRSE beside its paper's figures. In full it takes most of an hour on one core."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -38,7 +38,7 @@ def run(settings: Settings) -> Iterator[Measurement]:
             if name in accs:
                 yield published(case, f"paper, {label}", tuned=False, ACC=accs[name])
                 runs[label] = {"preset": "drse+", "options": {"drse": options}}
-        if name == "COIL-20":
+        if "without RL" in runs:
             # Two ablations also lose `mutual`, so this is what they are to be compared with.
             runs["without mutual"] = {"preset": "drse+", "options": {"drse": {"mutual": False}}}
         if not (data := load(settings, file)):

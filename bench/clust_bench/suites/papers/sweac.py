@@ -8,7 +8,11 @@ import numpy as np
 from clust_bench.measure import Measurement, Settings
 from clust_bench.suites.papers._figures import absent, fit, fitted, load, published, scored
 
-_SETS = {"COIL-20": ("images/coil20.npz", 20), "USPS": ("images/usps.npz", 10)}
+_SETS = {
+    "COIL-20": ("images/coil20.npz", 20),
+    "USPS": ("images/usps.npz", 10),
+    "MNIST-test": ("images/mnist_test.npz", 10),
+}
 _ROWS = 1440
 
 
